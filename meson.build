@@ -20,6 +20,9 @@ add_project_arguments(
     '-fno-plt'),
   language: 'c')
 
+# A header of another folder is named from the top, as in "lib/base/util.h".
+tree_include = include_directories('.')
+
 threads_dep = dependency('threads')
 subdir('lib')
 

@@ -11,7 +11,7 @@ agents_host_dep = declare_dependency(
     'timesync_link.c', 'timesync_armv7_events.c', 'timesync_power5p_allocate.c',
     'timesync_power5p_check.c', 'host/event_catalog.c', 'host/event_names.c', 'host/link_stream.c',
     dependencies: lib_internal_dep),
-  include_directories: [agent_include, include_directories('host')])
+  include_directories: [agent_include, tree_include])
 
 # Firmware projects compile these themselves.
 install_subdir('.', install_dir: get_option('datadir') / 'timesync' / 'agents',

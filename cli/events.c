@@ -1,8 +1,8 @@
 /* `timesync events`: lists a core's performance events, or plans the given ones. */
-#include "cli.h"
-#include "event_catalog.h"
-#include "json.h"
-#include "options.h"
+#include "commands.h"
+#include "agents/host/event_catalog.h"
+#include "cli/io/json.h"
+#include "cli/io/options.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* `timesync export`: a calibration file, with which ticks convert anywhere, for good. */
 #include <errno.h>
 
-#include "cli.h"
-#include "selection.h"
+#include "commands.h"
+#include "cli/data/selection.h"
 
 static int write_file(const struct selection *selection, const struct output *output)
 {
@@ -11,7 +11,7 @@ static int write_file(const struct selection *selection, const struct output *ou
 
 	for (size_t i = 0; i < selection->count; i++)
 		names[i] = selection->devices[i].info.name;
-	r = timesync_export(selection->origin.ts, output->fd, names, selection->count,
+	r = timesync_export(selection->data_source.ts, output->fd, names, selection->count,
 			    selection->range.from_ns, selection->range.to_ns);
 	free(names);
 	if (r == -ERANGE)
@@ -20,7 +20,7 @@ static int write_file(const struct selection *selection, const struct output *ou
 		return report_error(
 			"cannot write %s: %s; free some space, or export less with --device and --from",
 			output->name, strerror(-r));
-	return r < 0 ? origin_fail(&selection->origin, "export", r) : 0;
+	return r < 0 ? data_source_fail(&selection->data_source, "export", r) : 0;
 }
 
 int export_main(int argc, char **argv)

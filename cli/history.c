@@ -2,15 +2,15 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "cli.h"
-#include "format.h"
-#include "knots.h"
-#include "text.h"
+#include "commands.h"
+#include "cli/data/knots.h"
+#include "cli/io/format.h"
+#include "lib/base/text.h"
 
 #define TERMINAL_LIMIT 20
 
 struct history {
-	struct origin origin;
+	struct data_source data_source;
 	struct timesync_device *device;
 	struct timesync_device_info info;
 	struct time_range range;
@@ -44,7 +44,7 @@ static const struct timesync_event_sample *find_events(struct history *history, 
 					 ARRAY_SIZE(history->samples), &history->sample_count);
 		if (r < 0 && r != -ENOTSUP)
 			report_warning("event counts are left out: %s",
-				       origin_strerror(&history->origin, r));
+				       data_source_strerror(&history->data_source, r));
 		history->events_ended = history->sample_count == 0;
 	}
 	return NULL;
@@ -95,7 +95,7 @@ static uint64_t print_knots(struct history *history)
 	/* Only agents count events, and asking a daemon that is down takes seconds. */
 	history->events_ended = strcmp(history->info.driver, "agent") != 0;
 
-	knots_start(&history->walk, &history->origin, history->device, history->range,
+	knots_start(&history->walk, &history->data_source, history->device, history->range,
 		    history->range.from_ns == INT64_MIN ? history->limit : 0);
 	while (!history->output.failed && (knot = knots_next(&history->walk))) {
 		const struct timesync_event_sample *sample = find_events(history, knot->position);
@@ -153,7 +153,7 @@ int history_main(int argc, char **argv)
 	const char *name = NULL, *path = NULL;
 	const struct option_spec specs[] = {
 		DEVICE_OPTION(&name),
-		ORIGIN_OPTIONS(&history.origin),
+		DATA_SOURCE_OPTIONS(&history.data_source),
 		RANGE_OPTIONS(&history.range),
 		{ "limit", "N", "Only the newest N; with --from, the first N", option_count,
 		  &history.limit },
@@ -169,9 +169,10 @@ int history_main(int argc, char **argv)
 	name = operand ? operand : name;
 	status = range_check(&history.range);
 	if (status == 0)
-		status = origin_open(&history.origin);
+		status = data_source_open(&history.data_source);
 	if (status == 0)
-		status = origin_get_device(&history.origin, name, &history.device, &history.info);
+		status = data_source_get_device(&history.data_source, name, &history.device,
+						&history.info);
 	if (status == 0)
 		status = output_open(&history.output, path);
 	if (status == 0) {
@@ -181,6 +182,6 @@ int history_main(int argc, char **argv)
 			print_text(&history);
 		status = output_close(&history.output, history.walk.status);
 	}
-	origin_close(&history.origin);
+	data_source_close(&history.data_source);
 	return status;
 }

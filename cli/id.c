@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "cli.h"
-#include "format.h"
-#include "json.h"
-#include "parse.h"
-#include "text.h"
+#include "commands.h"
+#include "cli/io/format.h"
+#include "cli/io/json.h"
+#include "cli/io/parse.h"
+#include "lib/base/text.h"
 
 struct search {
 	uint64_t id;
@@ -182,17 +182,17 @@ static void print_text(struct output *output, const struct search *search,
 		print_text_mark(output, &found->marks[i]);
 }
 
-static int look_up(const struct origin *origin, const struct search *search, struct output *output,
-		   bool as_json)
+static int look_up(const struct data_source *data_source, const struct search *search,
+		   struct output *output, bool as_json)
 {
 	struct findings found = { 0 };
-	int r = find(origin->ts, search, &found), status = 0;
+	int r = find(data_source->ts, search, &found), status = 0;
 
 	if (r == -ENOTSUP)
 		status = report_error(
 			"a calibration file holds no IDs; give the store, or leave out --file");
 	else if (r < 0)
-		status = origin_fail(origin, "look the ID up", r);
+		status = data_source_fail(data_source, "look the ID up", r);
 	else if (!found.has_lease && found.mark_count == 0)
 		status = report_error("nothing is recorded under %" PRIu64
 				      "; it may be another %s, or have aged out",
@@ -205,15 +205,15 @@ static int look_up(const struct origin *origin, const struct search *search, str
 	return status;
 }
 
-static int take_new(const struct origin *origin, uint64_t count, struct output *output,
+static int take_new(const struct data_source *data_source, uint64_t count, struct output *output,
 		    bool as_json)
 {
 	for (uint64_t taken = 0; taken < count && !output->failed; taken++) {
 		uint64_t id;
-		int r = timesync_next_correlation_id(origin->ts, &id);
+		int r = timesync_next_correlation_id(data_source->ts, &id);
 
 		if (r < 0)
-			return origin_fail(origin, "take an ID", r);
+			return data_source_fail(data_source, "take an ID", r);
 		output_printf(output, as_json ? "{\"id\":%" PRIu64 "}\n" : "%" PRIu64 "\n", id);
 	}
 	return 0;
@@ -227,7 +227,7 @@ int id_main(int argc, char **argv)
 		"With one, say which process took it and when, and list the marks under it.",
 		0, 1
 	};
-	struct origin origin = { 0 };
+	struct data_source data_source = { 0 };
 	struct search search = { 0 };
 	uint64_t count = 0;
 	bool as_json = false;
@@ -235,7 +235,7 @@ int id_main(int argc, char **argv)
 		{ "external", "[KIND:]ID", "List the marks that belong to an external ID",
 		  option_external, &search },
 		{ "count", "N", "Print N new IDs", option_count, &count },
-		ORIGIN_OPTIONS(&origin),
+		DATA_SOURCE_OPTIONS(&data_source),
 		JSON_OPTION(&as_json),
 		{ 0 },
 	};
@@ -247,14 +247,14 @@ int id_main(int argc, char **argv)
 		return report_usage("give only one of ID, --external and --count");
 	if (id && parse_ticks(id, strlen(id), &search.id))
 		return report_usage("'%s' is no ID; give all its digits, in decimal or 0x hex", id);
-	if (origin.file && !id && !search.external)
+	if (data_source.file && !id && !search.external)
 		return report_usage("new IDs come from the daemon; leave out --file");
-	if (origin_open(&origin) || output_open(&output, NULL))
+	if (data_source_open(&data_source) || output_open(&output, NULL))
 		return EXIT_FAILURE;
 	if (id || search.external)
-		status = look_up(&origin, &search, &output, as_json);
+		status = look_up(&data_source, &search, &output, as_json);
 	else
-		status = take_new(&origin, MAX(count, 1), &output, as_json);
-	origin_close(&origin);
+		status = take_new(&data_source, MAX(count, 1), &output, as_json);
+	data_source_close(&data_source);
 	return output_close(&output, status);
 }

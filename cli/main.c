@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli.h"
+#include "commands.h"
 
 #define DESCRIBE_COMMAND(name, summary) { #name, name##_main, summary },
 

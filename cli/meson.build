@@ -1,52 +1,18 @@
 cli_sources = files(
-  'annotate.c',
-  'annotate_follow.c',
-  'annotate_live.c',
-  'annotate_stamp.c',
-  'chart.c',
-  'convert.c',
-  'csv_convert.c',
-  'csv_reader.c',
-  'doctor.c',
-  'doctor_bound.c',
   'events.c',
   'export.c',
-  'fit.c',
-  'format.c',
   'history.c',
   'id.c',
-  'input.c',
-  'json.c',
-  'knots.c',
-  'line_reader.c',
   'main.c',
   'metrics.c',
-  'options.c',
-  'origin.c',
-  'output.c',
-  'parse.c',
-  'parse_time.c',
-  'plot.c',
   'release.c',
-  'report.c',
-  'selection.c',
-  'snapshot.c',
   'status.c',
-  'stream.c',
-  'text.c',
-  'timeline.c',
-  'trace.c',
-  'trace_check.c',
-  'trace_flows.c',
-  'trace_reader.c',
-  'trace_retime.c',
-  'trace_selection.c',
-  'trace_splice.c',
-  'trace_table.c',
-  'trace_time.c',
 )
-cli_deps = [lib_internal_dep, store_dep, estimator_dep, drivers_dep, yajl_dep, csv_dep, zlib_dep]
-cli_include = include_directories('.')
+foreach folder : ['io', 'data', 'stamps', 'annotate', 'convert', 'doctor', 'fit', 'plot', 'trace']
+  subdir(folder)
+endforeach
+
+cli_deps = [cli_io_dep, store_dep, estimator_dep, drivers_dep]
 
 cli_exe = executable('timesync', cli_sources, dependencies: cli_deps, install: true)
 

@@ -1,10 +1,10 @@
 /* `timesync metrics`: the Prometheus text format. A figure that is not known is left out. */
 #include <math.h>
 
-#include "cli.h"
-#include "knots.h"
-#include "snapshot.h"
-#include "text.h"
+#include "commands.h"
+#include "cli/data/knots.h"
+#include "cli/data/snapshot.h"
+#include "lib/base/text.h"
 
 struct metric {
 	const char *name;
@@ -159,16 +159,18 @@ int metrics_main(int argc, char **argv)
 		"prints 'timesync_up 0' and still succeeds, so that old figures are replaced.",
 		0, 0
 	};
-	struct origin origin = { 0 };
+	struct data_source data_source = { 0 };
 	const char *path = NULL;
-	const struct option_spec specs[] = { DAEMON_OPTION(&origin), OUTPUT_OPTION(&path), { 0 } };
+	const struct option_spec specs[] = { DAEMON_OPTION(&data_source),
+					     OUTPUT_OPTION(&path),
+					     { 0 } };
 	struct snapshot snapshot;
 	struct output output;
 
 	options_parse(argc, argv, &usage, specs);
 	if (output_open(&output, path))
 		return EXIT_FAILURE;
-	snapshot_take(&snapshot, &origin);
+	snapshot_take(&snapshot, &data_source);
 	print_host(&output, &snapshot);
 	if (snapshot.problem)
 		report_warning("%s", snapshot.problem);

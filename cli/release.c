@@ -1,39 +1,39 @@
 /* `timesync release` and `resume`: have the daemon let go of devices, and take them again. */
 #include <errno.h>
 
-#include "cli.h"
+#include "commands.h"
 
-static int act_on(struct origin *origin, const char *name, const char *verb,
+static int act_on(struct data_source *data_source, const char *name, const char *verb,
 		  int (*act)(struct timesync_device *device))
 {
 	struct timesync_device_info info;
 	struct timesync_device *device;
 	int r;
 
-	if (origin_get_device(origin, name, &device, &info))
+	if (data_source_get_device(data_source, name, &device, &info))
 		return EXIT_FAILURE;
 	r = act(device);
 	if (r == -EPERM)
 		return report_error("only root and the daemon's own user may %s %s; try sudo", verb,
 				    info.name);
 	return r < 0 ? report_error("cannot %s %s: %s", verb, info.name,
-				    origin_strerror(origin, r)) :
+				    data_source_strerror(data_source, r)) :
 		       0;
 }
 
 static int run(int argc, char **argv, const struct usage *usage,
 	       int (*act)(struct timesync_device *device))
 {
-	struct origin origin = { 0 };
-	const struct option_spec specs[] = { DAEMON_OPTION(&origin), { 0 } };
+	struct data_source data_source = { 0 };
+	const struct option_spec specs[] = { DAEMON_OPTION(&data_source), { 0 } };
 	char **names = options_parse(argc, argv, usage, specs);
 	int status = 0;
 
-	if (origin_open(&origin))
+	if (data_source_open(&data_source))
 		return EXIT_FAILURE;
 	for (; *names; names++)
-		status |= act_on(&origin, *names, argv[0], act);
-	origin_close(&origin);
+		status |= act_on(&data_source, *names, argv[0], act);
+	data_source_close(&data_source);
 	return status;
 }
 

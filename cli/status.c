@@ -1,28 +1,28 @@
 /* `timesync status`: the daemon, the host's clock, the store and each device, at a glance. */
 #include <inttypes.h>
 
-#include "cli.h"
-#include "format.h"
-#include "knots.h"
-#include "snapshot.h"
-#include "text.h"
+#include "commands.h"
+#include "cli/data/knots.h"
+#include "cli/data/snapshot.h"
+#include "cli/io/format.h"
+#include "lib/base/text.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
 
 /* In the order of enum timesync_rate_source. */
 static const char *const rate_sources[] = { "device", "chip-table", "default", "user" };
 
-struct view {
-	struct origin origin;
+struct screen {
+	struct data_source data_source;
 	struct snapshot snapshot;
 	struct output output;
 	bool as_json, watch;
 };
 
 /* A page goes on saying "tracking" after its daemon has died. */
-static const char *state_name(const struct view *view, const struct device_snapshot *device)
+static const char *state_name(const struct screen *screen, const struct device_snapshot *device)
 {
-	return view->snapshot.problem ? "unknown" : timesync_state_name(device->info.state);
+	return screen->snapshot.problem ? "unknown" : timesync_state_name(device->info.state);
 }
 
 static void json_optional_ns(struct json *json, const char *key, int64_t ns)
@@ -33,15 +33,15 @@ static void json_optional_ns(struct json *json, const char *key, int64_t ns)
 		json_int(json, key, ns);
 }
 
-static void print_json_host(struct json *json, const struct view *view)
+static void print_json_host(struct json *json, const struct screen *screen)
 {
-	const struct timesync_host_info *host = &view->snapshot.host;
+	const struct timesync_host_info *host = &screen->snapshot.host;
 
 	json_open_object(json, "host");
-	json_bool(json, "daemon_running", !view->snapshot.problem && !view->origin.file);
-	json_text(json, "problem", view->snapshot.problem);
+	json_bool(json, "daemon_running", !screen->snapshot.problem && !screen->data_source.file);
+	json_text(json, "problem", screen->snapshot.problem);
 	json_optional_ns(json, "utc_error_ns", host->utc_error_ns);
-	if (!view->snapshot.problem) {
+	if (!screen->snapshot.problem) {
 		json_text(json, "host_name", host->host_name);
 		json_text(json, "boot_id", host->boot_id);
 		json_int(json, "daemon_pid", host->daemon_pid);
@@ -55,14 +55,14 @@ static void print_json_host(struct json *json, const struct view *view)
 	json_close_object(json);
 }
 
-static void print_json_device(struct json *json, const struct view *view,
+static void print_json_device(struct json *json, const struct screen *screen,
 			      const struct device_snapshot *device)
 {
 	const struct timesync_device_info *info = &device->info;
 
 	json_open_object(json, NULL);
 	json_text(json, "name", info->name);
-	json_text(json, "state", state_name(view, device));
+	json_text(json, "state", state_name(screen, device));
 	json_optional_text(json, "problem", info->problem);
 	json_text(json, "driver", info->driver);
 	json_optional_text(json, "identity", info->identity);
@@ -95,31 +95,31 @@ static void print_json_device(struct json *json, const struct view *view,
 	json_close_object(json);
 }
 
-static void print_json(struct view *view)
+static void print_json(struct screen *screen)
 {
 	struct json json;
 
-	json_start(&json, &view->output, !view->watch);
+	json_start(&json, &screen->output, !screen->watch);
 	json_open_object(&json, NULL);
-	print_json_host(&json, view);
+	print_json_host(&json, screen);
 	json_open_array(&json, "devices");
-	for (size_t i = 0; i < view->snapshot.device_count; i++)
-		print_json_device(&json, view, &view->snapshot.devices[i]);
+	for (size_t i = 0; i < screen->snapshot.device_count; i++)
+		print_json_device(&json, screen, &screen->snapshot.devices[i]);
 	json_close_array(&json);
 	json_close_object(&json);
 	json_finish(&json);
 }
 
-static void print_host(struct view *view)
+static void print_host(struct screen *screen)
 {
-	const struct timesync_host_info *host = &view->snapshot.host;
-	struct output *output = &view->output;
+	const struct timesync_host_info *host = &screen->snapshot.host;
+	struct output *output = &screen->output;
 
 	/* A file from `fit` knows no host. */
 	if (host->host_name[0])
 		output_printf(output, "Host:    %s, boot %s\n", TEXT_SAFE(host->host_name),
 			      TEXT_SAFE(host->boot_id));
-	if (!view->origin.file) {
+	if (!screen->data_source.file) {
 		output_printf(output,
 			      "Daemon:  process %" PRId32 ", up %s, clients: %" PRIu32
 			      ", host clock steps: %" PRIu64 "\n",
@@ -140,14 +140,16 @@ static void print_host(struct view *view)
 }
 
 /* A file has no present, so its table says what it covers in place of state and age. */
-static void print_device(struct view *view, const struct device_snapshot *device, int name_width)
+static void print_device(struct screen *screen, const struct device_snapshot *device,
+			 int name_width)
 {
 	const struct timesync_dev_time_info *knot = &device->knot;
-	struct output *output = &view->output;
+	struct output *output = &screen->output;
 
 	output_printf(output, "%-*s ", name_width, TEXT_SAFE(device->info.name));
-	if (!view->origin.file)
-		output_printf(output, " %-*s", device->has_knot ? 10 : 0, state_name(view, device));
+	if (!screen->data_source.file)
+		output_printf(output, " %-*s", device->has_knot ? 10 : 0,
+			      state_name(screen, device));
 	if (!device->has_knot) {
 		output_text(output, " (no history)\n");
 		return;
@@ -155,7 +157,7 @@ static void print_device(struct view *view, const struct device_snapshot *device
 	output_printf(output, " %5" PRIu32 " %15s %+10.3f %8s", knot->epoch,
 		      RATE(knot->frequency_hz), knot_drift_ppm(knot, &device->info),
 		      DURATION(knot_bound_ns(knot)));
-	if (view->origin.file)
+	if (screen->data_source.file)
 		output_printf(output, "  %.19sZ  %.19sZ\n", ISO(device->oldest_ns),
 			      ISO(knot->start_realtime_ns));
 	else
@@ -164,59 +166,61 @@ static void print_device(struct view *view, const struct device_snapshot *device
 			      DURATION(device->age_ns));
 }
 
-static void print_devices(struct view *view)
+static void print_devices(struct screen *screen)
 {
-	const struct device_snapshot *first = view->snapshot.devices;
-	const struct device_snapshot *end = first + view->snapshot.device_count;
+	const struct device_snapshot *first = screen->snapshot.devices;
+	const struct device_snapshot *end = first + screen->snapshot.device_count;
 	int name_width = (int)strlen("DEVICE");
 	const char *gap = "\n";
 
 	for (const struct device_snapshot *device = first; device < end; device++)
 		name_width = MAX(name_width, (int)strlen(device->info.name));
-	output_printf(&view->output, "%-*s %s %5s %15s %10s %8s%s\n", name_width, "DEVICE",
-		      view->origin.file ? "" : " STATE     ", "EPOCH", "RATE", "DRIFT_PPM", "BOUND",
-		      view->origin.file ? "  FROM                  TO" : "     LIVE      AGE");
+	output_printf(&screen->output, "%-*s %s %5s %15s %10s %8s%s\n", name_width, "DEVICE",
+		      screen->data_source.file ? "" : " STATE     ", "EPOCH", "RATE", "DRIFT_PPM",
+		      "BOUND",
+		      screen->data_source.file ? "  FROM                  TO" :
+						 "     LIVE      AGE");
 	for (const struct device_snapshot *device = first; device < end; device++)
-		print_device(view, device, name_width);
+		print_device(screen, device, name_width);
 	for (const struct device_snapshot *device = first; device < end; device++) {
-		if (!device->info.problem[0] || view->snapshot.problem)
+		if (!device->info.problem[0] || screen->snapshot.problem)
 			continue;
-		output_printf(&view->output, "%s%s: %s\n", gap, TEXT_SAFE(device->info.name),
+		output_printf(&screen->output, "%s%s: %s\n", gap, TEXT_SAFE(device->info.name),
 			      TEXT_SAFE(device->info.problem));
 		gap = "";
 	}
 }
 
-static void print_text(struct view *view)
+static void print_text(struct screen *screen)
 {
-	if (view->watch)
-		output_printf(&view->output, "%sTime:    %.19sZ\n",
-			      view->output.is_terminal ? CLEAR_SCREEN : "\n",
+	if (screen->watch)
+		output_printf(&screen->output, "%sTime:    %.19sZ\n",
+			      screen->output.is_terminal ? CLEAR_SCREEN : "\n",
 			      ISO(clock_ns(CLOCK_REALTIME)));
-	if (!view->snapshot.problem)
-		print_host(view);
-	if (view->snapshot.device_count)
-		print_devices(view);
-	else if (!view->snapshot.problem)
-		output_text(&view->output, "There are no devices; 'timesync doctor' says why.\n");
+	if (!screen->snapshot.problem)
+		print_host(screen);
+	if (screen->snapshot.device_count)
+		print_devices(screen);
+	else if (!screen->snapshot.problem)
+		output_text(&screen->output, "There are no devices; 'timesync doctor' says why.\n");
 }
 
-static int show(struct view *view)
+static int show(struct screen *screen)
 {
 	int status;
 
-	snapshot_take(&view->snapshot, &view->origin);
-	if (view->as_json)
-		print_json(view);
+	snapshot_take(&screen->snapshot, &screen->data_source);
+	if (screen->as_json)
+		print_json(screen);
 	else
-		print_text(view);
-	status = output_flush(&view->output);
-	if (view->snapshot.problem && view->origin.file)
-		status = report_error("cannot open %s: %s", view->origin.file,
-				      view->snapshot.problem);
-	else if (view->snapshot.problem)
-		status = report_error("%s", view->snapshot.problem);
-	snapshot_free(&view->snapshot);
+		print_text(screen);
+	status = output_flush(&screen->output);
+	if (screen->snapshot.problem && screen->data_source.file)
+		status = report_error("cannot open %s: %s", screen->data_source.file,
+				      screen->snapshot.problem);
+	else if (screen->snapshot.problem)
+		status = report_error("%s", screen->snapshot.problem);
+	snapshot_free(&screen->snapshot);
 	return status;
 }
 
@@ -229,12 +233,12 @@ int status_main(int argc, char **argv)
 		"stamped just now. The exit status is 1 if the daemon does not answer.",
 		0, 0
 	};
-	struct view view = { 0 };
+	struct screen screen = { 0 };
 	int64_t interval_ns = NS_PER_S;
 	const struct option_spec specs[] = {
-		ORIGIN_OPTIONS(&view.origin),
-		JSON_OPTION(&view.as_json),
-		{ "watch", NULL, "Keep showing it until interrupted", option_flag, &view.watch },
+		DATA_SOURCE_OPTIONS(&screen.data_source),
+		JSON_OPTION(&screen.as_json),
+		{ "watch", NULL, "Keep showing it until interrupted", option_flag, &screen.watch },
 		{ "interval", "DURATION", "How often --watch looks (default: 1s)", option_duration,
 		  &interval_ns },
 		{ 0 },
@@ -244,12 +248,12 @@ int status_main(int argc, char **argv)
 
 	options_parse(argc, argv, &usage, specs);
 	pause = timespec_from_ns(interval_ns);
-	if (output_open(&view.output, NULL))
+	if (output_open(&screen.output, NULL))
 		return EXIT_FAILURE;
-	status = show(&view);
-	while (view.watch && !view.output.failed) {
+	status = show(&screen);
+	while (screen.watch && !screen.output.failed) {
 		nanosleep(&pause, NULL);
-		status = show(&view);
+		status = show(&screen);
 	}
-	return output_close(&view.output, status);
+	return output_close(&screen.output, status);
 }

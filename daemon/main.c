@@ -6,9 +6,9 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "log.h"
-#include "server.h"
-#include "supervisor.h"
+#include "daemon/base/log.h"
+#include "daemon/server/server.h"
+#include "daemon/server/supervisor.h"
 
 /* systemd does not start the service again after this one. */
 #define EXIT_BAD_SETTINGS 2
@@ -23,7 +23,7 @@ struct daemon {
 	struct event *signals[3];
 	struct mailbox *mailbox;
 	struct runtime runtime;
-	struct fleet fleet;
+	struct device_list device_list;
 	struct service service;
 	struct server *server;
 	struct supervisor *supervisor;
@@ -44,8 +44,8 @@ static void reload(struct daemon *daemon)
 		log_message(LOG_WARNING, NULL, "a new runtime directory or store needs a restart");
 	config_free(&daemon->config);
 	daemon->config = config;
-	keeper_set_limits(daemon->service.keeper, &daemon->config);
-	fleet_configure(&daemon->fleet);
+	store_thread_set_limits(daemon->service.store_thread, &daemon->config);
+	device_list_configure(&daemon->device_list);
 	log_message(LOG_INFO, NULL, "reloaded the settings");
 }
 
@@ -86,7 +86,7 @@ static void await_first_knots(struct daemon *daemon)
 	const struct timespec pause = timespec_from_ns(NS_PER_MS);
 	int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + FIRST_KNOTS_WAIT_NS;
 
-	while (!daemon->was_asked_to_stop && fleet_is_starting(&daemon->fleet) &&
+	while (!daemon->was_asked_to_stop && device_list_is_starting(&daemon->device_list) &&
 	       clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
 		nanosleep(&pause, NULL);
 		event_base_loop(daemon->base, EVLOOP_NONBLOCK);
@@ -100,27 +100,28 @@ static int start(struct daemon *daemon, struct problem *problem)
 	int r = runtime_open(&daemon->runtime, daemon->config.runtime_dir, problem);
 
 	if (r == 0)
-		r = keeper_new(&daemon->config, &daemon->runtime, daemon->mailbox, &service->keeper,
-			       problem);
+		r = store_thread_new(&daemon->config, &daemon->runtime, daemon->mailbox,
+				     &service->store_thread, problem);
 	if (r < 0)
 		return r;
 	service->runtime = &daemon->runtime;
-	service->fleet = &daemon->fleet;
-	daemon->fleet =
-		(struct fleet){ .context = { &daemon->runtime, service->keeper, daemon->mailbox },
-				.config = &daemon->config };
+	service->device_list = &daemon->device_list;
+	daemon->device_list =
+		(struct device_list){ .context = { &daemon->runtime, service->store_thread,
+						   daemon->mailbox },
+				      .config = &daemon->config };
 
-	store = keeper_store(service->keeper);
-	fleet_recover(&daemon->fleet, store);
+	store = store_thread_store(service->store_thread);
+	device_list_recover(&daemon->device_list, store);
 	r = runtime_publish(&daemon->runtime, store_next_id(store), problem);
 	store_finish(store);
 	if (r < 0)
 		return r;
-	r = keeper_start(service->keeper);
+	r = store_thread_start(service->store_thread);
 	if (r == 0)
 		r = supervisor_new(daemon->base, service, &daemon->supervisor);
 	if (r == 0) {
-		fleet_configure(&daemon->fleet);
+		device_list_configure(&daemon->device_list);
 		await_first_knots(daemon);
 		r = server_new(daemon->base, service, &daemon->server);
 	}
@@ -129,17 +130,18 @@ static int start(struct daemon *daemon, struct problem *problem)
 
 static void stop(struct daemon *daemon, int status)
 {
-	bool has_ended = fleet_stop(&daemon->fleet);
+	bool has_ended = device_list_stop(&daemon->device_list);
 
 	/* A thread that hangs may yet wake and use anything, and an exit handler may wait for it.
 	 */
-	if (daemon->service.keeper && !(keeper_stop(daemon->service.keeper) && has_ended))
+	if (daemon->service.store_thread &&
+	    !(store_thread_stop(daemon->service.store_thread) && has_ended))
 		_exit(status);
 	if (daemon->server)
 		server_free(daemon->server);
 	if (daemon->supervisor)
 		supervisor_free(daemon->supervisor);
-	fleet_free(&daemon->fleet);
+	device_list_free(&daemon->device_list);
 	runtime_close(&daemon->runtime);
 	mailbox_free(daemon->mailbox);
 	for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++)

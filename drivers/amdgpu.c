@@ -1,7 +1,7 @@
 /* AMD GPUs: the timestamp counter, through the render node. /dev/kfd would make a compute process.
  */
-#include "driver_discovery.h"
-#include "system.h"
+#include "drivers/common/discovery.h"
+#include "drivers/common/system.h"
 
 #include <amdgpu_drm.h>
 #include <errno.h>

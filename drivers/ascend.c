@@ -1,6 +1,6 @@
 /* Huawei Ascend NPUs, through the vendor's libascend_hal.so. */
-#include "driver_discovery.h"
-#include "system.h"
+#include "drivers/common/discovery.h"
+#include "drivers/common/system.h"
 
 #include <errno.h>
 #include <inttypes.h>

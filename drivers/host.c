@@ -1,8 +1,8 @@
 /* The host's own counter: the TSC or CNTVCT, else CLOCK_MONOTONIC_RAW. */
-#include "driver.h"
-#include "host_counter.h"
-#include "host_identity.h"
-#include "system.h"
+#include "drivers/common/driver.h"
+#include "drivers/common/system.h"
+#include "lib/base/host_counter.h"
+#include "lib/base/host_identity.h"
 
 #include <math.h>
 #include <string.h>

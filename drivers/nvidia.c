@@ -3,8 +3,8 @@
  * It needs no CUDA context, GPU memory or root. No distribution ships the headers of this
  * interface, so the layouts are restated here; they are the same from driver 515 to 595.
  */
-#include "driver_discovery.h"
-#include "system.h"
+#include "drivers/common/discovery.h"
+#include "drivers/common/system.h"
 
 #include <assert.h>
 #include <errno.h>

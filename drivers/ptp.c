@@ -1,7 +1,7 @@
 /* PTP hardware clocks, as a count of nanoseconds. The kernel takes the bracket, next to the read.
  */
-#include "driver_discovery.h"
-#include "system.h"
+#include "drivers/common/discovery.h"
+#include "drivers/common/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,11 +4,11 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "driver.h"
-#include "host_identity.h"
-#include "random.h"
 #include "sim_model.h"
-#include "util.h"
+#include "drivers/common/driver.h"
+#include "lib/base/host_identity.h"
+#include "lib/base/random.h"
+#include "lib/base/util.h"
 
 #define DEFAULT_HZ 100e6
 #define MOST_S 1e9

@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <math.h>
 
-#include "random.h"
-#include "util.h"
+#include "lib/base/random.h"
+#include "lib/base/util.h"
 
 #define DRIFT_TURN_S 60
 #define WANDER_WAVES 3

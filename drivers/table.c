@@ -1,5 +1,5 @@
 /* Every driver. A new one needs its file and a row here. */
-#include "driver.h"
+#include "drivers/common/driver.h"
 
 #include <string.h>
 

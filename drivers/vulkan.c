@@ -1,6 +1,6 @@
 /* Any GPU with Vulkan's calibrated timestamps: the counter that vkCmdWriteTimestamp() records. */
-#include "driver_discovery.h"
-#include "system.h"
+#include "drivers/common/discovery.h"
+#include "drivers/common/system.h"
 
 #include <errno.h>
 #include <pthread.h>

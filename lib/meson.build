@@ -1,40 +1,17 @@
 public_include = include_directories('../include')
-lib_sources = files(
-  'archive.c',
-  'batch.c',
-  'connection.c',
-  'control.c',
-  'convert.c',
-  'cursor.c',
-  'device.c',
-  'export.c',
-  'file_reader.c',
-  'file_writer.c',
-  'handle.c',
-  'history.c',
-  'host_identity.c',
-  'ids.c',
-  'marks.c',
-  'page.c',
-  'place.c',
-  'request.c',
-  'runtime_dir.c',
-  'segment.c',
-  'segment_table.c',
-  'text.c',
-  'vector_neon.c',
-  'vector_x86.c',
-  'view.c',
-)
+lib_sources = []
+foreach folder : ['base', 'format', 'timeline', 'client']
+  subdir(folder)
+endforeach
 
 # The project's own programs also use the formats and arithmetic behind the public header.
 # Times from a file or a socket may hold anything, so sums that overflow must merely wrap.
 lib_internal = static_library('timesync-internal', lib_sources,
   c_args: ['-fwrapv', '-fno-semantic-interposition', '-fno-lto'],
   override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
-  include_directories: public_include, dependencies: threads_dep, pic: true)
+  include_directories: [public_include, tree_include], dependencies: threads_dep, pic: true)
 lib_internal_dep = declare_dependency(link_with: lib_internal, dependencies: threads_dep,
-  include_directories: [public_include, include_directories('.')])
+  include_directories: [public_include, tree_include])
 
 # One object with only the public names global, so that static linking brings no clashes either.
 lib_object = custom_target('timesync-object',

@@ -1,7 +1,7 @@
 #include "event_catalog.h"
 
 #include "timesync_armv7_events.h"
-#include "util.h"
+#include "lib/base/util.h"
 
 #include <ctype.h>
 #include <stdarg.h>

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "util.h"
+#include "lib/base/util.h"
 
 /* One shock is soon forgotten, but an oscillator that keeps surprising is not. */
 #define FIRST_HALF_LIFE_S 60

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "util.h"
-#include "verdict.h"
+#include "continuity.h"
+#include "lib/base/util.h"
 
 #define SILENCE_PERIODS 3
 #define STEADY_KNOTS 16

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util.h"
+#include "lib/base/util.h"
 
 /* A slew that the kernel has stopped reporting goes on until the end of that second. */
 #define LINGER_NS (1100 * NS_PER_MS)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "tracker.h"
-#include "util.h"
+#include "lib/base/util.h"
 
 #define HOST_LOG_POINTS 16
 #define LATEST_PUSH_NS (6 * NS_PER_S)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "util.h"
+#include "lib/base/util.h"
 
 /* Times are cut to whole nanoseconds here and again in a conversion. */
 #define ROUNDING_NS 2

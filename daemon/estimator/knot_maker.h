@@ -1,8 +1,8 @@
 /* Turns accepted bursts into knots whose margins make the bounds of knot.h true. */
 #pragma once
 
-#include "course.h"
-#include "filter.h"
+#include "rate_bounds.h"
+#include "daemon/estimator/filter/filter.h"
 
 /* What a knot needs beside its burst. */
 struct knot_terms {

@@ -1,6 +1,6 @@
 #include "pace.h"
 
-#include "util.h"
+#include "lib/base/util.h"
 
 /* The page holds a fixed number of knots, and must reach back an hour. */
 #define KNOTS_PER_PERIOD 1.5

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "util.h"
+#include "lib/base/util.h"
 
 #define LONGEST_GUESS_NS 20e3
 #define LONGEST_BLIND_GUESS_NS 1100

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "util.h"
+#include "lib/base/util.h"
 
 #define NOMINAL_TOLERANCE 1e-3
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "knot.h"
+#include "lib/format/knot.h"
 
 #define TRACKER_DEFAULT_WANDER_PPB 2000
 #define TRACKER_MIN_PERIOD_NS 10000000

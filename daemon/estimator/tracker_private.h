@@ -2,7 +2,7 @@
 #pragma once
 
 #include "allowance.h"
-#include "candidate.h"
+#include "held_bursts.h"
 #include "knot_maker.h"
 #include "pace.h"
 #include "step.h"

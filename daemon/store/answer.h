@@ -2,7 +2,7 @@
 #pragma once
 
 #include "database.h"
-#include "handle.h"
+#include "lib/client/handle.h"
 
 /* The request has been checked for size. @ts converts marks, and @uid says whose may be seen. The
  * store's own error is left for the caller's store_finish(). */

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "schema.h"
-#include "util.h"
+#include "lib/base/util.h"
 
 #define APPLICATION_ID 0x54535943 /* "TSYC" */
 #define STORE_MODE 0640

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "segment.h"
+#include "lib/timeline/segment.h"
 
 /* Another user's marks under the same ID must not make one request long. */
 #define MOST_MARKS_SCANNED 4096

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "database.h"
-#include "view.h"
+#include "lib/timeline/view.h"
 
 /* The owner of firmware's marks, which every user may see. */
 #define STORE_UID_FIRMWARE INT64_C(-1)

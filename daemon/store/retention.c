@@ -1,6 +1,6 @@
 #include "retention.h"
 
-#include "util.h"
+#include "lib/base/util.h"
 
 #define ROWS_PER_PASS INT64_C(8192)
 #define KNOTS_PER_DROP INT64_C(256)

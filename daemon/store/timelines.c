@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "util.h"
+#include "lib/base/util.h"
 
 #define DEVICE_ID_BY_NAME "(SELECT id FROM devices WHERE name = ?1)"
 #define SELECT_DEVICES                                                                    \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "database.h"
-#include "wire.h"
+#include "lib/format/wire.h"
 
 struct stored_device {
 	int64_t id;

@@ -11,9 +11,9 @@
 #include <timesync.h>
 #include <unistd.h>
 
-#include "host_identity.h"
-#include "sim_model.h"
-#include "util.h"
+#include "drivers/sim_model.h"
+#include "lib/base/host_identity.h"
+#include "lib/base/util.h"
 
 #define SAMPLES_PER_S 10
 #define SAMPLES (8 * SAMPLES_PER_S)

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "util.h"
+#include "lib/base/util.h"
 
 #define BURSTS 3000
 #define READINGS 16

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "check.h"
-#include "estimator/filter.h"
+#include "daemon/estimator/filter/filter.h"
 
 #define NOMINAL_NS_PER_TICK 1.0
 #define START_NS (INT64_C(1) << 60)

@@ -4,7 +4,7 @@
  * extension lives on the comparator. Any console input takes a stamp.
  */
 #include "dwt_machine.h"
-#include "util.h"
+#include "lib/base/util.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "dwt_machine.h"
 
-#include "util.h"
+#include "lib/base/util.h"
 
 #include <elf.h>
 #include <err.h>

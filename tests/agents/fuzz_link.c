@@ -1,6 +1,6 @@
 /* Feeds any bytes to both ends of the link: the host's parser, and the agent itself. */
-#include "link_stream.h"
 #include "timesync_agent.h"
+#include "agents/host/link_stream.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -16,9 +16,9 @@
  *   sleep, wake    while asleep, it ignores what it receives
  *   origin         answers the CLOCK_MONOTONIC_RAW at which the counter was 0
  */
-#include "random.h"
 #include "timesync_agent.h"
-#include "util.h"
+#include "lib/base/random.h"
+#include "lib/base/util.h"
 
 #include <err.h>
 #include <fcntl.h>

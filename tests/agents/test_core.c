@@ -1,7 +1,7 @@
 /* The agent's core, built for the host, with a counter that the test moves. */
 #include "check.h"
-#include "link_stream.h"
 #include "timesync_agent.h"
+#include "agents/host/link_stream.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The agent driver against the stand-in board, whose true time is known. */
 #include "check.h"
-#include "driver.h"
+#include "drivers/common/driver.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The POWER5+ allocation and its check, and which events an ARMv7 core has. */
 #include "check.h"
-#include "event_catalog.h"
 #include "timesync_armv7_events.h"
+#include "agents/host/event_catalog.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Frames, and how the host tells them from log text. */
 #include "check.h"
-#include "link_stream.h"
+#include "agents/host/link_stream.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #include "timesync.h"
-#include "util.h"
+#include "lib/base/util.h"
 
 struct contender {
 	const char *name;

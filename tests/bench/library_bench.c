@@ -6,7 +6,7 @@
 
 #include "baselines.h"
 #include "bench.h"
-#include "random.h"
+#include "lib/base/random.h"
 
 #define SMALL ((size_t)4096)
 #define MILLION ((size_t)1000000)

@@ -7,10 +7,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "host_clock.h"
-#include "publisher.h"
-#include "random.h"
-#include "store/timelines.h"
+#include "daemon/device/host_clock.h"
+#include "daemon/runtime/publisher.h"
+#include "daemon/store/timelines.h"
+#include "lib/base/random.h"
 
 #define START_TICKS (INT64_C(1) << 50)
 #define BURST_READINGS 4

@@ -2,7 +2,7 @@
 bench_baselines = shared_library('baselines', 'baselines.c', dependencies: threads_dep)
 bench_programs = [
   executable('library_bench', 'library_bench.c', 'socket_bench.c', 'bench.c',
-    include_directories: include_directories('../../lib'),
+    include_directories: tree_include,
     link_with: bench_baselines, dependencies: [libtimesync_dep, threads_dep]),
   executable('make_history', 'make_history.c', dependencies: daemon_dep),
 ]

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "bench.h"
-#include "wire.h"
+#include "lib/format/wire.h"
 
 #define TRIPS 200
 #define ISOLATED_ROUNDS 101

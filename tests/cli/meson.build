@@ -1,6 +1,4 @@
-test('cli-text', executable('test-cli-text', 'test_text.c',
-    objects: cli_exe.extract_objects('format.c', 'parse.c', 'parse_time.c', 'text.c'),
-    include_directories: cli_include, dependencies: [check_dep, math_dep]),
+test('cli-text', executable('test-cli-text', 'test_text.c', dependencies: [check_dep, cli_io_dep, math_dep]),
   protocol: 'tap', env: test_env, suite: 'cli')
 
 record_mark = executable('record-mark', 'record_mark.c', dependencies: lib_internal_dep)

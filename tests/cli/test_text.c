@@ -1,10 +1,10 @@
 /* The command's own parsing and formatting, against libc's and against fixed cases. */
 #include "check.h"
 
-#include "format.h"
-#include "parse.h"
-#include "parse_time.h"
-#include "text.h"
+#include "cli/io/format.h"
+#include "cli/io/parse.h"
+#include "cli/io/parse_time.h"
+#include "lib/base/text.h"
 
 #define NOON_NS (INT64_C(1772366400) * NS_PER_S) /* 2026-03-01T12:00:00Z */
 #define ROUNDS 50000

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver.h"
-#include "util.h"
+#include "drivers/common/driver.h"
+#include "lib/base/util.h"
 
 static struct device_spec spec;
 static struct counter_address found[DRIVER_MAX_COUNTERS];

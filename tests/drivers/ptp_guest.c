@@ -14,7 +14,7 @@
 
 #include "guest_init.h"
 #include "timesync.h"
-#include "util.h"
+#include "lib/base/util.h"
 
 #define AWAIT(condition)                                 \
 	for (int tries = 0; !(condition); usleep(20000)) \

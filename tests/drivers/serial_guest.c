@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "driver.h"
 #include "guest_init.h"
+#include "drivers/common/driver.h"
 
 #define PORT "/dev/ttyS1"
 #define PATIENCE_READS 200

@@ -1,5 +1,5 @@
 #include "check.h"
-#include "driver.h"
+#include "drivers/common/driver.h"
 
 #include <errno.h>
 #include <string.h>

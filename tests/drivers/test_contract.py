@@ -1,4 +1,4 @@
-"""What drivers/driver.h promises the daemon, checked in the same way for every driver."""
+"""What drivers/common/driver.h promises the daemon, checked in the same way for every driver."""
 
 import errno
 import subprocess

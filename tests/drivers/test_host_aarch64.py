@@ -8,10 +8,11 @@ import pytest
 from harness import SOURCE
 from machine import Shell
 
-SOURCES = ["tests/drivers/driver_shell.c", "lib/host_identity.c", "lib/page.c",
-           "drivers/host.c", "drivers/spec.c", "drivers/system.c", "drivers/traits.c"]
+SOURCES = ["tests/drivers/driver_shell.c", "lib/base/host_identity.c", "lib/format/page.c",
+           "drivers/host.c", "drivers/common/spec.c", "drivers/common/system.c",
+           "drivers/common/traits.c"]
 HOST_ONLY_TABLE = """
-#include "driver.h"
+#include "drivers/common/driver.h"
 extern const struct counter_driver host_driver;
 const struct counter_driver *const counter_drivers[] = { &host_driver, NULL };
 const struct counter_driver *driver_find(const char *name) { return &host_driver; }
@@ -19,7 +20,7 @@ const struct counter_driver *driver_find(const char *name) { return &host_driver
 
 
 def test_generic_timer_runs_at_the_rate_that_it_states(tmp_path):
-    subprocess.run(["aarch64-linux-gnu-gcc", "-D_GNU_SOURCE", "-Iinclude", "-Ilib", "-Idrivers",
+    subprocess.run(["aarch64-linux-gnu-gcc", "-D_GNU_SOURCE", "-Iinclude", "-I.",
                     "-ffunction-sections", "-Wl,--gc-sections", "-o", tmp_path / "shell", *SOURCES,
                     "-xc", "-"],
                    input=HOST_ONLY_TABLE, text=True, cwd=SOURCE, check=True)

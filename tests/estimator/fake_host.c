@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "random.h"
-#include "util.h"
+#include "lib/base/random.h"
+#include "lib/base/util.h"
 
 #define DOUBT_NS 20
 

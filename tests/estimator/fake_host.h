@@ -1,7 +1,7 @@
 /* A host whose clocks are a pure function of CLOCK_MONOTONIC_RAW, and are stepped and slewed. */
 #pragma once
 
-#include "estimator/tracker.h"
+#include "daemon/estimator/tracker.h"
 
 #define FAKE_HOST_MAX_EVENTS 32
 

@@ -8,8 +8,8 @@
 
 #include "check.h"
 #include "fake_host.h"
-#include "file_writer.h"
-#include "sim_model.h"
+#include "drivers/sim_model.h"
+#include "lib/format/file_writer.h"
 
 enum rig_source {
 	RIG_DAEMON,

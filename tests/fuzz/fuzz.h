@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "handle.h"
-#include "util.h"
+#include "lib/base/util.h"
+#include "lib/client/handle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

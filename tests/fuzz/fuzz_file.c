@@ -2,9 +2,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "file_format.h"
-#include "file_writer.h"
 #include "fuzz.h"
+#include "lib/format/file_format.h"
+#include "lib/format/file_writer.h"
 
 struct sample_file {
 	struct file_header header;

@@ -3,8 +3,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "connection.h"
 #include "fuzz.h"
+#include "lib/client/connection.h"
 
 /* A daemon that says "there is more" for ever is not the library's fault. */
 #define MOST_CALLS 64

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "fuzz.h"
-#include "runtime_dir.h"
-#include "server.h"
+#include "daemon/server/server.h"
+#include "lib/format/runtime_dir.h"
 
 #define MOST_REQUESTS 16
 /* A settle may wait for seconds. Hanging up on it is worth trying too. */
@@ -23,18 +23,19 @@ const struct counter_driver *driver_find(const char *name)
 
 static struct event_base *base;
 static struct runtime runtime;
-static struct fleet fleet;
+static struct device_list device_list;
 static struct server *server;
 
 /* Their threads would go on writing in the folder while it is removed. */
 static void stop_daemon(void)
 {
-	REQUIRE(fleet_stop(&fleet) && keeper_stop(fleet.context.keeper));
+	REQUIRE(device_list_stop(&device_list) &&
+		store_thread_stop(device_list.context.store_thread));
 }
 
 static void start_daemon(void)
 {
-	static struct service service = { .runtime = &runtime, .fleet = &fleet };
+	static struct service service = { .runtime = &runtime, .device_list = &device_list };
 	static struct device_spec spec;
 	static struct config config = { .period_ns = NS_PER_S,
 					.min_period_ns = NS_PER_S / 10,
@@ -46,18 +47,20 @@ static void start_daemon(void)
 
 	SET_TEXT(config.store_path, "%s/store", scratch_folder());
 	base = event_base_new();
-	fleet = (struct fleet){ .context.runtime = &runtime, .config = &config };
+	device_list = (struct device_list){ .context.runtime = &runtime, .config = &config };
 	REQUIRE(spec_parse("sim:name=dut", &spec, &problem) == 0 &&
-		mailbox_new(base, &fleet.context.mailbox) == 0 &&
+		mailbox_new(base, &device_list.context.mailbox) == 0 &&
 		runtime_open(&runtime, scratch_folder(), &problem) == 0 &&
-		keeper_new(&config, &runtime, fleet.context.mailbox, &service.keeper, &problem) ==
-			0 &&
-		runtime_publish(&runtime, 0, &problem) == 0 && keeper_start(service.keeper) == 0 &&
+		store_thread_new(&config, &runtime, device_list.context.mailbox,
+				 &service.store_thread, &problem) == 0 &&
+		runtime_publish(&runtime, 0, &problem) == 0 &&
+		store_thread_start(service.store_thread) == 0 &&
 		server_new(base, &service, &server) == 0 && atexit(stop_daemon) == 0);
-	fleet.context.keeper = service.keeper;
-	fleet_configure(&fleet);
-	REQUIRE(fleet_register_push(&fleet, &(struct timesync_counter){ .name = "pushed" },
-				    geteuid()) == 0);
+	device_list.context.store_thread = service.store_thread;
+	device_list_configure(&device_list);
+	REQUIRE(device_list_register_push(&device_list,
+					  &(struct timesync_counter){ .name = "pushed" },
+					  geteuid()) == 0);
 }
 
 /* Readings must be recent to reach the tracker. Their ticks follow the clock, plus anything. */

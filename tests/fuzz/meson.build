@@ -18,21 +18,22 @@ endif
 
 fuzz_args = ['-std=gnu17', '-O1', '-gdwarf-4', '-D_GNU_SOURCE', '-fno-sanitize-recover=all',
   '-fsanitize=fuzzer,address,undefined', '-DTIMESYNC_VERSION=""', '-DTIMESYNC_CONFIG_FILE=""']
-foreach folder : ['include', 'lib', 'daemon', 'drivers', 'agents', 'agents/host']
+foreach folder : ['.', 'include', 'agents']
   fuzz_args += '-I' + meson.project_source_root() / folder
 endforeach
 
 fuzzed_sources = {
   'lib': lib_sources + files('fuzz.c'),
   'daemon': daemon_sources + estimator_sources + store_sources + files('../../drivers/sim.c',
-    '../../drivers/sim_model.c', '../../drivers/spec.c', '../../drivers/traits.c'),
+    '../../drivers/sim_model.c', '../../drivers/common/spec.c', '../../drivers/common/traits.c'),
   'agent': agent_core_sources + files('../../agents/host/link_stream.c'),
 }
 fuzzed_objects = {}
 foreach part, sources : fuzzed_sources
   objects = []
   foreach source : sources
-    object = '@0@-@1@.o'.format(part, fs.stem(source))
+    # Numbered, as two folders may each have a file of one name.
+    object = '@0@-@1@-@2@.o'.format(part, objects.length(), fs.stem(source))
     objects += custom_target('fuzz-' + object, input: source, output: object, depfile: object + '.d',
       command: [clang, fuzz_args, part == 'lib' ? '-fwrapv' : [], '-MD', '-MF', '@DEPFILE@',
         '-c', '@INPUT@', '-o', '@OUTPUT@'])

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "sim_model.h"
 #include "timesync.h"
-#include "util.h"
+#include "drivers/sim_model.h"
+#include "lib/base/util.h"
 
 #define RUNTIME_DIR "/tmp/run"
 #define MAX_STAMPS 4000

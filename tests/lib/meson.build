@@ -14,16 +14,16 @@ neon_compiler = find_program('aarch64-linux-gnu-gcc', required: get_option('test
 neon_emulator = find_program('qemu-aarch64', required: get_option('tests'))
 if neon_compiler.found() and neon_emulator.found()
   neon_check = custom_target('vector_check_aarch64',
-    input: ['vector_check.c', '../../lib/vector_neon.c'], output: 'vector_check_aarch64',
+    input: ['vector_check.c', '../../lib/timeline/vector_neon.c'], output: 'vector_check_aarch64',
     command: [neon_compiler, '-static', '-O2', '-fwrapv', '-Wall', '-Wextra', '-Wconversion',
       '-Wno-unused-parameter', '-Werror', '-D_GNU_SOURCE',
-      '-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root() / 'lib',
+      '-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root(),
       '@INPUT@', '-o', '@OUTPUT@'])
   test('lib vector on NEON', neon_emulator, args: neon_check, suite: ['lib', 'heavy'])
 endif
 
 live_client = executable('live_client', 'live_client.c',
-  include_directories: include_directories('../support', '../../lib'),
+  include_directories: [include_directories('../support'), tree_include],
   dependencies: [cmocka_dep, libtimesync_dep, threads_dep])
 test('lib live', python, args: [pytest_args, files('test_live.py')],
   depends: [live_client, daemon_exe, cli_exe, example_convert],

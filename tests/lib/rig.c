@@ -5,7 +5,7 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "handle.h"
+#include "lib/client/handle.h"
 
 static int answer(struct timesync *ts, struct wire_call *call)
 {

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "check.h"
-#include "publisher.h"
+#include "daemon/runtime/publisher.h"
 
 #define RIG_START_NS (INT64_C(1800000000) * NS_PER_S)
 #define RIG_MARGIN_NS 100

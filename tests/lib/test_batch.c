@@ -1,6 +1,6 @@
 /* However a batch is arranged, and whatever is cached, it gives what a fresh search gives. */
-#include "place.h"
 #include "rig.h"
+#include "lib/timeline/locate.h"
 
 #define COUNT 3000
 
@@ -77,7 +77,7 @@ static size_t compare(struct timesync_device *device, const uint64_t *ticks,
 		struct timesync_time cached = fresh;
 		struct placement placement;
 		struct view view;
-		int r = place_for_device(device, ticks[i], query, &view, &placement);
+		int r = locate_for_device(device, ticks[i], query, &view, &placement);
 
 		if (r == 0)
 			segment_convert(&placement.segment, ticks[i], &fresh);

@@ -1,5 +1,5 @@
 /* What a conversion gives on one timeline: times, bounds, clocks and errors. */
-#include "handle.h"
+#include "lib/client/handle.h"
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/wait.h>

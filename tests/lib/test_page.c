@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "handle.h"
 #include "rig.h"
+#include "lib/client/handle.h"
 
 #define TICKS_PER_S UINT64_C(50000000)
 

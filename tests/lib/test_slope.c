@@ -1,5 +1,5 @@
 #include "check.h"
-#include "slope.h"
+#include "lib/format/slope.h"
 
 static void test_a_line_ends_exactly_on_its_knot_and_never_passes_it(void **state)
 {

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "random.h"
-#include "vector.h"
+#include "lib/base/random.h"
+#include "lib/timeline/vector.h"
 
 #define COUNT 200
 #define UNTOUCHED INT64_C(-7)

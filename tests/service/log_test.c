@@ -1,6 +1,6 @@
 /* What the daemon's log lets through to standard error. */
 #include "check.h"
-#include "log.h"
+#include "daemon/base/log.h"
 
 #include <errno.h>
 #include <string.h>

@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "random.h"
-#include "util.h"
+#include "lib/base/random.h"
+#include "lib/base/util.h"
 
 /* cmocka's own range check is unsigned. */
 #define assert_between(value, least, most) \

@@ -1,4 +1,4 @@
-witness = executable('witness', 'witness.c', include_directories: include_directories('../../lib'),
+witness = executable('witness', 'witness.c', include_directories: tree_include,
   dependencies: [libtimesync_dep, threads_dep])
 
 # The slowest come first, and mostly wait.

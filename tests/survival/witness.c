@@ -11,9 +11,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "random.h"
 #include "timesync.h"
-#include "util.h"
+#include "lib/base/random.h"
+#include "lib/base/util.h"
 
 #define MOST_ANSWERS 20000
 

@@ -1,6 +1,6 @@
 /* libascend_hal.so. Device N of the list is the Nth /dev/davinciM, whose physical ID is M. */
 #include "model.h"
-#include "random.h"
+#include "lib/base/random.h"
 
 #include <math.h>
 

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util.h"
+#include "lib/base/util.h"
 
 enum { INVALID_DEVICE = 2, INVALID_VALUE = 3, BUSY = 13, OCCUPIED = 87, NOT_SUPPORT = 0xfffe };
 

@@ -1,6 +1,6 @@
 # They play the part of vendors' libraries and of the kernel, which are not instrumented either.
 stand_in_settings = {
-  'include_directories': include_directories('../../../lib'),
+  'include_directories': tree_include,
   'dependencies': [math_dep, threads_dep],
   'override_options': ['b_sanitize=none'],
 }

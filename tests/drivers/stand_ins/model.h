@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util.h"
+#include "lib/base/util.h"
 
 /* A stand-in is as strict as the real thing may be: a breach of the interface ends the process. */
 #define REQUIRE(condition) ((condition) ? (void)0 : breach(#condition, __FILE__, __LINE__))

@@ -1,0 +1,6 @@
+cli_sources += files(
+  'annotate.c',
+  'follow.c',
+  'line_stamp.c',
+  'live.c',
+)

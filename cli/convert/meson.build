@@ -1,0 +1,4 @@
+cli_sources += files(
+  'convert.c',
+  'csv_column.c',
+)

@@ -1,0 +1,144 @@
+#include "data_source.h"
+
+#include <errno.h>
+
+#include "cli/io/output.h"
+#include "cli/io/report.h"
+#include "daemon/store/store_file.h"
+#include "lib/format/runtime_dir.h"
+
+int data_source_try_open(struct data_source *data_source)
+{
+	int r;
+
+	if (!data_source->file)
+		return timesync_connect(data_source->runtime_dir, &data_source->ts);
+	output_protect(data_source->file);
+	r = timesync_open_file(data_source->file, &data_source->ts);
+	return r == -ENOEXEC ? store_file_open(data_source->file, &data_source->ts) : r;
+}
+
+const char *data_source_strerror(const struct data_source *data_source, int error)
+{
+	static char text[PATH_MAX + 256];
+	char default_dir[PATH_MAX];
+
+	if (data_source->file && error == -ENOEXEC)
+		return "it is neither a calibration file nor a store; make one with 'timesync export' or 'timesync fit'";
+	if (data_source->file && error == -EACCES)
+		return "permission denied; for the service's store, join its group or leave out --file";
+	if (data_source->file && !data_source->ts && error != -EBADMSG && error != -EPROTONOSUPPORT)
+		return strerror(-error);
+	if (data_source->file || error != -ECONNREFUSED)
+		return timesync_strerror(error);
+	runtime_dir_for_client(default_dir);
+	SET_TEXT(
+		text,
+		"the daemon is not running in %s; start accel-timesyncd, or say where it runs with --runtime-dir",
+		data_source->runtime_dir ? data_source->runtime_dir : default_dir);
+	return text;
+}
+
+int data_source_fail(const struct data_source *data_source, const char *action, int error)
+{
+	return report_error("cannot %s: %s", action, data_source_strerror(data_source, error));
+}
+
+int data_source_open(struct data_source *data_source)
+{
+	int r = data_source_try_open(data_source);
+
+	if (r < 0 && data_source->file)
+		return report_error("cannot open %s: %s", data_source->file,
+				    data_source_strerror(data_source, r));
+	return r < 0 ? report_error("%s", data_source_strerror(data_source, r)) : 0;
+}
+
+void data_source_close(struct data_source *data_source)
+{
+	timesync_close(data_source->ts);
+	data_source->ts = NULL;
+}
+
+int data_source_list_devices(struct data_source *data_source, struct timesync_device_info **devices,
+			     size_t *count)
+{
+	size_t capacity;
+	int r;
+
+	*devices = NULL;
+	*count = 16;
+	do {
+		capacity = *count;
+		*devices = must_resize(*devices, capacity, sizeof(**devices));
+		r = timesync_list_devices(data_source->ts, *devices, capacity, count);
+	} while (r == 0 && *count > capacity);
+	if (r == 0)
+		return 0;
+	free(*devices);
+	*devices = NULL;
+	*count = 0;
+	return data_source_fail(data_source, "list the devices", r);
+}
+
+static void list_names(char *out, size_t size, const struct timesync_device_info *devices,
+		       size_t count)
+{
+	size_t used = 0;
+
+	snprintf(out, size, "none");
+	for (size_t i = 0; i < count && used < size; i++)
+		used += (size_t)snprintf(out + used, size - used, "%s%s", i ? ", " : "",
+					 devices[i].name);
+}
+
+/* The only device if none was named; else a message that lists those there are. */
+static int choose_device(struct data_source *data_source, const char *name,
+			 struct timesync_device **device)
+{
+	const char *owner = data_source->file ? data_source->file : "the daemon";
+	struct timesync_device_info *devices;
+	char names[1024];
+	size_t count;
+	int r = -ENODEV;
+
+	if (data_source_list_devices(data_source, &devices, &count))
+		return EXIT_FAILURE;
+	if (!name && count == 1)
+		r = timesync_get_device(data_source->ts, devices[0].name, device);
+	list_names(names, sizeof(names), devices, count);
+	free(devices);
+	if (r == 0)
+		return 0;
+	if (!name)
+		return report_usage("name a device with --device; %s has: %s", owner, names);
+	return report_error("there is no device '%s'; %s has: %s", name, owner, names);
+}
+
+int data_source_get_device(struct data_source *data_source, const char *name,
+			   struct timesync_device **device, struct timesync_device_info *info)
+{
+	int r = name ? timesync_get_device(data_source->ts, name, device) : -ENODEV;
+
+	if (r == -ENOTUNIQ)
+		return report_error("more than one counter is at '%s'; give its name instead",
+				    name);
+	if (r == -ENODEV && (r = choose_device(data_source, name, device)))
+		return r;
+	if (r == 0)
+		r = timesync_describe_device(*device, info);
+	return r < 0 ? data_source_fail(data_source, "get the device", r) : 0;
+}
+
+int data_source_settle(const struct data_source *data_source, struct timesync_device *device,
+		       const char *name)
+{
+	int r = timesync_settle(device);
+
+	/* A restart leaves both epochs settled as far as they go. */
+	if (r == 0 || r == -EIDRM)
+		return 0;
+	report_warning("cannot settle %s, so times after its last resync are not final: %s", name,
+		       data_source_strerror(data_source, r));
+	return r;
+}

@@ -1,0 +1,6 @@
+cli_sources += files(
+  'data_source.c',
+  'knots.c',
+  'selection.c',
+  'snapshot.c',
+)

@@ -1,0 +1,4 @@
+cli_sources += files(
+  'bound.c',
+  'doctor.c',
+)

@@ -1,0 +1,4 @@
+cli_sources += files(
+  'clock_steps.c',
+  'fit.c',
+)

@@ -1,0 +1,373 @@
+/* libcsv splits the fields. It is fed a line at a time, so that each row keeps its own text. */
+#include "csv_reader.h"
+
+#include <assert.h>
+#include <csv.h>
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "byte_buffer.h"
+#include "parse.h"
+#include "report.h"
+
+#define MAX_TITLE_LINES 10000
+#define MAX_ROW_BYTES ((size_t)INPUT_MAX_LINE_MIB << 20)
+/* libcsv grows its buffer by this much at a time. */
+#define FIELD_BLOCK_BYTES ((size_t)1 << 20)
+/* Every line end outside quotes then ends a row, even a blank one. */
+#define PARSER_OPTIONS CSV_REPALL_NL
+
+static const char separators[] = ",;\t|";
+
+struct column {
+	const char *name;
+	size_t index;
+	unsigned int matches, exact_matches;
+};
+
+struct csv_reader {
+	struct line_reader lines;
+	struct csv_parser parser;
+	struct column columns[CSV_MAX_WANTED];
+	size_t column_count;
+	size_t header_width, first_data_width;
+	struct byte_buffer title, joined;
+	bool header_is_next;
+	struct csv_row row;
+	size_t filled_width; /* the row's fields up to the last that is not empty */
+	size_t names_in_row;
+	bool row_ended;
+	char width_problem[128];
+};
+
+static int fold(char byte)
+{
+	return byte == ' ' ? '_' : tolower((unsigned char)byte);
+}
+
+/* libcsv trims a field only outside its quotes. A header may also be written as a comment. */
+static bool is_name(const char *name, const char *field, size_t length, bool *exact)
+{
+	size_t bom_length = input_bom_length(field, length);
+
+	field += bom_length;
+	length -= bom_length;
+	for (; length && (*field == ' ' || (*field == '#' && *name != '#')); length--)
+		field++;
+	while (length && field[length - 1] == ' ')
+		length--;
+	if (length != strlen(name))
+		return false;
+	for (size_t i = 0; i < length; i++) {
+		if (fold(name[i]) != fold(field[i]))
+			return false;
+	}
+	*exact = memcmp(name, field, length) == 0;
+	return true;
+}
+
+static void on_header_field(void *field, size_t length, void *context)
+{
+	struct csv_reader *reader = context;
+
+	for (size_t i = 0; i < reader->column_count; i++) {
+		struct column *column = &reader->columns[i];
+		bool exact;
+
+		if (!is_name(column->name, field, length, &exact))
+			continue;
+		if (exact || !column->exact_matches)
+			column->index = reader->header_width;
+		column->matches++;
+		column->exact_matches += exact;
+	}
+	reader->header_width++;
+}
+
+/* Returns how many of the names the line has. */
+static size_t try_header(struct csv_reader *reader, const struct text_line *line, char separator)
+{
+	size_t bom_length = input_bom_length(line->text, line->length), found = 0;
+
+	for (size_t i = 0; i < reader->column_count; i++)
+		reader->columns[i] = (struct column){ .name = reader->columns[i].name };
+	reader->header_width = 0;
+	csv_set_delim(&reader->parser, (unsigned char)separator);
+	csv_parse(&reader->parser, line->text + bom_length, line->length - bom_length,
+		  on_header_field, NULL, reader);
+	csv_fini(&reader->parser, on_header_field, NULL, reader);
+	for (size_t i = 0; i < reader->column_count; i++)
+		found += reader->columns[i].matches > 0;
+	return found;
+}
+
+/* The row that looks most like a header, for the message when none will do. */
+struct near_miss {
+	size_t found, width;
+	const char *missing;
+	uint64_t number;
+	char text[200];
+};
+
+static bool is_header(struct csv_reader *reader, const struct text_line *line,
+		      struct near_miss *best)
+{
+	for (const char *separator = separators; *separator; separator++) {
+		size_t found = try_header(reader, line, *separator), missing = 0;
+
+		if (found == reader->column_count)
+			return true;
+		if (found < best->found ||
+		    (found == best->found && reader->header_width <= best->width))
+			continue;
+		while (reader->columns[missing].matches)
+			missing++;
+		*best = (struct near_miss){ .found = found,
+					    .width = reader->header_width,
+					    .missing = reader->columns[missing].name,
+					    .number = line->number };
+		SET_TEXT(best->text, "%.*s", (int)line->length, line->text);
+	}
+	return false;
+}
+
+static int refuse_repeated_names(const struct csv_reader *reader)
+{
+	for (size_t i = 0; i < reader->column_count; i++) {
+		const struct column *column = &reader->columns[i];
+
+		if (column->matches > 1 && column->exact_matches != 1)
+			return report_error(
+				"%s, line %" PRIu64
+				": more than one column is named '%s'; rename the others",
+				input_name(reader->lines.input), reader->row.line.number,
+				column->name);
+	}
+	return 0;
+}
+
+static int find_header(struct csv_reader *reader)
+{
+	const char *name = input_name(reader->lines.input);
+	struct text_line *line = &reader->row.line;
+	struct near_miss best = { 0 };
+	int r;
+
+	while ((r = line_reader_next(&reader->lines, line)) > 0) {
+		if (is_header(reader, line, &best))
+			return refuse_repeated_names(reader);
+		if (line->number > MAX_TITLE_LINES || reader->title.length > MAX_ROW_BYTES)
+			break;
+		byte_buffer_append(&reader->title, line->text, line->length + line->end_length);
+	}
+	if (r < 0)
+		return EXIT_FAILURE;
+	if (!best.missing)
+		return report_error("%s is empty; it needs a header row that names the column '%s'",
+				    name, reader->columns[0].name);
+	return report_error("%s has no column '%s'; the nearest to a header row is line %" PRIu64
+			    ": %s",
+			    name, best.missing, best.number, best.text);
+}
+
+int csv_reader_open(struct input *input, const char *const *names, size_t count,
+		    struct csv_reader **out)
+{
+	struct csv_reader *reader = must_resize(NULL, 1, sizeof(*reader));
+
+	assert(count >= 1 && count <= CSV_MAX_WANTED);
+	*reader = (struct csv_reader){ .lines.input = input,
+				       .column_count = count,
+				       .header_is_next = true };
+	for (size_t i = 0; i < count; i++)
+		reader->columns[i].name = names[i];
+	csv_init(&reader->parser, PARSER_OPTIONS);
+	csv_set_blk_size(&reader->parser, FIELD_BLOCK_BYTES);
+	if (find_header(reader)) {
+		csv_reader_close(reader);
+		return EXIT_FAILURE;
+	}
+	*out = reader;
+	return 0;
+}
+
+void csv_reader_close(struct csv_reader *reader)
+{
+	if (!reader)
+		return;
+	csv_free(&reader->parser);
+	free(reader->title.bytes);
+	free(reader->joined.bytes);
+	free(reader);
+}
+
+char csv_reader_separator(const struct csv_reader *reader)
+{
+	return (char)reader->parser.delim_char;
+}
+
+const char *csv_reader_title(const struct csv_reader *reader, size_t *length)
+{
+	*length = reader->title.length;
+	return reader->title.bytes;
+}
+
+bool csv_reader_is_drained(const struct csv_reader *reader)
+{
+	return !reader->header_is_next && line_reader_is_drained(&reader->lines);
+}
+
+static void spoil(struct csv_cell *cell, const char *problem, const char *text, size_t length)
+{
+	cell->problem = problem;
+	cell->length = MIN(length, sizeof(cell->text));
+	memcpy(cell->text, text, cell->length);
+}
+
+static void on_field(void *field, size_t length, void *context)
+{
+	struct csv_reader *reader = context;
+	size_t index = reader->row.field_count++;
+
+	if (length)
+		reader->filled_width = index + 1;
+	for (size_t i = 0; i < reader->column_count; i++) {
+		struct csv_cell *cell = &reader->row.cells[i];
+		bool exact;
+
+		if (reader->columns[i].index != index)
+			continue;
+		cell->problem = parse_ticks(field, length, &cell->value);
+		if (LIKELY(!cell->problem))
+			continue;
+		spoil(cell, cell->problem, field, length);
+		reader->names_in_row += is_name(reader->columns[i].name, field, length, &exact);
+	}
+}
+
+static void on_row_end(int byte, void *context)
+{
+	((struct csv_reader *)context)->row_ended = true;
+}
+
+static bool feed(struct csv_reader *reader, const struct text_line *line, size_t skipped)
+{
+	size_t length = line->length - skipped + (line->end_length > 0);
+
+	if (csv_parse(&reader->parser, line->text + skipped, length, on_field, on_row_end,
+		      reader) != length)
+		return false;
+	return line->end_length ||
+	       csv_parse(&reader->parser, "\n", 1, on_field, on_row_end, reader);
+}
+
+/* Reads on while a quote is open; strictly, or a stray one would swallow rows up to the next. */
+static int join_lines(struct csv_reader *reader)
+{
+	struct text_line *whole = &reader->row.line, line = *whole;
+	int r;
+
+	csv_set_opts(&reader->parser, PARSER_OPTIONS | CSV_STRICT);
+	reader->joined.length = 0;
+	byte_buffer_append(&reader->joined, line.text, line.length + line.end_length);
+	while (!reader->row_ended) {
+		r = line_reader_next(&reader->lines, &line);
+		if (r < 0)
+			return EXIT_FAILURE;
+		if (r == 0 || reader->joined.length > MAX_ROW_BYTES || !feed(reader, &line, 0))
+			return report_error(
+				"%s, line %" PRIu64
+				": a quote is opened and not closed; close it, or remove it",
+				input_name(reader->lines.input), whole->number);
+		byte_buffer_append(&reader->joined, line.text, line.length + line.end_length);
+	}
+	csv_set_opts(&reader->parser, PARSER_OPTIONS);
+	*whole = (struct text_line){ reader->joined.bytes, reader->joined.length - line.end_length,
+				     line.end_length, whole->number };
+	return 0;
+}
+
+/* A field too many shifts the others, so no value of such a row can be trusted. Only a separator
+ * at the end of every row is harmless. */
+static void check_width(struct csv_reader *reader)
+{
+	struct csv_row *row = &reader->row;
+	bool too_wide;
+
+	if (!reader->first_data_width)
+		reader->first_data_width = row->field_count;
+	if (LIKELY(row->field_count == reader->header_width))
+		return;
+	too_wide = reader->filled_width > reader->header_width ||
+		   row->field_count > MAX(reader->header_width, reader->first_data_width);
+	for (size_t i = 0; i < reader->column_count; i++) {
+		if (!too_wide && reader->columns[i].index < row->field_count)
+			continue;
+		SET_TEXT(reader->width_problem, "fields in this row: %zu, and in the header: %zu%s",
+			 row->field_count, reader->header_width,
+			 too_wide ? "; quote any text that holds the separator" : "");
+		spoil(&row->cells[i], reader->width_problem, row->line.text, row->line.length);
+	}
+}
+
+static enum csv_row_kind classify(const struct csv_reader *reader)
+{
+	const struct csv_row *row = &reader->row;
+
+	if (reader->header_is_next || reader->names_in_row == reader->column_count)
+		return CSV_ROW_HEADER;
+	if (reader->filled_width == 0 ||
+	    (row->line.text[0] == '#' && row->field_count < reader->header_width))
+		return CSV_ROW_FILLER;
+	return CSV_ROW_DATA;
+}
+
+int csv_reader_next(struct csv_reader *reader, const struct csv_row **out)
+{
+	struct csv_row *row = &reader->row;
+	int r = reader->header_is_next ? 1 : line_reader_next(&reader->lines, &row->line);
+
+	if (r <= 0)
+		return r;
+	row->field_count = reader->filled_width = reader->names_in_row = 0;
+	reader->row_ended = false;
+	if (!feed(reader, &row->line, input_bom_length(row->line.text, row->line.length)))
+		exit(report_error("out of memory"));
+	if (!reader->row_ended && join_lines(reader))
+		return -1;
+	row->kind = classify(reader);
+	if (reader->header_is_next)
+		reader->header_width = row->field_count;
+	if (row->kind == CSV_ROW_DATA)
+		check_width(reader);
+	reader->header_is_next = false;
+	*out = row;
+	return 1;
+}
+
+int csv_reader_next_values(struct csv_reader *reader, uint64_t *values, uint64_t *line)
+{
+	const struct csv_row *row;
+	int r;
+
+	do
+		r = csv_reader_next(reader, &row);
+	while (r > 0 && row->kind != CSV_ROW_DATA);
+	if (r <= 0)
+		return r;
+	*line = row->line.number;
+	for (size_t i = 0; i < reader->column_count; i++) {
+		const struct csv_cell *cell = &row->cells[i];
+
+		if (cell->problem) {
+			report_error("%s, line %" PRIu64 ", column %s: '%.*s': %s",
+				     input_name(reader->lines.input), *line,
+				     reader->columns[i].name, (int)cell->length, cell->text,
+				     cell->problem);
+			return -1;
+		}
+		values[i] = cell->value;
+	}
+	return 1;
+}

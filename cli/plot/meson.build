@@ -1,0 +1,4 @@
+cli_sources += files(
+  'chart.c',
+  'plot.c',
+)

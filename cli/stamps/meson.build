@@ -1,0 +1,4 @@
+cli_sources += files(
+  'converter.c',
+  'stream.c',
+)

@@ -1,0 +1,326 @@
+/*
+ * `timesync trace retime`. What an event needs may come after it: baseTimeNanoseconds, or the span
+ * that a flow belongs to. So a first pass parses and notes the places to change in a scratch file,
+ * and a second copies the trace around them.
+ */
+#include <errno.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "event_selection.h"
+#include "microseconds.h"
+#include "rewriter.h"
+#include "trace.h"
+#include "cli/commands.h"
+#include "cli/io/parse.h"
+
+#define MAX_NUMBER_BYTES UINT8_MAX
+
+struct edit {
+	struct trace_choice choice;
+	uint64_t ts_offset, dur_offset;
+	uint64_t ticks, dur_ticks;
+	uint32_t line;
+	uint8_t ts_length;
+	uint8_t dur_length; /* 0 if there is no dur to convert */
+	bool is_ticks; /* else @ticks is only the whole part of ts */
+};
+
+struct retime {
+	const char *name;
+	struct trace_selection selection;
+	struct trace_summary summary;
+	FILE *edits;
+	FILE *copy; /* of an input that cannot be read twice */
+	bool saw_bad_value;
+};
+
+static const char host_time_hint[] =
+	"ticks are whole numbers; if this event already holds host time, do not select it";
+
+static const char *scratch_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+
+	/* Not /tmp, which is often held in memory. */
+	return folder && *folder ? folder : "/var/tmp";
+}
+
+static int scratch_failed(void)
+{
+	return report_error("cannot use a scratch file in %s: %s; set TMPDIR to a folder with room",
+			    scratch_folder(), strerror(errno));
+}
+
+static int open_scratch(FILE **out)
+{
+	char path[PATH_MAX];
+	int fd;
+
+	SET_TEXT(path, "%s/timesync-XXXXXX", scratch_folder());
+	fd = mkstemp(path);
+	if (fd < 0 || unlink(path) < 0 || !(*out = fdopen(fd, "w+")))
+		return scratch_failed();
+	return 0;
+}
+
+static int write_scratch(FILE *file, const void *bytes, size_t length)
+{
+	return fwrite_unlocked(bytes, 1, length, file) == length ? 0 : scratch_failed();
+}
+
+static int keep_copy(void *context, const char *bytes, size_t length)
+{
+	return write_scratch(((struct retime *)context)->copy, bytes, length);
+}
+
+static const char *read_ticks(const struct byte_buffer *field, uint64_t offset, uint64_t *ticks)
+{
+	if (offset == 0 || field->length > MAX_NUMBER_BYTES)
+		return "write ticks as plain digits";
+	return parse_ticks(field->bytes, field->length, ticks) ? host_time_hint : NULL;
+}
+
+static int note_event(void *context, const struct trace_event *event, struct trace_reader *reader)
+{
+	const struct byte_buffer *ts = &event->fields[TRACE_TS], *dur = &event->fields[TRACE_DUR];
+	const struct byte_buffer *bad = ts;
+	struct retime *retime = context;
+	struct edit edit = { .choice = trace_selection_choose(&retime->selection, event) };
+	const char *problem;
+
+	if (!edit.choice.device && !edit.choice.track)
+		return 0;
+	edit.line = (uint32_t)trace_reader_line(reader);
+	edit.ts_offset = event->ts_offset;
+	edit.ts_length = (uint8_t)ts->length;
+	problem = read_ticks(ts, edit.ts_offset, &edit.ticks);
+	edit.is_ticks = !problem;
+	if (edit.choice.track) {
+		edit.ticks = problem ? trace_selection_position(ts) : edit.ticks;
+	} else if (!problem && dur->length && !byte_buffer_is(dur, "-1")) {
+		/* Tracers write -1 for a span that never ended. */
+		edit.dur_offset = event->dur_offset;
+		edit.dur_length = (uint8_t)dur->length;
+		problem = read_ticks(bad = dur, edit.dur_offset, &edit.dur_ticks);
+	}
+	if (!problem || edit.choice.track)
+		return write_scratch(retime->edits, &edit, sizeof(edit));
+	report_bad_value(retime->name, edit.line, bad->bytes, bad->length, problem);
+	retime->saw_bad_value = true;
+	return 0;
+}
+
+static int first_pass(struct retime *retime, const char *path)
+{
+	struct trace_visitor visitor = { .on_event = note_event,
+					 .context = retime,
+					 .stops_at_mark = true };
+	struct input *input;
+	int status;
+
+	if (input_open(path, &input))
+		return EXIT_FAILURE;
+	retime->name = input_name(input);
+	status = open_scratch(&retime->edits);
+	if (status == 0 && !input_can_reopen(input)) {
+		visitor.on_bytes = keep_copy;
+		status = open_scratch(&retime->copy);
+	}
+	if (status == 0)
+		status = trace_read(input, &visitor, &retime->summary);
+	input_close(input);
+	if (status)
+		return status;
+	if (retime->summary.is_retimed)
+		return report_error("%s has been retimed already; start from the original trace",
+				    retime->name);
+	if (fseek(retime->edits, 0, SEEK_SET) || (retime->copy && fseek(retime->copy, 0, SEEK_SET)))
+		return scratch_failed();
+	return trace_selection_check_used(&retime->selection, retime->name);
+}
+
+/* On failure, the edit's ticks are those of the end that failed. */
+static int convert_span(struct edit *edit, int64_t *start_ns, int64_t *length_ns)
+{
+	struct trace_device *device = edit->choice.device;
+	struct converter *converter = &device->converter;
+	uint64_t mask = counter_mask(converter->info.bits);
+	uint64_t end_ticks = (edit->ticks + edit->dur_ticks) & mask;
+	struct timesync_time start, end;
+	struct stream stream;
+	int r = stream_convert(&device->stream, converter, edit->ticks, &start);
+
+	if (r < 0)
+		return r;
+	*start_ns = start.ns;
+	*length_ns = 0;
+	if (edit->dur_ticks == 0)
+		return 0;
+	if (edit->dur_ticks > mask / 2)
+		return -EOVERFLOW;
+	stream = device->stream;
+	r = stream_convert(&stream, converter, end_ticks, &end);
+	if (r < 0) {
+		edit->ticks = end_ticks;
+		return r;
+	}
+	*length_ns = end.ns - start.ns;
+	if (*length_ns >= 0)
+		return 0;
+	if (end.epoch != start.epoch)
+		return -EDOM;
+	/* The wall clock was stepped back during the span, which still took as long as it did. */
+	r = timesync_duration(converter->device, edit->ticks, end_ticks, &converter->query, &end);
+	*length_ns = end.ns;
+	return r;
+}
+
+/* Returns NULL, or why there is no time. @edit is left with no device if it is in host time. */
+static const char *convert_edit(struct edit *edit, int64_t *start_ns, int64_t *length_ns)
+{
+	int r;
+
+	if (edit->choice.track && !trace_selection_resolve(&edit->choice, edit->ticks))
+		return "it lies among both host and device spans on its track; select by --pid, or give the device its own tid";
+	if (!edit->choice.device)
+		return NULL;
+	if (!edit->is_ticks)
+		return host_time_hint;
+	r = convert_span(edit, start_ns, length_ns);
+	if (r == -EDOM)
+		return "the span ends in another epoch, and earlier than it starts; see 'timesync history'";
+	if (r == -EOVERFLOW)
+		return "its dur is longer than half of the counter's range";
+	return r < 0 ? converter_strerror(&edit->choice.device->converter, edit->ticks, r) : NULL;
+}
+
+static int replace_number(struct rewriter *rewriter, uint64_t offset, size_t length, int64_t ns)
+{
+	if (rewriter_to(rewriter, offset, length))
+		return EXIT_FAILURE;
+	output_advance(rewriter->output,
+		       trace_time_format(output_reserve(rewriter->output, TRACE_TIME_SIZE), ns));
+	return 0;
+}
+
+/* After a bad value it writes nothing, and only looks for more. */
+static int apply_edit(struct retime *retime, struct rewriter *rewriter, struct edit *edit)
+{
+	int64_t start_ns = 0, length_ns = 0;
+	const char *problem = convert_edit(edit, &start_ns, &length_ns);
+	bool dur_first = edit->dur_length && edit->dur_offset < edit->ts_offset;
+	char text[FORMAT_SIZE];
+
+	if (problem) {
+		report_bad_value(retime->name, edit->line, text,
+				 (size_t)(format_uint(text, edit->ticks) - text), problem);
+		retime->saw_bad_value = true;
+	}
+	if (retime->saw_bad_value || !edit->choice.device)
+		return 0;
+	if (dur_first && replace_number(rewriter, edit->dur_offset, edit->dur_length, length_ns))
+		return EXIT_FAILURE;
+	if (replace_number(rewriter, edit->ts_offset, edit->ts_length,
+			   start_ns - retime->summary.base_ns))
+		return EXIT_FAILURE;
+	if (edit->dur_length && !dur_first)
+		return replace_number(rewriter, edit->dur_offset, edit->dur_length, length_ns);
+	return 0;
+}
+
+static int insert(struct rewriter *rewriter, uint64_t offset, const char *text)
+{
+	if (rewriter_to(rewriter, offset, 0))
+		return EXIT_FAILURE;
+	output_text(rewriter->output, text);
+	return 0;
+}
+
+static int second_pass(struct retime *retime, struct rewriter *rewriter)
+{
+	static const char mark_key[] = "\"" TRACE_MARK "\": true,";
+	static const char mark_event[] = ",\n{\"ph\": \"M\", \"name\": \"" TRACE_MARK
+					 "\", \"pid\": 0, \"tid\": 0, \"args\": {}}";
+	const struct trace_summary *summary = &retime->summary;
+	struct edit edit;
+
+	if (!summary->is_array && !retime->saw_bad_value &&
+	    insert(rewriter, summary->body_offset, mark_key))
+		return EXIT_FAILURE;
+	while (fread_unlocked(&edit, sizeof(edit), 1, retime->edits) == 1) {
+		if (apply_edit(retime, rewriter, &edit))
+			return EXIT_FAILURE;
+	}
+	if (ferror(retime->edits))
+		return scratch_failed();
+	if (retime->saw_bad_value)
+		return report_error("%s is not retimed, since ticks would pass for times in it",
+				    retime->name);
+	if (summary->is_array && insert(rewriter, summary->events_end_offset, mark_event))
+		return EXIT_FAILURE;
+	return rewriter_to(rewriter, summary->size, 0);
+}
+
+static int run(struct retime *retime, const char *path, struct output *output)
+{
+	struct rewriter rewriter = { .output = output };
+	int status = first_pass(retime, path);
+
+	if (status == 0 && retime->copy) {
+		path = "-";
+		if (dup2(fileno(retime->copy), STDIN_FILENO) < 0)
+			status = scratch_failed();
+	}
+	if (status == 0)
+		status = input_open(path, &rewriter.input);
+	/* A pipe may have brought ticks from after the settle. */
+	for (size_t i = 0; i < retime->selection.device_count; i++)
+		converter_expect_new_ticks(&retime->selection.devices[i].converter);
+	if (status == 0)
+		status = second_pass(retime, &rewriter);
+	input_close(rewriter.input);
+	if (retime->edits)
+		fclose(retime->edits);
+	if (retime->copy)
+		fclose(retime->copy);
+	return status;
+}
+
+int trace_retime_main(int argc, char **argv)
+{
+	static const struct usage usage = {
+		"trace retime --pid PID|--category NAME [OPTION]... [--output FILE] TRACE",
+		"Convert the events of a Chrome trace whose ts and dur are device ticks to microseconds\n"
+		"of host time, and copy everything else exactly. Repeat --pid and --category as needed.",
+		1, 1
+	};
+	static struct option_list pids, categories;
+	struct converter options = CONVERTER_DEFAULTS;
+	const char *output_path = NULL;
+	const struct option_spec specs[] = {
+		{ "pid", "PID[=DEVICE]", "The events of this pid are in ticks", option_list,
+		  &pids },
+		{ "category", "NAME[=DEVICE]",
+		  "The events of this category are, and their flow ends", option_list,
+		  &categories },
+		OUTPUT_OPTION(&output_path),
+		CONVERTER_OPTIONS(&options),
+		{ 0 },
+	};
+	char **operands = options_parse(argc, argv, &usage, specs);
+	struct retime retime = { 0 };
+	struct output output;
+	int status;
+
+	if (pids.count + categories.count == 0)
+		return report_usage(
+			"say which events are in ticks, with --pid or --category; most profilers' traces already hold host time");
+	status = trace_selection_open(&retime.selection, &options, &pids, &categories);
+	if (status == 0)
+		status = output_open(&output, output_path);
+	if (status == 0)
+		status = output_close(&output, run(&retime, operands[0], &output));
+	trace_selection_close(&retime.selection);
+	return status;
+}

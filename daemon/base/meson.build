@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'log.c',
+  'mailbox.c',
+  'thread.c',
+)

@@ -1,0 +1,38 @@
+/* All the daemon's devices: which there are, and what each is called. For the event loop's thread.
+ */
+#pragma once
+
+#include "source.h"
+
+#define DEVICE_LIST_MAX_DEVICES 1024
+#define DEVICE_LIST_MAX_PUSHED 256
+#define DEVICE_LIST_MAX_PUSHED_PER_USER 32
+
+struct device_list {
+	struct source_context context;
+	const struct config *config;
+	struct source *sources; /* in the order in which they became known */
+	size_t count;
+	struct scan *scans; /* one for each spec whose devices have to be looked for */
+};
+
+/* Takes up the devices that earlier runs left in pages and in the store. */
+void device_list_recover(struct device_list *device_list, struct store *store);
+/* Brings the devices in line with device_list->config, which may be a new one. */
+void device_list_configure(struct device_list *device_list);
+/* Stops every device. Returns false if a driver still hangs, when nothing may be freed. */
+bool device_list_stop(struct device_list *device_list);
+void device_list_free(struct device_list *device_list);
+
+struct source *device_list_find(const struct device_list *device_list, const char *name);
+/* Takes the page, also on failure. */
+int device_list_add(struct device_list *device_list, const char *name, struct page *page,
+		    struct source **out);
+/* Gives names to the counters that a scan found for a spec, and has them read. */
+void device_list_take_found(struct device_list *device_list, const struct device_spec *spec,
+			    const struct counter_address *found, size_t count);
+int device_list_register_push(struct device_list *device_list,
+			      const struct timesync_counter *counter, uint32_t uid);
+
+/* Whether devices are still being looked for, or are in their first bursts. */
+bool device_list_is_starting(const struct device_list *device_list);

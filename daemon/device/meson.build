@@ -1,0 +1,10 @@
+daemon_sources += files(
+  'device_list.c',
+  'discovery.c',
+  'host_clock.c',
+  'recovery.c',
+  'sampler.c',
+  'source.c',
+  'source_control.c',
+  'source_push.c',
+)

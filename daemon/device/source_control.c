@@ -1,0 +1,294 @@
+/* What the event loop does with a source: starting and stopping it, and waiting for it. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "source_private.h"
+#include "daemon/base/log.h"
+
+#define HUNG_NS (2 * NS_PER_S)
+/* Some vendor libraries take this long to wake a device. */
+#define SLOW_OPEN_NS (30 * NS_PER_S)
+#define OVERDUE_NS (30 * NS_PER_S)
+#define MOST_SAMPLERS 8
+/* Shorter than the library's own wait, so that the client hears why. */
+#define LONGEST_WAIT_NS ((TIMESYNC_TIMEOUT_MS - 1500) * NS_PER_MS)
+
+static bool is_hung(const struct source *source, int64_t now_ns)
+{
+	return source->driver_call_ns && now_ns - source->driver_call_ns > HUNG_NS;
+}
+
+static bool has_settled_for(const struct source *source, const struct source_waiter *waiter)
+{
+	return source->settled_burst >= waiter->burst &&
+	       (source->spec || publisher_newest(source->page)->raw_ns >= waiter->asked_raw_ns);
+}
+
+/* Returns 1 while the wait must go on. */
+static int outcome(const struct source *source, const struct source_waiter *waiter, int64_t now_ns)
+{
+	if (waiter->event == WAIT_FOR_CLOSE && (!source->sampler_count || !source->is_released))
+		return 0;
+	if (waiter->event == WAIT_FOR_KNOT) {
+		if (has_settled_for(source, waiter))
+			return 0;
+		if (source->failed_burst >= waiter->burst || is_hung(source, now_ns))
+			return -EIO;
+		if (!source->sampler &&
+		    !(source_is_pushed(source) && source->info.state != TIMESYNC_STATE_ABSENT &&
+		      !source->is_released))
+			return -EIO;
+	}
+	return now_ns < waiter->deadline_ns ? 1 : -ETIMEDOUT;
+}
+
+static void answer_waiters(struct letter *letter)
+{
+	struct source *source = CONTAINER_OF(letter, struct source, progress);
+	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	struct source_waiter *waiter, *next;
+	bool has_settled = false;
+
+	for (waiter = LIST_FIRST(&source->waiters); waiter; waiter = next) {
+		int status;
+
+		next = LIST_NEXT(waiter, link);
+		pthread_mutex_lock(&source->lock);
+		status = outcome(source, waiter, now_ns);
+		pthread_mutex_unlock(&source->lock);
+		if (status > 0)
+			continue;
+		has_settled |= status == 0 && waiter->event == WAIT_FOR_KNOT;
+		LIST_REMOVE(waiter, link);
+		waiter->done(waiter, source, status);
+	}
+	pthread_mutex_lock(&source->lock);
+	source->is_awaited = !LIST_EMPTY(&source->waiters);
+	pthread_mutex_unlock(&source->lock);
+	/* Whoever settles may look in the store next. */
+	if (has_settled)
+		store_thread_commit_soon(source->context->store_thread, source->watch);
+}
+
+void source_wait(struct source *source, struct source_waiter *waiter)
+{
+	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	int status;
+
+	waiter->deadline_ns = now_ns + LONGEST_WAIT_NS;
+	waiter->asked_raw_ns =
+		clock_ns(CLOCK_MONOTONIC_RAW) - source->context->runtime->time_offsets.monotonic_ns;
+	pthread_mutex_lock(&source->lock);
+	waiter->burst = source->bursts_begun + 1;
+	status = outcome(source, waiter, now_ns);
+	if (status > 0) {
+		source->is_awaited = true;
+		LIST_INSERT_HEAD(&source->waiters, waiter, link);
+		if (waiter->event == WAIT_FOR_KNOT)
+			source_hurry(source);
+	}
+	pthread_mutex_unlock(&source->lock);
+	if (status <= 0)
+		waiter->done(waiter, source, status);
+}
+
+int source_new(const struct source_context *context, const char *name, struct page *page,
+	       struct source **out)
+{
+	struct source *source = calloc(1, sizeof(*source));
+	struct timesync_device_info *info;
+
+	if (source)
+		source->watch = store_thread_watch(context->store_thread, name, page);
+	if (!source || !source->watch) {
+		free(source);
+		return -ENOMEM;
+	}
+	SET_TEXT(source->name, "%s", name);
+	source->context = context;
+	source->progress.deliver = answer_waiters;
+	pthread_mutex_init(&source->lock, NULL);
+	source->page = page;
+
+	info = &source->info;
+	page_read_info(page, info);
+	SET_TEXT(info->name, "%s", name);
+	info->resyncs = info->rejected_readings = info->failed_reads = 0;
+	info->epoch = publisher_newest(page) ? publisher_newest(page)->epoch : 0;
+	/* A daemon that crashed in the middle of a GPU reset must not grab the device again. */
+	source->is_released = info->state == TIMESYNC_STATE_RELEASED;
+	if (!source->is_released) {
+		info->state = TIMESYNC_STATE_ABSENT;
+		SET_TEXT(info->problem, "%s",
+			 source_is_pushed(source) ? "nobody pushes readings" :
+						    "not found, or not configured");
+		source_expect_pushes(source);
+	}
+	publisher_describe(page, info);
+	*out = source;
+	return 0;
+}
+
+void source_free(struct source *source)
+{
+	if (source->tracker)
+		tracker_free(source->tracker);
+	page_unmap(source->page);
+	pthread_mutex_destroy(&source->lock);
+	free(source->spec);
+	free(source);
+}
+
+static void start_sampler(struct source *source)
+{
+	if (source->spec && !source->is_released && !source->sampler &&
+	    source->sampler_count < MOST_SAMPLERS && sampler_start(source) < 0)
+		source_set_state(source, TIMESYNC_STATE_FAILING, "cannot start a thread for it");
+}
+
+/* Such a change of state is no fault, so it is not logged as one. */
+static void stop(struct source *source, enum timesync_state state, const char *reason)
+{
+	sampler_dismiss(source);
+	source->info.state = state;
+	source_set_state(source, state, reason);
+	source_tell_waiters(source);
+}
+
+void source_set_periods(struct source *source, int64_t period_ns, const struct config *config)
+{
+	if (period_ns != source->period_ns && !publisher_holds_an_hour(source->page, period_ns))
+		log_message(LOG_NOTICE, source->name,
+			    "at this period its page may hold less than an hour, until a restart");
+	source->period_ns = period_ns;
+	source->min_period_ns = MIN(config->min_period_ns, source->period_ns);
+	source_configure_tracker(source);
+}
+
+int64_t source_period_ns(const struct device_spec *spec, const struct config *config)
+{
+	int64_t period_ns = (int64_t)(spec_number(spec, "period", 0) * 1e9);
+
+	return MAX(period_ns ? period_ns : config->period_ns, TRACKER_MIN_PERIOD_NS);
+}
+
+void source_enable(struct source *source, const struct device_spec *spec,
+		   const struct counter_address *address, const struct config *config)
+{
+	struct timesync_device_info *info = &source->info;
+	int64_t old_period_ns;
+
+	pthread_mutex_lock(&source->lock);
+	old_period_ns = source->period_ns;
+	if (!source->spec || memcmp(source->spec, spec, sizeof(*spec)) != 0) {
+		sampler_dismiss(source);
+		if (!source->spec)
+			source->spec = malloc(sizeof(*spec));
+		if (source->spec)
+			*source->spec = *spec;
+		SET_TEXT(info->driver, "%s", spec->driver->name);
+		/* An identity other than the address is a UUID that only the open device tells. */
+		if (!address->pci_address[0] || strcmp(info->pci_address, address->identity) != 0)
+			SET_TEXT(info->identity, "%s", address->identity);
+		SET_TEXT(info->pci_address, "%s", address->pci_address);
+		info->owner_uid = 0;
+		if (!source->is_released)
+			source_set_state(source, TIMESYNC_STATE_STARTING, NULL);
+	}
+	source->address = *address;
+	source_set_periods(source, source_period_ns(spec, config), config);
+	if (source->period_ns != old_period_ns)
+		source_hurry(source);
+	start_sampler(source);
+	pthread_mutex_unlock(&source->lock);
+}
+
+void source_disable(struct source *source, const char *reason)
+{
+	pthread_mutex_lock(&source->lock);
+	free(source->spec);
+	source->spec = NULL;
+	source->is_released = false;
+	stop(source, TIMESYNC_STATE_ABSENT, reason);
+	pthread_mutex_unlock(&source->lock);
+}
+
+void source_set_released(struct source *source, bool is_released)
+{
+	pthread_mutex_lock(&source->lock);
+	if (is_released != source->is_released) {
+		log_message(LOG_NOTICE, source->name, is_released ? "released" : "resumed");
+		source->is_released = is_released;
+		/* It is released in order to be reset, so its last knot says nothing of what
+		 * follows. */
+		publisher_withhold(source->page, true);
+		if (is_released)
+			stop(source, TIMESYNC_STATE_RELEASED, "closed until `timesync resume`");
+		else if (source->spec)
+			stop(source, TIMESYNC_STATE_STARTING, NULL);
+		else
+			stop(source, TIMESYNC_STATE_ABSENT, "not found, or not configured");
+		start_sampler(source);
+	}
+	pthread_mutex_unlock(&source->lock);
+}
+
+struct timesync_device_info source_info(struct source *source)
+{
+	struct timesync_device_info info;
+
+	pthread_mutex_lock(&source->lock);
+	info = source->info;
+	pthread_mutex_unlock(&source->lock);
+	return info;
+}
+
+size_t source_sampler_count(struct source *source)
+{
+	size_t count;
+
+	pthread_mutex_lock(&source->lock);
+	count = source->sampler_count;
+	pthread_mutex_unlock(&source->lock);
+	return count;
+}
+
+void source_on_clock_step(struct source *source)
+{
+	pthread_mutex_lock(&source->lock);
+	source->stepped_burst = source->bursts_begun;
+	publisher_withhold(source->page, true);
+	source_hurry(source);
+	pthread_mutex_unlock(&source->lock);
+}
+
+/* The thread cannot be stopped, but another may find that the device has recovered. */
+static void replace_hung_sampler(struct source *source, int64_t hung_ns)
+{
+	publisher_withhold(source->page, true);
+	source_set_state(source, TIMESYNC_STATE_FAILING, "a call to its driver has not returned");
+	if (hung_ns <
+		    (source->is_opening ? SLOW_OPEN_NS : HUNG_NS << (source->sampler_count - 1)) ||
+	    source->sampler_count == MOST_SAMPLERS)
+		return;
+	source->info.failed_reads++;
+	sampler_dismiss(source);
+}
+
+bool source_check(struct source *source)
+{
+	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	bool is_alive;
+
+	pthread_mutex_lock(&source->lock);
+	if (is_hung(source, now_ns))
+		replace_hung_sampler(source, now_ns - source->driver_call_ns);
+	start_sampler(source);
+	if (source_pushes_have_ceased(source, now_ns))
+		stop(source, TIMESYNC_STATE_ABSENT, "nobody pushes readings");
+	is_alive = !source->sampler || source->driver_call_ns || !source->bursts_begun ||
+		   now_ns < source->last_burst_ns + source->period_ns + OVERDUE_NS;
+	source_tell_waiters(source);
+	pthread_mutex_unlock(&source->lock);
+	return is_alive;
+}

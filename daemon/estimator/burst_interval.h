@@ -1,0 +1,51 @@
+/* Vets the readings of one burst against each other, and intersects their brackets. */
+#pragma once
+
+#include "raw_burst.h"
+
+/* The least and the most nanoseconds that a tick can take. */
+struct rate_range {
+	double least;
+	double most;
+};
+
+struct counter_shape {
+	uint64_t mask;
+	uint64_t step_ticks;
+};
+
+/* The counter reached @ticks between these two times on CLOCK_MONOTONIC_RAW. */
+struct fix {
+	uint64_t ticks;
+	int64_t earliest_ns;
+	int64_t latest_ns;
+};
+
+struct vetted_burst {
+	struct fix fix; /* of the last reading */
+	struct host_view host;
+	int64_t bracket_ns; /* the narrowest */
+	size_t count;
+	struct timesync_reading readings[TIMESYNC_MAX_BURST]; /* ticks go on across a wrap */
+};
+
+static inline double rate_middle(struct rate_range rate)
+{
+	return (rate.least + rate.most) / 2;
+}
+
+/* Fails unless most of the readings can be true together, at some rate in @rate. */
+bool fix_vet(const struct sighting *sighting, const struct counter_shape *shape,
+	     struct rate_range rate, struct vetted_burst *out);
+
+/* Renumbers a burst once its wraps are counted. */
+void fix_renumber(struct vetted_burst *burst, uint64_t ticks);
+
+/*
+ * Counts the wraps between two fixes, given the mean rate between them, and extends @to->ticks.
+ * Fails if no count fits, or if more than one could.
+ */
+bool fix_count_wraps(const struct fix *from, struct fix *to, uint64_t mask, struct rate_range rate);
+
+/* The mean rate between two fixes whose ticks rise. */
+struct rate_range fix_mean_rate(const struct fix *from, const struct fix *to);

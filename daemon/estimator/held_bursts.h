@@ -1,0 +1,44 @@
+/* Holds bursts that have no past, or that break with it, until enough of them agree. */
+#pragma once
+
+#include "rate_bounds.h"
+
+#define CANDIDATE_BURSTS 3
+/* The fastest wander that is still taken for an oscillator's own, as a fraction a second. */
+#define MOST_WANDER 2000e-6
+
+/* All zero to begin. */
+struct candidate {
+	size_t count;
+	struct sighting held[CANDIDATE_BURSTS];
+	size_t spare_readings; /* let go for coming too soon, through no fault of theirs */
+	unsigned int bends; /* how often three bursts were refused just for not lying on a line */
+	bool has_bent; /* that has happened, now or before */
+	bool needs_third; /* two have proved not to be enough for this counter */
+};
+
+struct expectation {
+	struct counter_shape shape;
+	double wander;
+	double nominal_ns_per_tick;
+	const struct rate_range *known_rate; /* from before the break, or NULL */
+};
+
+/* Bursts that agree, numbered from the first one's own value. */
+struct agreement {
+	size_t count;
+	struct vetted_burst bursts[CANDIDATE_BURSTS];
+	struct course course;
+	double wander; /* more than expected, if nothing else makes them agree */
+};
+
+/* After true, the caller clears the candidate or asks it to wait. */
+bool candidate_offer(struct candidate *candidate, const struct sighting *sighting,
+		     const struct expectation *expected, struct agreement *out);
+/* The rate that the held bursts and @next show alike, before any of them has been vetted. */
+double candidate_rough_ns_per_tick(const struct candidate *candidate, const struct sighting *next,
+				   double otherwise);
+/* Lets a later burst take the newest one's place, for a longer baseline. */
+void candidate_wait(struct candidate *candidate);
+size_t candidate_readings(const struct candidate *candidate);
+void candidate_clear(struct candidate *candidate);

@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'publisher.c',
+  'runtime.c',
+)

@@ -1,0 +1,180 @@
+#include "publisher.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "lib/base/random.h"
+
+#define PAGE_SPAN_NS (3600 * NS_PER_S)
+
+struct page_file_name {
+	char text[TIMESYNC_NAME_SIZE + sizeof(PAGE_SUFFIX)];
+};
+
+static struct page_file_name file_name(const char *device)
+{
+	struct page_file_name name;
+
+	SET_TEXT(name.text, "%s%s", device, PAGE_SUFFIX);
+	return name;
+}
+
+static uint32_t capacity_for(int64_t period_ns)
+{
+	int64_t knots = PAGE_SPAN_NS / period_ns + PAGE_SPAN_NS / EXTRA_RESYNCS.interval_ns +
+			EXTRA_RESYNCS.burst;
+	uint32_t capacity = 2;
+
+	while (capacity <= knots)
+		capacity *= 2;
+	return capacity;
+}
+
+static int map_and_close(int fd, struct page **out)
+{
+	int r = page_map(fd, PROT_READ | PROT_WRITE, out);
+
+	close(fd);
+	return r;
+}
+
+int publisher_create(const struct runtime *runtime, const struct page_seed *seed, int64_t period_ns,
+		     struct page **out)
+{
+	/* Clients that move here from an older page must not take their caches for current. */
+	uint64_t entropy = (uint64_t)clock_ns(CLOCK_REALTIME) ^ runtime->boot_tag;
+	uint64_t ring_start = seed->end - (seed->end > 0);
+	struct page header = {
+		.format = { .version = PAGE_VERSION },
+		.capacity = capacity_for(period_ns),
+		.revision = random_next(&entropy),
+		.end = ring_start,
+		.oldest = seed->oldest,
+		/* The positions of lost knots are used again, for other knots. */
+		.history_tag = seed->end && !seed->may_have_lost_knots ? seed->history_tag :
+									 random_next(&entropy),
+		.ring_start = ring_start,
+		.withheld = true,
+		.boot_tag = runtime->boot_tag,
+		.boot_start = seed->boot_start,
+		.lineage = seed->lineage ? seed->lineage : random_next(&entropy),
+		.loss_position = seed->may_have_lost_knots ? seed->end : 0,
+		.info = { seed->info },
+	};
+	int fd, r;
+
+	memcpy(header.format.magic, PAGE_MAGIC, sizeof(header.format.magic));
+	fd = runtime_create_file(runtime, file_name(seed->info.name).text, &header, sizeof(header),
+				 page_size(header.capacity));
+	r = fd < 0 ? fd : map_and_close(fd, out);
+	if (r == 0 && seed->end)
+		publisher_append(*out, &seed->newest);
+	return r;
+}
+
+int publisher_adopt(const struct runtime *runtime, const char *name, struct page **out)
+{
+	int fd = openat(runtime->directory, file_name(name).text, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+	int r = fd < 0 ? -errno : map_and_close(fd, out);
+
+	if (r != 0)
+		return r;
+	/* An empty ring that starts past 0 is one whose maker died before it could seed it. */
+	if ((*out)->boot_tag != runtime->boot_tag ||
+	    ((*out)->end && (*out)->end == (*out)->ring_start)) {
+		page_unmap(*out);
+		return -ESTALE;
+	}
+	/* The last daemon may have died between a change and the revision that announces it. */
+	(*out)->revision++;
+	return 0;
+}
+
+bool publisher_holds_an_hour(const struct page *page, int64_t period_ns)
+{
+	return page->capacity >= capacity_for(period_ns);
+}
+
+void publisher_enlarge(const struct runtime *runtime, const char *name, int64_t period_ns,
+		       struct page **page)
+{
+	struct page *old = *page;
+	size_t size = page_size(capacity_for(period_ns));
+	struct page *copy = publisher_holds_an_hour(old, period_ns) ? NULL : calloc(1, size);
+	int fd;
+
+	if (!copy)
+		return;
+	/* This sends its readers to look for a successor. */
+	publisher_withhold(old, true);
+	memcpy(copy, old, sizeof(*copy));
+	copy->capacity = capacity_for(period_ns);
+	copy->ring_start = page_ring_first(old, old->end);
+	copy->revision++;
+	for (uint64_t position = copy->ring_start; position < copy->end; position++)
+		*page_slot(copy, position) = *page_slot(old, position);
+	fd = runtime_create_file(runtime, file_name(name).text, copy, size, size);
+	free(copy);
+	if (fd >= 0 && map_and_close(fd, page) == 0)
+		page_unmap(old);
+}
+
+void publisher_remove(const struct runtime *runtime, const char *name)
+{
+	unlinkat(runtime->directory, file_name(name).text, 0);
+}
+
+const struct knot *publisher_newest(const struct page *page)
+{
+	return page->end > page->ring_start ? page_slot(page, page->end - 1) : NULL;
+}
+
+void publisher_append(struct page *page, const struct knot *knot)
+{
+	uint64_t position = page->end;
+	struct knot *slot = page_slot(page, position);
+
+	/* A reader who sees any of the new knot must also see the `end` that gave up the old one.
+	 */
+	atomic_thread_fence(memory_order_release);
+	*slot = *knot;
+	if (position && position == page->loss_position)
+		slot->flags |= TIMESYNC_KNOT_AFTER_LOSS;
+	page->end = position + 1;
+	page->revision++;
+	publisher_trim_at(page, position);
+}
+
+void publisher_retract(struct page *page, size_t count)
+{
+	uint64_t first = page_ring_first(page, page->end);
+
+	if (!count)
+		return;
+	/* Before as well as after, so that the store follows even if the daemon dies part way. */
+	page->history_tag++;
+	for (uint64_t position = page->end; position > first && count; count--)
+		page_slot(page, --position)->flags |= TIMESYNC_KNOT_VOID;
+	page->history_tag++;
+	page->revision++;
+}
+
+void publisher_withhold(struct page *page, bool withheld)
+{
+	if (page->withheld == withheld)
+		return;
+	page->withheld = withheld;
+	page->revision++;
+}
+
+void publisher_describe(struct page *page, const struct timesync_device_info *info)
+{
+	uint64_t next = page->info_generation + 1;
+
+	atomic_thread_fence(memory_order_release);
+	page->info[next & 1] = *info;
+	page->info_generation = next;
+}

@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'requests.c',
+  'server.c',
+  'supervisor.c',
+)

@@ -1,0 +1,15 @@
+# What reads a store needs no daemon round it.
+store_sources = files(
+  'answer.c',
+  'database.c',
+  'records.c',
+  'retention.c',
+  'schema.c',
+  'store_file.c',
+  'timelines.c',
+)
+store_deps = [lib_internal_dep, sqlite_dep]
+store_dep = declare_dependency(dependencies: store_deps,
+  link_with: static_library('store', store_sources, dependencies: store_deps))
+
+daemon_sources += files('store_thread.c', 'writer.c')

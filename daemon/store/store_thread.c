@@ -1,0 +1,490 @@
+#include "store_thread.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "answer.h"
+#include "writer.h"
+#include "daemon/base/thread.h"
+#include "lib/timeline/history.h"
+
+#define COMMIT_INTERVAL_NS (5 * NS_PER_S)
+#define LEAST_COMMIT_GAP_NS (10 * NS_PER_MS)
+#define RETRY_INTERVAL_NS NS_PER_S
+#define PRUNE_INTERVAL_NS (60 * NS_PER_S)
+#define STUCK_NS (120 * NS_PER_S)
+#define STOP_WAIT_NS (3 * NS_PER_S)
+#define MOST_WAITING_ENTRIES 4096
+#define ENTRIES_IN_RESERVE 1024
+#define MOST_UNCOLLECTED_JOBS 16
+/* Ticks scattered over a week must not make one request long. */
+#define MOST_FETCHES_PER_JOB 64
+#define KNOT_CACHE_SLOTS 64
+
+struct store_thread {
+	struct writer writer; /* this and the next four belong to the store thread */
+	struct entry_list entries_in_hand;
+	int64_t committed_ns;
+	int64_t prune_due_ns;
+	size_t fetches_left;
+	struct mailbox *mailbox;
+	pthread_t thread;
+	bool has_thread;
+
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t changed;
+	struct watched_device *new_devices;
+	struct entry_list entries;
+	size_t entry_count; /* with those in hand */
+	uint64_t lost_entries;
+	TAILQ_HEAD(, store_job) jobs;
+	size_t uncollected_jobs;
+	uint32_t last_served_uid;
+	bool commit_wanted;
+	bool prune_wanted;
+	bool stopping;
+	int64_t max_age_ns;
+	uint64_t max_bytes;
+	int64_t progress_ns;
+	struct timesync_host_info status;
+};
+
+static __thread bool is_store_thread;
+
+/* The store's knots end where its last commit did, and the page has the rest. */
+static int read_knots(struct store_thread *store_thread, struct wire_call *call)
+{
+	const struct wire_range *range = call->request;
+	struct wire_knots *reply = call->reply;
+	size_t capacity =
+		MIN((call->reply_capacity - sizeof(*reply)) / sizeof(struct knot), range->count);
+	struct timeline *timeline;
+	struct view view;
+	size_t count = 0;
+	int r = handle_find_timeline(store_thread->writer.reader, range->device, &timeline);
+
+	if (r == 0)
+		r = view_open(timeline, &view);
+	if (r != 0)
+		return r;
+	reply->position = CLAMP(range->position, view.oldest, view.end);
+	if (reply->position < view.ring_first) {
+		if (!is_store_thread)
+			return -EINPROGRESS;
+		if (!store_thread->fetches_left)
+			return -EBUSY;
+		store_thread->fetches_left--;
+		count = store_read_knots(&store_thread->writer.store, timeline->name,
+					 &reply->position, reply->knots, capacity);
+		if (store_thread->writer.store.error)
+			return -ENOSPC;
+		if (!count || reply->position > view.ring_first) {
+			reply->position = view.ring_first;
+			count = 0;
+		}
+	}
+	for (uint64_t at = reply->position + count;
+	     at >= view.ring_first && at < view.end && count < capacity; at++)
+		if (view_get(&view, at, &reply->knots[count++]) < 0)
+			return -ENODATA;
+	call->reply_size = sizeof(*reply) + count * sizeof(struct knot);
+	return 0;
+}
+
+static int answer_reader(struct timesync *ts, struct wire_call *call)
+{
+	return call->type == WIRE_KNOTS ? read_knots(ts->context, call) : -ENOTSUP;
+}
+
+static void publish_status(struct store_thread *store_thread)
+{
+	struct timesync_host_info status = { 0 };
+
+	writer_describe(&store_thread->writer, &status);
+	pthread_mutex_lock(&store_thread->lock);
+	status.store_write_errors = store_thread->writer.write_errors + store_thread->lost_entries;
+	store_thread->status = status;
+	/* Marks can come quickly enough to fill a small store between two passes. */
+	if (status.store_bytes > store_thread->max_bytes)
+		store_thread->prune_due_ns =
+			MIN(store_thread->prune_due_ns, clock_ns(CLOCK_MONOTONIC) + NS_PER_S);
+	pthread_mutex_unlock(&store_thread->lock);
+}
+
+static size_t free_entries(struct entry_list *entries)
+{
+	size_t count = 0;
+
+	for (; !STAILQ_EMPTY(entries); count++) {
+		struct entry *entry = STAILQ_FIRST(entries);
+
+		STAILQ_REMOVE_HEAD(entries, link);
+		free(entry);
+	}
+	return count;
+}
+
+/* @extra is written too, but is not kept for another try. */
+static int commit(struct store_thread *store_thread, struct entry *extra, bool is_last)
+{
+	size_t written = 0;
+	int r;
+
+	pthread_mutex_lock(&store_thread->lock);
+	STAILQ_CONCAT(&store_thread->entries_in_hand, &store_thread->entries);
+	while (store_thread->new_devices) {
+		struct watched_device *device = store_thread->new_devices;
+
+		store_thread->new_devices = device->next;
+		device->next = store_thread->writer.devices;
+		store_thread->writer.devices = device;
+	}
+	store_thread->commit_wanted = false;
+	pthread_mutex_unlock(&store_thread->lock);
+
+	if (extra)
+		STAILQ_INSERT_HEAD(&store_thread->entries_in_hand, extra, link);
+	store_thread->fetches_left = SIZE_MAX;
+	r = writer_commit(&store_thread->writer, &store_thread->entries_in_hand, is_last);
+	store_thread->committed_ns = clock_ns(CLOCK_MONOTONIC);
+	if (extra)
+		STAILQ_REMOVE_HEAD(&store_thread->entries_in_hand, link);
+	if (r == 0)
+		written = free_entries(&store_thread->entries_in_hand);
+
+	pthread_mutex_lock(&store_thread->lock);
+	store_thread->entry_count -= written;
+	pthread_mutex_unlock(&store_thread->lock);
+	publish_status(store_thread);
+	return r;
+}
+
+int store_thread_answer_from_store(struct store_thread *store_thread, struct store_job *job)
+{
+	struct writer *writer = &store_thread->writer;
+	bool has_entries;
+
+	if (job->call.type == WIRE_KNOTS)
+		return read_knots(store_thread, &job->call);
+	pthread_mutex_lock(&store_thread->lock);
+	has_entries = store_thread->entry_count > 0;
+	pthread_mutex_unlock(&store_thread->lock);
+	if (has_entries && !writer->problem[0]) {
+		commit(store_thread, NULL, false);
+		store_thread->fetches_left = MOST_FETCHES_PER_JOB;
+	}
+	return store_answer(&writer->store, writer->reader, job->uid, &job->call);
+}
+
+int store_thread_record_mark(struct store_thread *store_thread, struct store_job *job)
+{
+	struct entry entry = { .kind = ENTRY_MARK,
+			       .mark = { *(const struct wire_mark *)job->call.request,
+					 TIMESYNC_MARK_POINT, job->pid, job->uid } };
+
+	/* Waiting for a locked store once for each mark would hold up every other job. */
+	if (store_thread->writer.problem[0])
+		return -ENOSPC;
+	memcpy(entry.device, entry.mark.mark.device, sizeof(entry.device));
+	return commit(store_thread, &entry, false);
+}
+
+static void run_job(struct store_thread *store_thread, struct store_job *job)
+{
+	job->call.reply_capacity = WIRE_MAX_REPLY_SIZE;
+	job->call.reply_size = 0;
+	job->call.reply = malloc(job->call.reply_capacity);
+	store_thread->fetches_left = MOST_FETCHES_PER_JOB;
+	job->status = job->call.reply ? job->run(store_thread, job) : -ENOMEM;
+	if (writer_finish_reading(&store_thread->writer) < 0) {
+		job->status = -ENOSPC;
+		publish_status(store_thread);
+	}
+	mailbox_post(store_thread->mailbox, &job->done);
+}
+
+/* The oldest job of the user who comes next, in a circle, after the one served last. */
+static struct store_job *take_job(struct store_thread *store_thread)
+{
+	struct store_job *job, *chosen = NULL;
+
+	if (store_thread->uncollected_jobs >= MOST_UNCOLLECTED_JOBS)
+		return NULL;
+	TAILQ_FOREACH(job, &store_thread->jobs, link)
+		if (!chosen || job->uid - store_thread->last_served_uid - 1 <
+				       chosen->uid - store_thread->last_served_uid - 1)
+			chosen = job;
+	if (chosen) {
+		TAILQ_REMOVE(&store_thread->jobs, chosen, link);
+		store_thread->last_served_uid = chosen->uid;
+		store_thread->uncollected_jobs++;
+	}
+	return chosen;
+}
+
+static void prune(struct store_thread *store_thread, int64_t max_age_ns, uint64_t max_bytes)
+{
+	bool has_more = writer_prune(&store_thread->writer, max_age_ns, max_bytes);
+	struct timeline *timeline;
+
+	store_thread->prune_due_ns =
+		clock_ns(CLOCK_MONOTONIC) +
+		(has_more ? LEAST_COMMIT_GAP_NS : MIN(PRUNE_INTERVAL_NS, max_age_ns / 4));
+	publish_status(store_thread);
+	/* Old knots are the clients' business, and need not count as the daemon's memory. */
+	for (struct watched_device *device = store_thread->writer.devices; device;
+	     device = device->next) {
+		page_trim(device->page);
+		if (handle_find_timeline(store_thread->writer.reader, device->name, &timeline) == 0)
+			page_trim(timeline->page);
+	}
+}
+
+static int64_t commit_due_ns(const struct store_thread *store_thread)
+{
+	if (store_thread->writer.problem[0])
+		return store_thread->committed_ns + RETRY_INTERVAL_NS;
+	return store_thread->committed_ns +
+	       (store_thread->commit_wanted ? LEAST_COMMIT_GAP_NS : COMMIT_INTERVAL_NS);
+}
+
+/* Does the most pressing piece of work, or waits for one. Called and returns with the lock held. */
+static void work(struct store_thread *store_thread)
+{
+	int64_t now_ns = store_thread->progress_ns = clock_ns(CLOCK_MONOTONIC);
+	int64_t max_age_ns = store_thread->max_age_ns;
+	uint64_t max_bytes = store_thread->max_bytes;
+	bool should_commit = now_ns >= commit_due_ns(store_thread);
+	bool should_prune = !should_commit &&
+			    (now_ns >= store_thread->prune_due_ns || store_thread->prune_wanted);
+	struct store_job *job = should_commit || should_prune ? NULL : take_job(store_thread);
+
+	if (!should_commit && !should_prune && !job) {
+		struct timespec until = timespec_from_ns(
+			MIN(commit_due_ns(store_thread), store_thread->prune_due_ns));
+
+		pthread_cond_timedwait(&store_thread->changed, &store_thread->lock, &until);
+		return;
+	}
+	store_thread->prune_wanted &= !should_prune;
+	pthread_mutex_unlock(&store_thread->lock);
+	if (should_commit)
+		commit(store_thread, NULL, false);
+	else if (should_prune)
+		prune(store_thread, max_age_ns, max_bytes);
+	else
+		run_job(store_thread, job);
+	pthread_mutex_lock(&store_thread->lock);
+}
+
+static void *run(void *context)
+{
+	struct store_thread *store_thread = context;
+
+	is_store_thread = true;
+	pthread_mutex_lock(&store_thread->lock);
+	while (!store_thread->stopping)
+		work(store_thread);
+	pthread_mutex_unlock(&store_thread->lock);
+	commit(store_thread, NULL, true);
+	writer_close(&store_thread->writer);
+	return NULL;
+}
+
+int store_thread_new(const struct config *config, const struct runtime *runtime,
+		     struct mailbox *mailbox, struct store_thread **out, struct problem *problem)
+{
+	struct store_thread *store_thread = calloc(1, sizeof(*store_thread));
+	int r;
+
+	if (!store_thread)
+		return problem_set(problem, -ENOMEM, "out of memory");
+	store_thread->mailbox = mailbox;
+	pthread_mutex_init(&store_thread->lock, NULL);
+	thread_init_condition(&store_thread->changed);
+	STAILQ_INIT(&store_thread->entries);
+	STAILQ_INIT(&store_thread->entries_in_hand);
+	TAILQ_INIT(&store_thread->jobs);
+	store_thread_set_limits(store_thread, config);
+	r = writer_open(&store_thread->writer, config->store_path, runtime, problem);
+	if (r == 0)
+		*out = store_thread;
+	else
+		store_thread_stop(store_thread);
+	return r;
+}
+
+struct store *store_thread_store(struct store_thread *store_thread)
+{
+	return &store_thread->writer.store;
+}
+
+bool store_thread_missed_a_run(const struct store_thread *store_thread)
+{
+	return store_thread->writer.missed_a_run;
+}
+
+int store_thread_start(struct store_thread *store_thread)
+{
+	static const struct backend store_backend = { .call = answer_reader };
+	struct writer *writer = &store_thread->writer;
+	int r = timesync_connect(writer->runtime->path, &writer->reader);
+
+	if (r < 0)
+		return r;
+	writer->reader->backend = &store_backend;
+	writer->reader->context = store_thread;
+	writer->reader->knot_cache_slot_count = KNOT_CACHE_SLOTS;
+	/* The store must stop calling itself complete before any new knot is published. */
+	commit(store_thread, NULL, false);
+	store_thread->progress_ns = clock_ns(CLOCK_MONOTONIC);
+	r = thread_start("store", run, store_thread, &store_thread->thread);
+	store_thread->has_thread = r == 0;
+	return r;
+}
+
+static void set_flag(struct store_thread *store_thread, bool *flag)
+{
+	pthread_mutex_lock(&store_thread->lock);
+	if (!*flag)
+		pthread_cond_signal(&store_thread->changed);
+	*flag = true;
+	pthread_mutex_unlock(&store_thread->lock);
+}
+
+bool store_thread_stop(struct store_thread *store_thread)
+{
+	struct timespec until = timespec_from_ns(clock_ns(CLOCK_REALTIME) + STOP_WAIT_NS);
+
+	set_flag(store_thread, &store_thread->stopping);
+	if (!store_thread->has_thread)
+		writer_close(&store_thread->writer);
+	else if (pthread_timedjoin_np(store_thread->thread, NULL, &until) != 0)
+		return false;
+	while (store_thread->new_devices) {
+		struct watched_device *device = store_thread->new_devices;
+
+		store_thread->new_devices = device->next;
+		free(device);
+	}
+	timesync_close(store_thread->writer.reader);
+	free_entries(&store_thread->entries);
+	free_entries(&store_thread->entries_in_hand);
+	free(store_thread);
+	return true;
+}
+
+struct timesync *store_thread_reader(const struct store_thread *store_thread)
+{
+	return store_thread->writer.reader;
+}
+
+struct watched_device *store_thread_watch(struct store_thread *store_thread, const char *name,
+					  struct page *page)
+{
+	struct watched_device *device = calloc(1, sizeof(*device));
+
+	if (!device)
+		return NULL;
+	SET_TEXT(device->name, "%s", name);
+	device->page = page;
+	pthread_mutex_lock(&store_thread->lock);
+	device->next = store_thread->new_devices;
+	store_thread->new_devices = device;
+	pthread_mutex_unlock(&store_thread->lock);
+	return device;
+}
+
+void store_thread_set_limits(struct store_thread *store_thread, const struct config *config)
+{
+	pthread_mutex_lock(&store_thread->lock);
+	store_thread->max_age_ns = config->history_max_age_ns;
+	store_thread->max_bytes = config->history_max_bytes;
+	pthread_mutex_unlock(&store_thread->lock);
+	set_flag(store_thread, &store_thread->prune_wanted);
+}
+
+void store_thread_commit_soon(struct store_thread *store_thread, struct watched_device *device)
+{
+	device->is_urgent = true;
+	set_flag(store_thread, &store_thread->commit_wanted);
+}
+
+void store_thread_describe(struct store_thread *store_thread, struct timesync_host_info *out)
+{
+	pthread_mutex_lock(&store_thread->lock);
+	out->store_bytes = store_thread->status.store_bytes;
+	out->store_write_errors = store_thread->status.store_write_errors;
+	SET_TEXT(out->store_problem, "%s", store_thread->status.store_problem);
+	if (clock_ns(CLOCK_MONOTONIC) - store_thread->progress_ns > 3 * COMMIT_INTERVAL_NS)
+		SET_TEXT(out->store_problem, "the store's disk does not answer");
+	pthread_mutex_unlock(&store_thread->lock);
+}
+
+bool store_thread_is_stuck(struct store_thread *store_thread)
+{
+	bool is_stuck;
+
+	pthread_mutex_lock(&store_thread->lock);
+	is_stuck = clock_ns(CLOCK_MONOTONIC) - store_thread->progress_ns > STUCK_NS;
+	pthread_mutex_unlock(&store_thread->lock);
+	return is_stuck;
+}
+
+static void add_entry(struct store_thread *store_thread, const char *device,
+		      const struct entry *entry, bool is_from_flood)
+{
+	struct entry *copy = NULL;
+
+	pthread_mutex_lock(&store_thread->lock);
+	if (store_thread->entry_count <
+	    MOST_WAITING_ENTRIES - (is_from_flood ? ENTRIES_IN_RESERVE : 0))
+		copy = malloc(sizeof(*copy));
+	if (copy) {
+		*copy = *entry;
+		SET_TEXT(copy->device, "%s", device);
+		STAILQ_INSERT_TAIL(&store_thread->entries, copy, link);
+		store_thread->entry_count++;
+	} else {
+		store_thread->lost_entries++;
+	}
+	pthread_mutex_unlock(&store_thread->lock);
+	if (entry->kind != ENTRY_EVENTS)
+		set_flag(store_thread, &store_thread->commit_wanted);
+}
+
+void store_thread_add_lease(struct store_thread *store_thread, const struct timesync_lease *lease,
+			    bool is_from_flood)
+{
+	add_entry(store_thread, "", &(struct entry){ .kind = ENTRY_LEASE, .lease = *lease },
+		  is_from_flood);
+}
+
+void store_thread_add_mark(struct store_thread *store_thread, const struct stored_mark *mark)
+{
+	add_entry(store_thread, mark->mark.device,
+		  &(struct entry){ .kind = ENTRY_MARK, .mark = *mark }, false);
+}
+
+void store_thread_add_events(struct store_thread *store_thread, const char *device,
+			     const struct timesync_event_sample *sample)
+{
+	add_entry(store_thread, device, &(struct entry){ .kind = ENTRY_EVENTS, .events = *sample },
+		  false);
+}
+
+void store_thread_submit(struct store_thread *store_thread, struct store_job *job)
+{
+	pthread_mutex_lock(&store_thread->lock);
+	TAILQ_INSERT_TAIL(&store_thread->jobs, job, link);
+	pthread_mutex_unlock(&store_thread->lock);
+	pthread_cond_signal(&store_thread->changed);
+}
+
+void store_thread_job_collected(struct store_thread *store_thread)
+{
+	pthread_mutex_lock(&store_thread->lock);
+	if (store_thread->uncollected_jobs-- == MOST_UNCOLLECTED_JOBS)
+		pthread_cond_signal(&store_thread->changed);
+	pthread_mutex_unlock(&store_thread->lock);
+}

@@ -1,0 +1,402 @@
+#include "writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/base/log.h"
+#include "daemon/runtime/publisher.h"
+
+/* A reader that holds a transaction keeps the log from being reused. Past this size, commits are
+ * put off for as long as the pages can hold the knots. */
+#define LONG_LOG_BYTES (UINT64_C(32) << 20)
+/* With the store thread's interval on top, a power cut loses a minute at most. */
+#define LONGEST_KNOT_WAIT_NS (55 * NS_PER_S)
+
+static const char *const file_suffixes[] = { "", "-wal", "-shm" };
+
+static uint64_t file_bytes(const struct writer *writer, const char *suffix)
+{
+	char path[PATH_MAX];
+	struct stat file;
+
+	SET_TEXT(path, "%s%s", writer->path, suffix);
+	return stat(path, &file) == 0 ? (uint64_t)file.st_size : 0;
+}
+
+static uint64_t writer_bytes(const struct writer *writer)
+{
+	return file_bytes(writer, "") + file_bytes(writer, "-wal");
+}
+
+#define SET_ASIDE_TEXT "the store was corrupt and is set aside as %s"
+
+void writer_describe(const struct writer *writer, struct timesync_host_info *out)
+{
+	out->store_bytes = writer_bytes(writer);
+	SET_TEXT(out->store_problem, "%s", writer->problem);
+	/* The operator ends this warning by taking the file away. */
+	if (!writer->problem[0] && writer->set_aside_path[0] &&
+	    access(writer->set_aside_path, F_OK) == 0)
+		SET_TEXT(out->store_problem, SET_ASIDE_TEXT, writer->set_aside_path);
+}
+
+static void report(struct writer *writer, const char *cause)
+{
+	char problem[sizeof(writer->problem)] = "";
+
+	if (cause)
+		SET_TEXT(problem, "cannot write the store: %s (%s)", cause, writer->path);
+	if (strcmp(problem, writer->problem) == 0)
+		return;
+	SET_TEXT(writer->problem, "%s", problem);
+	if (cause)
+		log_message(LOG_ERR, NULL, "%s; conversions go on", problem);
+	else
+		log_message(LOG_NOTICE, NULL, "the store is being written again");
+}
+
+static void set_aside(struct writer *writer)
+{
+	char from[PATH_MAX], to[PATH_MAX], stem[PATH_MAX];
+
+	store_close(&writer->store);
+	SET_TEXT(stem, "%s.corrupt-%lld", writer->path, (long long)clock_ns(CLOCK_REALTIME));
+	/* The log goes first: left behind, it would be applied to the new store. */
+	for (size_t i = ARRAY_SIZE(file_suffixes); i-- > 0;) {
+		SET_TEXT(from, "%s%s", writer->path, file_suffixes[i]);
+		SET_TEXT(to, "%s%s", stem, file_suffixes[i]);
+		if (rename(from, to) < 0 && errno != ENOENT)
+			return;
+	}
+	SET_TEXT(writer->set_aside_path, "%s", stem);
+	log_message(LOG_ERR, NULL, SET_ASIDE_TEXT, stem);
+}
+
+static bool is_file_at(int fd, const char *path)
+{
+	struct stat held, found;
+
+	return fstat(fd, &held) == 0 && stat(path, &found) == 0 && held.st_dev == found.st_dev &&
+	       held.st_ino == found.st_ino;
+}
+
+/* A file of its own, as SQLite's locks on the store are lost when any descriptor of it closes. */
+static int take_lock(struct writer *writer)
+{
+	char path[PATH_MAX], folder[PATH_MAX];
+	int r;
+
+	SET_TEXT(path, "%s.lock", writer->path);
+	if (writer->lock >= 0 && is_file_at(writer->lock, path))
+		return 0;
+	if (writer->lock >= 0)
+		close(writer->lock);
+	SET_TEXT(folder, "%s", writer->path);
+	make_directories(dirname(folder), 0750);
+	writer->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	if (writer->lock >= 0 && flock(writer->lock, LOCK_EX | LOCK_NB) == 0)
+		return 0;
+	r = -errno;
+	if (writer->lock >= 0)
+		close(writer->lock);
+	writer->lock = -1;
+	return r;
+}
+
+/*
+ * The lock file says when the last daemon started, even one that could not write the store. Gives
+ * that time, or 0, and puts this daemon's in its place. Emptying it works on a full disk too.
+ */
+static int64_t sign_lock(const struct writer *writer)
+{
+	const int64_t *started_ns = &writer->runtime->host.started_ns;
+	int64_t last_ns;
+
+	if (pread(writer->lock, &last_ns, sizeof(last_ns), 0) != sizeof(last_ns))
+		last_ns = 0;
+	if (ftruncate(writer->lock, 0) == 0 &&
+	    pwrite(writer->lock, started_ns, sizeof(*started_ns), 0) < 0)
+		log_message(LOG_DEBUG, NULL, "cannot write the store's lock: %s", strerror(errno));
+	return last_ns;
+}
+
+/* Returns whether the log is now empty. */
+static bool empty_log(struct writer *writer)
+{
+	return writer->store.db && !sqlite3_db_readonly(writer->store.db, "main") &&
+	       sqlite3_wal_checkpoint_v2(writer->store.db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
+					 NULL) == SQLITE_OK;
+}
+
+/* A store that cannot be written is still opened for reading, so that old ticks convert. */
+static int reopen(struct writer *writer)
+{
+	struct store *store = &writer->store;
+	int r = take_lock(writer);
+
+	/* A file that was moved away needs its log, which would corrupt one put in its place. */
+	empty_log(writer);
+	store_close(store);
+	writer->is_current = false;
+	if (r < 0) {
+		report(writer, r == -EWOULDBLOCK ? "another daemon has it" : strerrordesc_np(-r));
+	} else {
+		r = store_open(store, writer->path, true);
+		if (r == -EBADMSG) {
+			set_aside(writer);
+			r = store_open(store, writer->path, true);
+		}
+		if (r < 0)
+			report(writer, store->problem);
+	}
+	if (r < 0 && r != -EPROTONOSUPPORT && r != -ENOEXEC)
+		store_open(store, writer->path, false);
+	return r;
+}
+
+int writer_open(struct writer *writer, const char *path, const struct runtime *runtime,
+		struct problem *problem)
+{
+	struct timesync_host_info last_writer;
+
+	*writer = (struct writer){ .runtime = runtime, .path = strdup(path), .lock = -1 };
+	if (!writer->path)
+		return problem_set(problem, -ENOMEM, "out of memory");
+	if (take_lock(writer) == -EWOULDBLOCK)
+		return problem_set(
+			problem, -EBUSY,
+			"another accel-timesyncd is already running on the store %s; stop it, or use another --store",
+			path);
+	reopen(writer);
+	store_read_host(&writer->store, &last_writer);
+	store_finish(&writer->store);
+	writer->missed_a_run = sign_lock(writer) != last_writer.started_ns;
+	return 0;
+}
+
+static bool is_writable(const struct writer *writer)
+{
+	int has_moved = 0;
+
+	if (!writer->store.db || sqlite3_db_readonly(writer->store.db, "main"))
+		return false;
+	sqlite3_file_control(writer->store.db, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+	return !has_moved;
+}
+
+void writer_close(struct writer *writer)
+{
+	/* The main file alone is then the whole store, for whoever copies it. */
+	if (empty_log(writer) && is_writable(writer))
+		store_leave_wal_mode(&writer->store);
+	store_close(&writer->store);
+	while (writer->devices) {
+		struct watched_device *device = writer->devices;
+
+		writer->devices = device->next;
+		free(device);
+	}
+	if (writer->lock >= 0)
+		close(writer->lock);
+	free(writer->path);
+}
+
+static int finish_writing(struct writer *writer)
+{
+	int r = store_finish(&writer->store);
+
+	report(writer, r < 0 ? writer->store.problem : NULL);
+	if (r == 0)
+		return 0;
+	writer->write_errors++;
+	writer->is_current = false;
+	if (r == -EBADMSG)
+		set_aside(writer);
+	/* A full disk may have room once the log has been folded into the file. */
+	else if (writer->store.db)
+		sqlite3_wal_checkpoint_v2(writer->store.db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL,
+					  NULL);
+	return -ENOSPC;
+}
+
+int writer_finish_reading(struct writer *writer)
+{
+	if (writer->store.error == -EBADMSG && is_writable(writer))
+		return finish_writing(writer);
+	return store_finish(&writer->store) < 0 ? -ENOSPC : 0;
+}
+
+static void write_knots(struct writer *writer, struct stored_device *stored, struct view *view)
+{
+	uint64_t position = MAX(stored->device.end_position, view->ring_first);
+	uint32_t epoch = 0;
+	struct knot knot;
+
+	/* Some knots were retracted, and only the page knows which. */
+	if (stored->history_tag != view->history_tag)
+		position = view->ring_first;
+	for (; position < view->end && view_get(view, position, &knot) == 0; position++) {
+		if (knot.epoch != epoch)
+			store_write_epoch(&writer->store, stored, position, &knot,
+					  position >= view->page->boot_start ?
+						  writer->runtime->host.boot_id :
+						  "");
+		epoch = knot.epoch;
+		store_write_knot(&writer->store, stored->id, position, &knot);
+		publisher_trim_at(view->page, position);
+		if (!stored->device.end_position)
+			stored->device.first_position = position;
+		stored->device.end_position = MAX(stored->device.end_position, position + 1);
+	}
+	stored->history_tag = view->history_tag;
+}
+
+static int open_view(struct writer *writer, const struct watched_device *device, struct view *out)
+{
+	struct timeline *timeline;
+	int r = handle_find_timeline(writer->reader, device->name, &timeline);
+
+	return r < 0 ? r : view_open(timeline, out);
+}
+
+/* A commit rewrites some 8 KB for each device however few its knots, so they wait in the page. Less
+ * so at first, when someone may be looking in the store to see that all works. */
+static bool are_knots_due(const struct writer *writer, struct watched_device *device)
+{
+	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	int64_t uptime_ns = now_ns - writer->runtime->started_monotonic_ns;
+
+	return atomic_exchange(&device->is_urgent, false) ||
+	       now_ns - device->written_ns >= MIN(uptime_ns / 8, LONGEST_KNOT_WAIT_NS);
+}
+
+static void write_device(struct writer *writer, struct watched_device *device, bool is_last)
+{
+	struct stored_device *stored = &device->stored;
+	bool is_new = !stored->id, is_due = are_knots_due(writer, device);
+	struct view view;
+
+	if (open_view(writer, device, &view) < 0)
+		return;
+	if (is_new)
+		store_claim_device(&writer->store, device->name, view.page->lineage, stored);
+	else if (stored->history_tag == view.history_tag && !is_last &&
+		 (!is_due || stored->device.end_position == view.end))
+		return;
+	device->written_ns = clock_ns(CLOCK_MONOTONIC);
+	page_read_info(view.page, &stored->device.info);
+	write_knots(writer, stored, &view);
+	/* Knots that were lost stay lost until the next one has recorded the fact. */
+	stored->complete = is_last && view.page->loss_position != view.end;
+	store_update_device(&writer->store, stored);
+	store_settle_marks(&writer->store, stored->id, &view);
+}
+
+static void write_entry(struct writer *writer, const struct entry *entry)
+{
+	struct watched_device *device = writer->devices;
+	struct view view;
+
+	if (entry->kind == ENTRY_LEASE) {
+		store_write_lease(&writer->store, &entry->lease);
+		return;
+	}
+	while (device && strcmp(device->name, entry->device) != 0)
+		device = device->next;
+	if (device && entry->kind == ENTRY_EVENTS) {
+		store_write_events(&writer->store, device->stored.id, &entry->events);
+	} else if (device && open_view(writer, device, &view) == 0) {
+		store_write_mark(&writer->store, device->stored.id, &entry->mark, &view);
+		/* The mark gets its final time with the device's next knots. */
+		device->written_ns = 0;
+	}
+}
+
+/* Old ticks are refused from the page too, and nobody asks the store for what it lacks. It falls
+ * when a store that was missing comes back. */
+static void publish_oldest(struct writer *writer)
+{
+	for (struct watched_device *device = writer->devices; device; device = device->next)
+		if (device->stored.device.end_position &&
+		    device->stored.device.first_position != device->page->oldest)
+			device->page->oldest = device->stored.device.first_position;
+}
+
+static bool may_put_off(struct writer *writer)
+{
+	if (file_bytes(writer, "-wal") < LONG_LOG_BYTES || empty_log(writer))
+		return false;
+	for (struct watched_device *device = writer->devices; device; device = device->next)
+		if (device->page->end - device->stored.device.end_position >
+		    device->page->capacity / 2)
+			return false;
+	report(writer, "a reader holds a transaction open, so its log cannot shrink");
+	return true;
+}
+
+int writer_commit(struct writer *writer, const struct entry_list *entries, bool is_last)
+{
+	const struct entry *entry;
+	int r;
+
+	if ((!is_writable(writer) && reopen(writer) < 0) || (!is_last && may_put_off(writer))) {
+		writer->write_errors++;
+		return -ENOSPC;
+	}
+
+	STORE_RUN(&writer->store, "BEGIN IMMEDIATE", "");
+	if (!writer->is_current)
+		store_write_host(&writer->store, &writer->runtime->host);
+	for (struct watched_device *device = writer->devices; device; device = device->next) {
+		if (!writer->is_current)
+			device->stored.id = 0;
+		write_device(writer, device, is_last);
+	}
+	writer->is_current = true;
+	STAILQ_FOREACH(entry, entries, link)
+		write_entry(writer, entry);
+	r = finish_writing(writer);
+	if (r == 0)
+		publish_oldest(writer);
+	return r;
+}
+
+struct retention writer_retention(const struct runtime *runtime, int64_t max_age_ns,
+				  uint64_t max_bytes)
+{
+	return (struct retention){
+		.max_age_ns = max_age_ns,
+		.max_bytes = max_bytes,
+		.now_realtime_ns = clock_ns(CLOCK_REALTIME),
+		.now_boottime_ns = clock_ns(CLOCK_BOOTTIME) - runtime->time_offsets.boottime_ns,
+		.boot_tag = runtime->boot_tag,
+	};
+}
+
+bool writer_prune(struct writer *writer, int64_t max_age_ns, uint64_t max_bytes)
+{
+	struct retention limits = writer_retention(writer->runtime, max_age_ns, max_bytes);
+	struct stored_device stored = { 0 };
+	bool has_more;
+
+	if (!is_writable(writer) || !writer->is_current || writer->problem[0])
+		return false;
+	STORE_RUN(&writer->store, "BEGIN IMMEDIATE", "");
+	has_more = retention_apply(&writer->store, &limits);
+	while (store_next_device(&writer->store, &stored))
+		for (struct watched_device *device = writer->devices; device; device = device->next)
+			if (device->stored.id == stored.id)
+				device->stored.device.first_position = stored.device.first_position;
+	if (finish_writing(writer) < 0)
+		return false;
+	publish_oldest(writer);
+	if (!has_more && writer_bytes(writer) > max_bytes)
+		empty_log(writer);
+	return has_more;
+}

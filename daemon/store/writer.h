@@ -1,0 +1,63 @@
+/* Brings the store up to date with the pages, and nurses it when it fails. For one thread. */
+#pragma once
+
+#include <limits.h>
+
+#include "records.h"
+#include "retention.h"
+#include "timelines.h"
+#include "daemon/runtime/runtime.h"
+
+/* Something other than a knot that waits to be written. */
+struct entry {
+	enum { ENTRY_LEASE, ENTRY_MARK, ENTRY_EVENTS } kind;
+	char device[TIMESYNC_NAME_SIZE];
+	union {
+		struct timesync_lease lease;
+		struct stored_mark mark;
+		struct timesync_event_sample events;
+	};
+	STAILQ_ENTRY(entry) link;
+};
+
+STAILQ_HEAD(entry_list, entry);
+
+struct watched_device {
+	char name[TIMESYNC_NAME_SIZE];
+	struct page *page;
+	struct stored_device stored; /* as committed; its id is 0 until it has been looked up */
+	int64_t written_ns;
+	atomic_bool is_urgent; /* any thread may set it: the next commit is to take its knots */
+	struct watched_device *next;
+};
+
+struct writer {
+	struct store store;
+	const struct runtime *runtime;
+	struct timesync *reader;
+	char *path;
+	int lock;
+	bool missed_a_run; /* a daemon has run since the store was last written */
+	struct watched_device *devices;
+	bool is_current; /* the host's row is written, and each device's ids hold */
+	char problem[TIMESYNC_TEXT_SIZE]; /* why the last commit failed, or empty */
+	char set_aside_path[PATH_MAX]; /* of a corrupt store, or empty */
+	uint64_t write_errors;
+};
+
+/* Fails only if another daemon has the store. */
+int writer_open(struct writer *writer, const char *path, const struct runtime *runtime,
+		struct problem *problem);
+void writer_close(struct writer *writer);
+
+/* Commits the pages' knots that are due, and @entries. @is_last says that no knot will follow. */
+int writer_commit(struct writer *writer, const struct entry_list *entries, bool is_last);
+/* Drops what is too old or too much. Returns true if there is more to drop. */
+bool writer_prune(struct writer *writer, int64_t max_age_ns, uint64_t max_bytes);
+/* Ends a run of reads: -ENOSPC if the store failed them. */
+int writer_finish_reading(struct writer *writer);
+/* Fills in the store's size and problem. */
+void writer_describe(const struct writer *writer, struct timesync_host_info *out);
+
+struct retention writer_retention(const struct runtime *runtime, int64_t max_age_ns,
+				  uint64_t max_bytes);

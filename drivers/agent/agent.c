@@ -1,0 +1,291 @@
+/* A board that runs the firmware agent, on a serial port or a Unix socket. */
+#include "setup.h"
+#include "spans.h"
+#include "lib/base/util.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+/* For a bare crystal beside parts that warm up. It widens a bound by microseconds, where the link
+ * gives it hundreds. */
+#define BOARD_WANDER_PPB 20000
+
+struct agent {
+	struct device_spec spec;
+	struct agent_link link;
+	struct agent_spans spans;
+	struct counter_traits traits; /* of the boot that was set up last, if any */
+	struct event_plan events;
+	uint32_t offered_identity; /* for the next board that has none */
+	uint32_t given_identity; /* the last that a board took, so no earlier run has seen that boot
+				  */
+	uint32_t greeted_identity; /* from the last hello */
+	uint32_t announced_identity; /* what open() told the daemon; 0 during open() */
+	bool sure; /* nothing since the last hello suggests a reboot */
+	bool heard_stranger;
+	bool reopening;
+};
+
+/*
+ * After a reboot the daemon closes a counter and opens it again at once. That is just when a board
+ * prints the most, and closing the port would lose it. So the connection waits in between with the
+ * thread that closed it, and ends with that thread if no open() comes.
+ */
+static pthread_key_t parked;
+
+static void take_message(void *context, const struct link_message *message)
+{
+	struct agent *agent = context;
+	uint32_t identity = message->boot_identity;
+
+	if (!identity || identity != agent->greeted_identity) {
+		agent->sure = false;
+		agent->heard_stranger = true;
+	}
+	if (message->type == TIMESYNC_LINK_BOOTED)
+		agent->spans.held_count = 0;
+	else if (message->type == TIMESYNC_LINK_SPAN && identity &&
+		 identity == agent->announced_identity && !agent->spans.held_count)
+		agent_spans_deliver(&agent->spans, message);
+	else if (message->type == TIMESYNC_LINK_SPAN)
+		agent_spans_hold(&agent->spans, message);
+}
+
+static uint32_t new_identity(void)
+{
+	/* The time will do if the host has only just booted, and has no entropy yet. */
+	uint32_t identity = (uint32_t)clock_ns(CLOCK_REALTIME);
+
+	(void)!getrandom(&identity, sizeof(identity), GRND_NONBLOCK);
+	return identity ?: 1;
+}
+
+/* Finds out which boot this is, and sets a new one up. */
+static int greet(struct agent *agent, struct problem *problem)
+{
+	const struct agent_request request = { TIMESYNC_LINK_HELLO, &agent->offered_identity, 1,
+					       0 };
+	struct counter_traits traits;
+	struct agent_reply hello;
+	uint32_t identity;
+	int r = agent_link_insist(&agent->link, &request, &hello, problem);
+
+	if (r < 0)
+		return r;
+	identity = hello.message.boot_identity;
+	if (identity == agent->offered_identity)
+		agent->given_identity = identity;
+	agent_spans_keep_boot(&agent->spans, identity, identity == agent->given_identity);
+	agent->offered_identity = new_identity();
+	agent->greeted_identity = identity;
+	agent->sure = true;
+	if (identity && identity == agent->traits.boot_identity)
+		return 0;
+
+	r = agent_set_up(&agent->link, &agent->spec, &hello.message, &traits, &agent->events,
+			 problem);
+	if (r < 0) {
+		agent->sure = false;
+		return r;
+	}
+	agent->traits = traits;
+	agent->traits.restarted = identity == agent->given_identity;
+	agent->spans.counting = false;
+	agent->spans.lost = 0;
+	return 0;
+}
+
+/* Succeeds if the board is still in the boot that the daemon knows. */
+static int check_boot(struct agent *agent, struct problem *problem)
+{
+	int r = agent->sure ? 0 : greet(agent, problem);
+
+	if (r < 0)
+		return r;
+	if (agent->traits.boot_identity != agent->announced_identity) {
+		agent->reopening = true;
+		return problem_set(problem, -ECONNRESET, "the board has %s",
+				   agent->announced_identity ? "rebooted" : "begun to answer");
+	}
+	if (agent->sure)
+		agent_spans_release(&agent->spans);
+	return 0;
+}
+
+static void destroy(void *context)
+{
+	struct agent *agent = context;
+
+	agent_link_close(&agent->link);
+	free(agent);
+}
+
+__attribute__((constructor)) static void create_parking(void)
+{
+	if (pthread_key_create(&parked, destroy))
+		abort();
+}
+
+static struct agent *unpark(void)
+{
+	struct agent *agent = pthread_getspecific(parked);
+
+	pthread_setspecific(parked, NULL);
+	return agent;
+}
+
+/* A silent board is no failure: holding the port keeps all that it prints when it comes up. */
+static int create(const struct device_spec *spec, const char *log_path, struct agent **out,
+		  struct problem *problem)
+{
+	struct agent *agent = calloc(1, sizeof(*agent));
+	int r;
+
+	if (!agent)
+		return problem_set(problem, -ENOMEM, "out of memory");
+	memcpy(&agent->spec, spec, sizeof(*spec));
+	agent->offered_identity = new_identity();
+	agent->spans.ticks_mask = counter_mask((unsigned int)spec_integer(spec, "bits", 64));
+	agent->link.on_message = take_message;
+	agent->link.context = agent;
+	r = agent_link_open(&agent->link, spec, log_path, problem);
+	if (r < 0) {
+		free(agent);
+		return r;
+	}
+
+	r = greet(agent, problem);
+	if (r < 0 && r != -EAGAIN) {
+		destroy(agent);
+		return r;
+	}
+	*out = agent;
+	return 0;
+}
+
+static int agent_open(const struct device_spec *spec, const struct counter_address *address,
+		      const struct counter_listener *listener, struct counter_traits *traits,
+		      struct counter **out, struct problem *problem)
+{
+	struct agent *agent = unpark();
+	int r = 0;
+
+	if (agent && memcmp(&agent->spec, spec, sizeof(*spec)) != 0) {
+		destroy(agent);
+		agent = NULL;
+	}
+	if (!agent)
+		r = create(spec, listener->log_path, &agent, problem);
+	if (!agent)
+		return r;
+	agent->reopening = false;
+	agent->announced_identity = (uint32_t)agent->traits.boot_identity;
+	agent->spans.listener = listener;
+	*traits = agent->traits;
+	traits->wander_ppb = BOARD_WANDER_PPB;
+	*out = (struct counter *)agent;
+	return 0;
+}
+
+static void agent_close(struct counter *counter)
+{
+	struct agent *agent = (struct agent *)counter;
+
+	if (!agent->reopening || pthread_getspecific(parked) || pthread_setspecific(parked, agent))
+		destroy(agent);
+}
+
+static int agent_read(struct counter *counter, struct timesync_reading *out,
+		      struct problem *problem)
+{
+	const struct agent_request request = { .type = TIMESYNC_LINK_READ };
+	struct agent *agent = (struct agent *)counter;
+	struct agent_reply reply;
+	int r = check_boot(agent, problem);
+
+	if (r < 0)
+		return r;
+	r = agent_link_ask(&agent->link, &request, &reply, problem);
+	if (r < 0)
+		return r;
+	if (reply.message.boot_identity != agent->announced_identity || !reply.message.count) {
+		r = check_boot(agent, problem);
+		return r < 0 ? r :
+			       problem_set(problem, -EAGAIN, "the board's reply makes no sense");
+	}
+	*out = (struct timesync_reading){
+		.before_ns = reply.before_ns,
+		.ticks = reply.message.numbers[0] & agent->spans.ticks_mask,
+		.after_ns = reply.after_ns,
+	};
+	return 0;
+}
+
+static int agent_descriptor(struct counter *counter)
+{
+	return ((struct agent *)counter)->link.port.fd;
+}
+
+static int agent_serve(struct counter *counter, struct problem *problem)
+{
+	struct agent *agent = (struct agent *)counter;
+	int r;
+
+	agent->heard_stranger = false;
+	r = agent_link_receive(&agent->link, problem);
+	if (r == 0 && agent->heard_stranger)
+		r = check_boot(agent, problem);
+	return r == -EAGAIN ? 0 : r;
+}
+
+static void add_count(struct timesync_event_sample *sample, const char *name, uint64_t value)
+{
+	SET_TEXT(sample->events[sample->count].name, "%s", name);
+	sample->events[sample->count++].value = value;
+}
+
+static int agent_read_events(struct counter *counter, struct timesync_event_sample *out,
+			     struct problem *problem)
+{
+	const struct agent_request request = { .type = TIMESYNC_LINK_READ_EVENTS };
+	struct agent *agent = (struct agent *)counter;
+	struct agent_reply reply;
+
+	out->count = 0;
+	if (agent->sure && agent->events.count) {
+		int r = agent_link_insist(&agent->link, &request, &reply, problem);
+
+		if (r < 0)
+			return r == -EAGAIN ? 0 : r;
+		if (agent->sure && reply.message.count == agent->events.count)
+			for (size_t i = 0; i < agent->events.count; i++)
+				add_count(out, agent->events.names[i], reply.message.numbers[i]);
+	}
+	if (agent->spans.lost)
+		add_count(out, "lost-spans", agent->spans.lost);
+	return 0;
+}
+
+static const struct driver_option agent_options[] = {
+	{ "path", OPTION_TEXT, 0, 0, "the board's serial port or Unix socket" },
+	{ "baud", OPTION_INTEGER, 2400, 4000000, "the rate of its UART, 8N1; 115200 by default" },
+	{ "events", OPTION_TEXT, 0, 0, "events to count, by name or code, as in cycles+0x03" },
+	{ "log", OPTION_TEXT, 0, 0, "a file for its log text, in place of RUNTIME_DIR/NAME.log" },
+	{ 0 },
+};
+
+const struct counter_driver agent_driver = {
+	.name = "agent",
+	.summary = "a board that runs the firmware agent",
+	.singular = true,
+	.options = agent_options,
+	.open = agent_open,
+	.read = agent_read,
+	.close = agent_close,
+	.descriptor = agent_descriptor,
+	.serve = agent_serve,
+	.read_events = agent_read_events,
+};

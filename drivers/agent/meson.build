@@ -1,0 +1,8 @@
+driver_sources += files(
+  'agent.c',
+  'link.c',
+  'log.c',
+  'port.c',
+  'setup.c',
+  'spans.c',
+)

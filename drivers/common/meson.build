@@ -1,0 +1,6 @@
+driver_sources += files(
+  'discovery.c',
+  'spec.c',
+  'system.c',
+  'traits.c',
+)

@@ -1,0 +1,4 @@
+lib_sources += files(
+  'host_identity.c',
+  'text.c',
+)

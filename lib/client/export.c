@@ -1,0 +1,145 @@
+/* Copies timelines, whole or in part, into a calibration file. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/format/file_writer.h"
+#include "lib/timeline/history.h"
+#include "lib/timeline/knot_cache.h"
+
+struct export_job {
+	struct file_writer *writer;
+	int64_t from_ns;
+	int64_t to_ns;
+	size_t device_count;
+	struct knot knots[KNOT_CACHE_CHUNK_KNOTS];
+};
+
+/* A knot on either side of the range is needed to settle the ticks at its edges. */
+static int find_range(struct view *view, const struct export_job *job, uint64_t *first,
+		      uint64_t *end)
+{
+	uint64_t unused;
+	int r = 0;
+
+	*first = view->oldest;
+	*end = view->end;
+	if (job->from_ns != INT64_MIN)
+		r = history_find_time(view, job->from_ns, first, &unused);
+	if (r == 0 && job->to_ns != INT64_MAX)
+		r = history_find_time(view, job->to_ns + 1, &unused, end);
+	if (*first == view->end || *end == view->oldest || *first > *end) {
+		*first = *end;
+		return r;
+	}
+	*first -= *first > view->oldest;
+	*end += *end < view->end;
+	return r;
+}
+
+static int export_timeline(struct export_job *job, struct timeline *timeline)
+{
+	struct timesync_device_info info;
+	uint64_t first, end;
+	struct view view;
+	int r = view_open(timeline, &view);
+
+	if (r == 0)
+		r = page_read_info(view.page, &info);
+	if (r == 0)
+		r = find_range(&view, job, &first, &end);
+	if (r != 0 || first == end)
+		return r;
+
+	for (uint64_t position = first; position < end;) {
+		ssize_t count = history_read_knots(&view, position, job->knots,
+						   MIN(end - position, ARRAY_SIZE(job->knots)));
+
+		r = count < 0 ? (int)count :
+				file_writer_add_knots(job->writer, job->knots, (size_t)count);
+		if (r < 0)
+			return r;
+		position += (uint64_t)count;
+	}
+	job->device_count++;
+	/* The daemon will settle later ticks, and the file must not give them another time. */
+	return file_writer_end_device(job->writer, &info, first,
+				      end < view.end || view.withheld || view_is_live(&view));
+}
+
+/* A device may be named twice, and by different names. */
+static int is_wanted(struct timesync *ts, const struct timeline *timeline, const char *const *names,
+		     size_t name_count)
+{
+	bool wanted = name_count == 0;
+
+	for (size_t i = 0; i < name_count; i++) {
+		struct timeline *named;
+		int r = handle_find_timeline(ts, names[i], &named);
+
+		if (r < 0)
+			return r;
+		wanted |= named == timeline;
+	}
+	return wanted;
+}
+
+static int export_devices(struct timesync *ts, struct export_job *job, const char *const *names,
+			  size_t name_count)
+{
+	struct timeline *timeline;
+	size_t count;
+	int r = timesync_list_devices(ts, NULL, 0, &count);
+
+	pthread_mutex_lock(&ts->lock);
+	timeline = ts->timelines;
+	pthread_mutex_unlock(&ts->lock);
+	for (; r == 0 && timeline; timeline = timeline->next) {
+		r = is_wanted(ts, timeline, names, name_count);
+		if (r > 0)
+			r = export_timeline(job, timeline);
+	}
+	return r == 0 && !job->device_count ? -ERANGE : r;
+}
+
+/* Pages outlive the daemon, so what they hold can be exported without it. */
+static int describe_origin(struct timesync *ts, struct timesync_host_info *out)
+{
+	struct timesync_host_info source = { .utc_error_ns = -1 };
+	int r = timesync_describe_host(ts, &source);
+
+	if (r == -ECONNREFUSED) {
+		gethostname(source.host_name, sizeof(source.host_name) - 1);
+		host_boot_id(source.boot_id);
+		r = 0;
+	}
+	*out = (struct timesync_host_info){ .started_ns = clock_ns(CLOCK_REALTIME),
+					    .utc_error_ns = source.utc_error_ns };
+	memcpy(out->host_name, source.host_name, sizeof(out->host_name));
+	memcpy(out->boot_id, source.boot_id, sizeof(out->boot_id));
+	return r;
+}
+
+int timesync_export(struct timesync *ts, int fd, const char *const *names, size_t name_count,
+		    int64_t from_ns, int64_t to_ns)
+{
+	struct timesync_host_info host;
+	struct export_job *job;
+	int r = from_ns <= to_ns ? describe_origin(ts, &host) : -EINVAL;
+
+	if (r < 0)
+		return r;
+	job = calloc(1, sizeof(*job));
+	if (!job)
+		return -ENOMEM;
+	job->from_ns = from_ns;
+	job->to_ns = to_ns;
+	r = file_writer_new(fd, &host, &job->writer);
+	if (r == 0)
+		r = export_devices(ts, job, names, name_count);
+	if (r == 0)
+		r = file_writer_finish(job->writer);
+	file_writer_free(job->writer);
+	free(job);
+	return r;
+}

@@ -1,0 +1,5 @@
+lib_sources += files(
+  'file_writer.c',
+  'page.c',
+  'runtime_dir.c',
+)

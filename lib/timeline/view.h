@@ -1,0 +1,114 @@
+/* A timeline as it stood at one moment, so that all the answers of one call agree. */
+#pragma once
+
+#include "lib/base/util.h"
+#include "lib/client/handle.h"
+
+struct view {
+	struct timeline *timeline;
+	const struct page *page;
+	uint64_t revision;
+	uint64_t history_tag;
+	uint64_t oldest;
+	uint64_t ring_first;
+	uint64_t end;
+	bool withheld;
+	int knot_cache_error; /* kept, so that a batch does not wait for a dead daemon at each
+			       * element
+			       */
+	uint64_t hint; /* where the last search ended */
+	struct knot newest; /* all zero if there is none */
+};
+
+/* The knots from @first to @last, of one epoch and with no step of CLOCK_REALTIME. */
+struct stretch {
+	uint64_t first_position;
+	uint64_t last_position;
+	struct knot last;
+};
+
+/* For view_search(), beside the four clocks. */
+#define KEY_TICKS (-1)
+
+int view_open(struct timeline *timeline, struct view *out);
+int view_get(struct view *view, uint64_t position, struct knot *out);
+
+static inline bool view_is_live(const struct view *view)
+{
+	return view->timeline->ts->runtime_dir != NULL;
+}
+
+/* The epoch that the counter is in, which has no knot yet if none was made in this boot. */
+static inline uint32_t view_present_epoch(const struct view *view)
+{
+	return view->newest.epoch + (view->end <= view->page->boot_start);
+}
+
+/*
+ * Finds the first position from @first to @last whose knot is not before (@epoch, @value), or
+ * @last + 1. @value is ticks, or nanoseconds on the clock @key. Older knots than the answer needs
+ * are not fetched if the page holds it.
+ */
+int view_search(struct view *view, uint64_t first, uint64_t last, int key, uint32_t epoch,
+		uint64_t value, uint64_t *position);
+
+/* The knots on either side of some ticks; NULL where there is none. */
+struct neighbours {
+	const struct knot *before;
+	const struct knot *after;
+	uint64_t position; /* of @after */
+	bool are_in_page;
+	struct knot copies[2];
+};
+
+/* The view must have knots. Whatever is made from the result needs view_kept_neighbours(). */
+int view_find_neighbours(struct view *view, uint32_t epoch, uint64_t ticks, struct neighbours *out);
+
+/* False if the writer came round to them meanwhile. The next search then avoids the page. */
+static inline bool view_kept_neighbours(struct view *view, const struct neighbours *neighbours)
+{
+	if (LIKELY(!neighbours->are_in_page ||
+		   page_slot_intact(view->page, neighbours->position - 1)))
+		return true;
+	view->ring_first = neighbours->position;
+	return false;
+}
+
+/* The stretch that ends just before @end, skipping lost knots. Returns 1, or 0 if there is none. */
+int view_stretch_before(struct view *view, uint64_t end, struct stretch *out);
+
+/* Data from outside may claim any width. */
+static inline unsigned int knot_bits(const struct knot *knot)
+{
+	return CLAMP(knot->bits, 1u, 64u);
+}
+
+static inline double knot_wrap_ns(const struct knot *knot)
+{
+	return (double)counter_mask(knot_bits(knot)) * slope_to_double(knot->raw_slope);
+}
+
+/* The knot's time in the initial time namespace. */
+static inline int64_t knot_time_ns(const struct knot *knot, int clock)
+{
+	switch (clock) {
+	case CLOCK_MONOTONIC:
+		return knot->monotonic_ns;
+	case CLOCK_MONOTONIC_RAW:
+		return knot->raw_ns;
+	case CLOCK_BOOTTIME:
+		return knot->boottime_ns;
+	default:
+		return knot->realtime_ns;
+	}
+}
+
+/* What this process's time namespace adds to a clock. */
+static inline int64_t view_namespace_offset_ns(const struct view *view, int clock)
+{
+	const struct time_offsets *offsets = &view->timeline->ts->time_offsets;
+
+	if (clock == CLOCK_REALTIME)
+		return 0;
+	return clock == CLOCK_BOOTTIME ? offsets->boottime_ns : offsets->monotonic_ns;
+}
