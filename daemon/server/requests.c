@@ -105,9 +105,7 @@ static int describe_newest(struct store_thread *store_thread, const char *name,
 	int r = open_view(store_thread, name, &view);
 
 	/* Only to see a step does it need the knot before, which a new page lacks. */
-	if (r == 0)
-		view.oldest = view.ring_first;
-	return r < 0 ? r : history_dev_time_info(&view, out);
+	return r < 0 ? r : history_describe_newest(&view, view.ring_first, out);
 }
 
 static int handle_dev_time_info(struct client_request *client_request, struct source *source)
@@ -136,12 +134,12 @@ static int convert(struct store_thread *store_thread, struct store_job *job, int
 	size_t count = (job->call.request_size - sizeof(*ask)) / sizeof(*ask->ticks);
 	struct wire_time *times = job->call.reply;
 	struct placement placement = { 0 };
-	struct request request;
+	struct query request;
 	struct view view;
 	int r = open_view(store_thread, ask->device, &view);
 
 	if (r == 0)
-		r = request_from_query(&view, 0, &ask->query, &request);
+		r = query_resolve(&view, 0, &ask->query, &request);
 	if (r != 0)
 		return r;
 	for (size_t i = 0; i < count; i++) {

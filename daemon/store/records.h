@@ -2,6 +2,7 @@
 #pragma once
 
 #include "database.h"
+#include "lib/client/handle.h"
 #include "lib/timeline/view.h"
 
 /* The owner of firmware's marks, which every user may see. */

@@ -16,7 +16,7 @@ struct store_file {
 
 static int answer(struct timesync *ts, struct wire_call *call)
 {
-	struct store_file *file = ts->context;
+	struct store_file *file = ts->source.context;
 	int store_error, r;
 
 	pthread_mutex_lock(&file->lock);

@@ -93,7 +93,7 @@ static int read_knots(struct store_thread *store_thread, struct wire_call *call)
 
 static int answer_reader(struct timesync *ts, struct wire_call *call)
 {
-	return call->type == WIRE_KNOTS ? read_knots(ts->context, call) : -ENOTSUP;
+	return call->type == WIRE_KNOTS ? read_knots(ts->source.context, call) : -ENOTSUP;
 }
 
 static void publish_status(struct store_thread *store_thread)
@@ -328,13 +328,11 @@ int store_thread_start(struct store_thread *store_thread)
 {
 	static const struct backend store_backend = { .call = answer_reader };
 	struct writer *writer = &store_thread->writer;
-	int r = timesync_connect(writer->runtime->path, &writer->reader);
+	int r = handle_open_pages(writer->runtime->path, &store_backend, store_thread,
+				  KNOT_CACHE_SLOTS, &writer->reader);
 
 	if (r < 0)
 		return r;
-	writer->reader->backend = &store_backend;
-	writer->reader->context = store_thread;
-	writer->reader->knot_cache_slot_count = KNOT_CACHE_SLOTS;
 	/* The store must stop calling itself complete before any new knot is published. */
 	commit(store_thread, NULL, false);
 	store_thread->progress_ns = clock_ns(CLOCK_MONOTONIC);

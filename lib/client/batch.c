@@ -1,6 +1,7 @@
 /* Batches: long runs on one line go to the vector unit, and scattered ticks through a table. */
 #include <errno.h>
 
+#include "handle.h"
 #include "lib/timeline/segment_table.h"
 #include "lib/timeline/vector.h"
 
@@ -15,7 +16,7 @@
 
 struct batch {
 	struct view view;
-	struct request request;
+	struct query request;
 	const uint64_t *ticks;
 	int64_t *ns;
 	int64_t *earliest_ns; /* both or neither */
@@ -203,7 +204,7 @@ int timesync_convert_batch(struct timesync_device *device, const uint64_t *ticks
 
 	r = view_open(device->timeline, &batch.view);
 	if (r == 0)
-		r = request_from_query(&batch.view, device->epoch, query, &batch.request);
+		r = query_resolve(&batch.view, device->epoch, query, &batch.request);
 	if (r == 0)
 		convert_all(&batch);
 	for (size_t i = 0; r < 0 && i < count; i++)

@@ -1,6 +1,7 @@
 /* The calls that make the daemon do something with a device. */
 #include <errno.h>
 
+#include "handle.h"
 #include "lib/timeline/view.h"
 
 static int ask_about(const struct timesync_device *device, enum wire_type type, void *reply,

@@ -4,9 +4,9 @@
  */
 #include <errno.h>
 
+#include "device.h"
 #include "lib/base/host_counter.h"
 #include "lib/base/hot.h"
-#include "lib/timeline/locate.h"
 
 static FAST_THREAD_LOCAL struct cached_line {
 	uint64_t key;
@@ -96,14 +96,14 @@ HOT_FUNCTION int timesync_convert(struct timesync_device *device, uint64_t ticks
 int timesync_to_ticks(struct timesync_device *device, int64_t ns,
 		      const struct timesync_query *query, uint64_t *ticks)
 {
-	struct request request;
+	struct query request;
 	struct view view;
 	int r;
 
 	do {
 		r = view_open(device->timeline, &view);
 		if (r == 0)
-			r = request_from_query(&view, device->epoch, query, &request);
+			r = query_resolve(&view, device->epoch, query, &request);
 		if (r == 0)
 			r = locate_time(&view, &request, ns, ticks);
 	} while (r == -ESTALE && timeline_follow_new_page(device->timeline));
@@ -156,7 +156,7 @@ static inline int host_ticks(const struct timesync_device *host, uint64_t *ticks
 		*ticks = host_counter_read();
 	else if (host->host_counter == HOST_COUNTER_RAW_CLOCK)
 		*ticks = (uint64_t)(clock_ns(CLOCK_MONOTONIC_RAW) -
-				    host->timeline->ts->time_offsets.monotonic_ns);
+				    host->timeline->ts->source.time_offsets.monotonic_ns);
 	else
 		return -ENOTSUP;
 	return 0;

@@ -1,7 +1,7 @@
 /* Streams: each value is placed from the one before it, and time never runs backwards. */
 #include <errno.h>
 
-#include "lib/timeline/locate.h"
+#include "device.h"
 
 /* may_alias, as it lives in the caller's array of words. */
 struct __attribute__((may_alias)) cursor {
@@ -27,12 +27,12 @@ static int follow(struct timesync_device *device, const struct cursor *cursor, u
 		  struct view *view, struct placement *out)
 {
 	struct timesync_query query = cursor->query;
-	struct request request;
+	struct query request;
 	int r = view_open(device->timeline, view);
 
 	query.flags = (query.flags & TIMESYNC_PREDICTED) | TIMESYNC_ANY_EPOCH;
 	if (r == 0)
-		r = request_from_query(view, device->epoch, &query, &request);
+		r = query_resolve(view, device->epoch, &query, &request);
 	if (r != 0)
 		return r;
 	request.method = PLACE_FOLLOWING;

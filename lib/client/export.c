@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "handle.h"
 #include "lib/format/file_writer.h"
 #include "lib/timeline/history.h"
 #include "lib/timeline/knot_cache.h"

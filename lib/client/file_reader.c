@@ -19,21 +19,6 @@ struct file_reader {
 	struct wire_device *devices;
 };
 
-int file_read_at(int fd, void *data, size_t size, uint64_t offset)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
-
-		if (got > 0)
-			done += (size_t)got;
-		else if (got == 0)
-			return -EBADMSG;
-		else if (errno != EINTR)
-			return -errno;
-	}
-	return 0;
-}
-
 static bool is_unchanged(const struct file_reader *reader)
 {
 	struct stat file;
@@ -72,7 +57,7 @@ static int answer_knots(const struct file_reader *reader, struct wire_call *call
 
 static int answer(struct timesync *ts, struct wire_call *call)
 {
-	const struct file_reader *reader = ts->context;
+	const struct file_reader *reader = ts->source.context;
 
 	call->reply_size = 0;
 	switch (call->type) {

@@ -20,16 +20,20 @@ static void lock_all(void)
 	struct timesync *ts;
 
 	pthread_mutex_lock(&handles_lock);
-	LIST_FOREACH(ts, &handles, link)
+	LIST_FOREACH(ts, &handles, link) {
 		pthread_mutex_lock(&ts->lock);
+		pthread_mutex_lock(&ts->source.knot_cache_lock);
+	}
 }
 
 static void unlock_all(void)
 {
 	struct timesync *ts;
 
-	LIST_FOREACH(ts, &handles, link)
+	LIST_FOREACH(ts, &handles, link) {
+		pthread_mutex_unlock(&ts->source.knot_cache_lock);
 		pthread_mutex_unlock(&ts->lock);
+	}
 	pthread_mutex_unlock(&handles_lock);
 }
 
@@ -38,9 +42,9 @@ static void follow_time_namespace(struct timesync *ts)
 {
 	struct time_offsets offsets = host_time_offsets();
 
-	if (memcmp(&offsets, &ts->time_offsets, sizeof(offsets)) == 0)
+	if (memcmp(&offsets, &ts->source.time_offsets, sizeof(offsets)) == 0)
 		return;
-	ts->time_offsets = offsets;
+	ts->source.time_offsets = offsets;
 	timelines_forget_answers(ts);
 }
 
@@ -69,9 +73,9 @@ int handle_new(const struct backend *backend, void *context, struct timesync **o
 
 	if (!ts)
 		return -ENOMEM;
-	ts->backend = backend;
-	ts->context = context;
-	ts->knot_cache_slot_count = KNOT_CACHE_DEFAULT_SLOTS;
+	ts->source = (struct timeline_source){ backend, context,
+					       .knot_cache_slot_count = KNOT_CACHE_DEFAULT_SLOTS,
+					       .knot_cache_lock = PTHREAD_MUTEX_INITIALIZER };
 	pthread_mutex_init(&ts->lock, NULL);
 
 	pthread_mutex_lock(&handles_lock);
@@ -90,10 +94,10 @@ void timesync_close(struct timesync *ts)
 	LIST_REMOVE(ts, link);
 	pthread_mutex_unlock(&handles_lock);
 
-	if (ts->backend->close)
-		ts->backend->close(ts->context);
+	if (ts->source.backend->close)
+		ts->source.backend->close(ts->source.context);
 	connection_close_idle(ts);
-	knot_cache_free(ts);
+	knot_cache_free(&ts->source);
 	timelines_free(ts);
 	pthread_mutex_destroy(&ts->lock);
 	free(ts->runtime_dir);
@@ -127,20 +131,16 @@ static int check_daemon_state(const char *runtime_dir)
 	return 0;
 }
 
-int timesync_connect(const char *runtime_dir, struct timesync **out)
+int handle_open_pages(const char *runtime_dir, const struct backend *backend, void *context,
+		      size_t knot_cache_slot_count, struct timesync **out)
 {
-	static const struct backend daemon_backend = { .call = connection_call };
-	char default_dir[PATH_MAX];
 	struct timesync *ts;
-	int r;
+	int r = handle_new(backend, context, &ts);
 
-	if (!runtime_dir) {
-		runtime_dir_for_client(default_dir);
-		runtime_dir = default_dir;
-	}
-	r = handle_new(&daemon_backend, NULL, &ts);
 	if (r < 0)
 		return r;
+	ts->source.is_live = true;
+	ts->source.knot_cache_slot_count = knot_cache_slot_count;
 	/* The program may change its directory later. */
 	ts->runtime_dir = runtime_dir[0] == '/' ? strdup(runtime_dir) : realpath(runtime_dir, NULL);
 	if (ts->runtime_dir)
@@ -153,9 +153,21 @@ int timesync_connect(const char *runtime_dir, struct timesync **out)
 		timesync_close(ts);
 		return r;
 	}
-	ts->time_offsets = host_time_offsets();
+	ts->source.time_offsets = host_time_offsets();
 	*out = ts;
 	return 0;
+}
+
+int timesync_connect(const char *runtime_dir, struct timesync **out)
+{
+	static const struct backend daemon_backend = { .call = connection_call };
+	char default_dir[PATH_MAX];
+
+	if (!runtime_dir) {
+		runtime_dir_for_client(default_dir);
+		runtime_dir = default_dir;
+	}
+	return handle_open_pages(runtime_dir, &daemon_backend, NULL, KNOT_CACHE_DEFAULT_SLOTS, out);
 }
 
 int handle_ask(struct timesync *ts, enum wire_type type, const void *request, size_t request_size,

@@ -1,32 +1,12 @@
 /* What stands behind the public handles, whether they read a daemon, a file or a store. */
 #pragma once
 
-#include <pthread.h>
 #include <sys/queue.h>
-#include <sys/types.h>
 
-#include "lib/format/page.h"
-#include "lib/format/wire.h"
+#include "lib/timeline/timeline.h"
 
 #define IDLE_CONNECTIONS 4
-#define SPARE_SEGMENT_TABLES 4
 #define CACHE_WAYS 4
-#define POSITION_HINTS 8192
-
-/* One device's knots. The handles of all its epochs share it. */
-struct timeline {
-	struct timesync *ts;
-	_Atomic(const struct page *) page;
-	char name[TIMESYNC_NAME_SIZE];
-	uint64_t serial;
-	ino_t page_inode;
-	struct replaced_page *replaced_pages;
-	_Atomic(struct segment_table *) spare_tables[SPARE_SEGMENT_TABLES];
-	struct timesync_device *handles;
-	struct timeline *next;
-	/* By ticks, about a second apart: the low bits of a position near them. Never trusted. */
-	_Atomic uint32_t position_hints[POSITION_HINTS];
-};
 
 /* The first three fields are all that a conversion from the thread's cache needs. */
 struct timesync_device {
@@ -39,24 +19,14 @@ struct timesync_device {
 	struct timesync_device *next;
 };
 
-/* Where requests go: to the socket, or straight to a file or a store. */
-struct backend {
-	int (*call)(struct timesync *ts, struct wire_call *call);
-	void (*close)(void *context);
-};
-
 struct timesync {
 	uint64_t serial; /* unlike the address, never reused */
-	const struct backend *backend;
-	void *context;
+	struct timeline_source source;
 	char *runtime_dir; /* NULL for a file or a store */
-	struct time_offsets time_offsets;
 	atomic_bool daemon_is_gone; /* a wait for its restart has run out, so calls fail at once */
-	size_t knot_cache_slot_count; /* a power of two */
 
 	pthread_mutex_t lock; /* guards the rest, and is never held while waiting for the daemon */
 	struct timeline *timelines;
-	struct knot_cache_chunk **knot_cache;
 	int idle_connections[IDLE_CONNECTIONS];
 	size_t idle_connection_count;
 	struct {
@@ -70,12 +40,15 @@ struct timesync {
 
 /* A handle with no devices yet. On failure @context stays the caller's. */
 int handle_new(const struct backend *backend, void *context, struct timesync **out);
+/* Reads a daemon's pages, with its own @backend for all that they do not hold. */
+int handle_open_pages(const char *runtime_dir, const struct backend *backend, void *context,
+		      size_t knot_cache_slot_count, struct timesync **out);
 /* Adds a device of a file or a store. */
 int handle_add_recorded_device(struct timesync *ts, const struct wire_device *device);
 
 static inline int handle_call(struct timesync *ts, struct wire_call *call)
 {
-	return ts->backend->call(ts, call);
+	return ts->source.backend->call(ts, call);
 }
 
 /* For a reply of exactly @reply_size bytes. */
@@ -85,10 +58,15 @@ int handle_ask(struct timesync *ts, enum wire_type type, const void *request, si
 /* Starts a socket-activated daemon, and waits for one that is starting to publish its devices. */
 bool handle_await_daemon(struct timesync *ts);
 
+/* Maps the pages that are new. Gives the first timeline, from which the rest can be walked. */
+int handle_list_timelines(struct timesync *ts, struct timeline **out);
 /* Finds a device by name, UUID or PCI address. */
 int handle_find_timeline(struct timesync *ts, const char *name, struct timeline **out);
 /* If the daemon has had to make the device a new page, moves to that one and returns true. */
 bool timeline_follow_new_page(struct timeline *timeline);
+/* The one handle of an epoch. NULL if memory is short. */
+struct timesync_device *timeline_device(struct timeline *timeline, uint32_t epoch,
+					const struct timesync_device_info *info);
 /* Empties every cache of conversions. No other thread may be using @ts. */
 void timelines_forget_answers(struct timesync *ts);
 void timelines_free(struct timesync *ts);

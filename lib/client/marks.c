@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "device.h"
 #include "ids.h"
-#include "lib/timeline/locate.h"
 
 int timesync_record_mark(struct timesync_device *device, uint64_t id, uint64_t ticks,
 			 const struct timesync_query *query, const char *label)

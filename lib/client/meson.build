@@ -8,7 +8,9 @@ lib_sources += files(
   'export.c',
   'file_reader.c',
   'handle.c',
+  'history.c',
   'ids.c',
   'marks.c',
   'messages.c',
+  'timelines.c',
 )

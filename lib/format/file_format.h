@@ -1,6 +1,9 @@
 /* A calibration file: this header, each device's knots in turn, then a wire_device for each. */
 #pragma once
 
+#include <errno.h>
+#include <unistd.h>
+
 #include "page.h"
 #include "wire.h"
 #include "lib/base/random.h"
@@ -38,4 +41,17 @@ static inline uint64_t file_checksum(const void *data, size_t size, uint64_t off
 }
 
 /* Reads all of @size bytes; a file that ends sooner is -EBADMSG. */
-int file_read_at(int fd, void *data, size_t size, uint64_t offset);
+static inline int file_read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+
+		if (got > 0)
+			done += (size_t)got;
+		else if (got == 0)
+			return -EBADMSG;
+		else if (errno != EINTR)
+			return -errno;
+	}
+	return 0;
+}

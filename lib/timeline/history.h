@@ -11,4 +11,8 @@ ssize_t history_read_knots(struct view *view, uint64_t position, struct knot *ou
  * time is not after it. They differ by more than one only where the clock was stepped back. */
 int history_find_time(struct view *view, int64_t ns, uint64_t *first_at, uint64_t *end_at);
 
-int history_dev_time_info(struct view *view, struct timesync_dev_time_info *out);
+/* @previous is NULL if there is none. */
+void history_describe_knot(const struct view *view, uint64_t position, const struct knot *previous,
+			   const struct knot *knot, struct timesync_dev_time_info *out);
+/* Reads no knot before the position @first, and so sees no clock step that only those show. */
+int history_describe_newest(struct view *view, uint64_t first, struct timesync_dev_time_info *out);

@@ -54,7 +54,7 @@ ssize_t knot_cache_fetch(struct timeline *timeline, uint64_t position, struct kn
 	if (!call.reply)
 		return -ENOMEM;
 	memcpy(range.device, timeline->name, sizeof(range.device));
-	r = handle_call(timeline->ts, &call);
+	r = timeline->source->backend->call(timeline->ts, &call);
 	if (r == 0)
 		r = unpack(call.reply, call.reply_size, position, out, range.count);
 	free(call.reply);
@@ -65,43 +65,43 @@ ssize_t knot_cache_fetch(struct timeline *timeline, uint64_t position, struct kn
 static struct knot_cache_chunk **slot_for(const struct timeline *timeline, uint64_t position)
 {
 	const uint64_t device_stride = 2531;
-	const struct timesync *ts = timeline->ts;
+	const struct timeline_source *source = timeline->source;
 
-	return &ts->knot_cache[(position / KNOT_CACHE_CHUNK_KNOTS +
-				timeline->serial * device_stride) &
-			       (ts->knot_cache_slot_count - 1)];
+	return &source->knot_cache[(position / KNOT_CACHE_CHUNK_KNOTS +
+				    timeline->serial * device_stride) &
+				   (source->knot_cache_slot_count - 1)];
 }
 
 static bool get_kept(struct timeline *timeline, uint64_t history_tag, uint64_t position,
 		     struct knot *out)
 {
-	struct timesync *ts = timeline->ts;
+	struct timeline_source *source = timeline->source;
 	const struct knot_cache_chunk *chunk;
 	bool found;
 
-	pthread_mutex_lock(&ts->lock);
-	chunk = ts->knot_cache ? *slot_for(timeline, position) : NULL;
+	pthread_mutex_lock(&source->knot_cache_lock);
+	chunk = source->knot_cache ? *slot_for(timeline, position) : NULL;
 	found = chunk && chunk->timeline == timeline && chunk->history_tag == history_tag &&
 		position - chunk->position < chunk->count;
 	if (found)
 		*out = chunk->knots[position - chunk->position];
-	pthread_mutex_unlock(&ts->lock);
+	pthread_mutex_unlock(&source->knot_cache_lock);
 	return found;
 }
 
 /* Returns the chunk that is no longer needed, if any. */
-static struct knot_cache_chunk *keep(struct timesync *ts, struct knot_cache_chunk *chunk)
+static struct knot_cache_chunk *keep(struct timeline_source *source, struct knot_cache_chunk *chunk)
 {
 	struct knot_cache_chunk *unneeded = chunk;
 
-	pthread_mutex_lock(&ts->lock);
-	if (!ts->knot_cache)
-		ts->knot_cache = calloc(ts->knot_cache_slot_count, sizeof(void *));
-	if (ts->knot_cache) {
+	pthread_mutex_lock(&source->knot_cache_lock);
+	if (!source->knot_cache)
+		source->knot_cache = calloc(source->knot_cache_slot_count, sizeof(void *));
+	if (source->knot_cache) {
 		unneeded = *slot_for(chunk->timeline, chunk->position);
 		*slot_for(chunk->timeline, chunk->position) = chunk;
 	}
-	pthread_mutex_unlock(&ts->lock);
+	pthread_mutex_unlock(&source->knot_cache_lock);
 	return unneeded;
 }
 
@@ -136,13 +136,13 @@ int knot_cache_get(struct timeline *timeline, uint64_t history_tag, uint64_t pos
 	} while (position - chunk->position >= chunk->count);
 
 	*out = chunk->knots[position - chunk->position];
-	free(keep(timeline->ts, chunk));
+	free(keep(timeline->source, chunk));
 	return 0;
 }
 
-void knot_cache_free(struct timesync *ts)
+void knot_cache_free(struct timeline_source *source)
 {
-	for (size_t i = 0; ts->knot_cache && i < ts->knot_cache_slot_count; i++)
-		free(ts->knot_cache[i]);
-	free(ts->knot_cache);
+	for (size_t i = 0; source->knot_cache && i < source->knot_cache_slot_count; i++)
+		free(source->knot_cache[i]);
+	free(source->knot_cache);
 }

@@ -1,7 +1,7 @@
 /* The knots that are not in a page: fetched a chunk at a time, and kept. */
 #pragma once
 
-#include "lib/client/handle.h"
+#include "timeline.h"
 
 #define KNOT_CACHE_CHUNK_KNOTS 256
 /* Twelve days of one device at a knot a second, in 128 MiB, should all of it be asked for. */
@@ -16,4 +16,4 @@ ssize_t knot_cache_fetch(struct timeline *timeline, uint64_t position, struct kn
 int knot_cache_get(struct timeline *timeline, uint64_t history_tag, uint64_t position,
 		   struct knot *out);
 
-void knot_cache_free(struct timesync *ts);
+void knot_cache_free(struct timeline_source *source);

@@ -9,7 +9,7 @@
 
 /* The search over all stretches for the places that fit one value. */
 struct choice {
-	const struct moment *near; /* NULL if the request has no near time */
+	const struct moment *near; /* NULL if the query has no near time */
 	uint64_t ticks;
 	uint64_t below; /* values this far below and above @ticks would get the same choice */
 	uint64_t above;
@@ -76,7 +76,7 @@ static int consider_uniquely(struct view *view, const struct stretch *stretch,
 	return 0;
 }
 
-static void rank_fit(const struct request *request, const struct stretch *stretch, int128_t match,
+static void rank_fit(const struct query *query, const struct stretch *stretch, int128_t match,
 		     int128_t near_ticks, struct choice *choice)
 {
 	double ns_per_tick = slope_to_double(stretch->last.raw_slope);
@@ -84,7 +84,7 @@ static void rank_fit(const struct request *request, const struct stretch *stretc
 
 	/* A stream that seems to jump back has more likely gone on into the next epoch. */
 	if (distance_ns < 0)
-		distance_ns *= request->method == PLACE_FOLLOWING ? -7 : -1;
+		distance_ns *= query->method == PLACE_FOLLOWING ? -7 : -1;
 	choice->slowest_ns_per_tick = MAX(choice->slowest_ns_per_tick, ns_per_tick);
 	if (!choice->fits++ || distance_ns < choice->distance_ns) {
 		choice->second_distance_ns = choice->distance_ns;
@@ -97,7 +97,7 @@ static void rank_fit(const struct request *request, const struct stretch *stretc
 }
 
 /* Returns 1 if no older stretch need be looked at. */
-static int consider_near(struct view *view, const struct request *request,
+static int consider_near(struct view *view, const struct query *query,
 			 const struct stretch *stretch, struct choice *choice)
 {
 	uint64_t mask = counter_mask(knot_bits(&stretch->last)), least, most;
@@ -109,7 +109,7 @@ static int consider_near(struct view *view, const struct request *request,
 	if (r < 0)
 		return r;
 	if (mask != UINT64_MAX)
-		start = near_ticks - mask / (request->method == PLACE_FOLLOWING ? 8 : 2);
+		start = near_ticks - mask / (query->method == PLACE_FOLLOWING ? 8 : 2);
 	match = first_match(choice->ticks, start, mask);
 	r = range_around(view, stretch, match, &least, &most, &from_page);
 	if (r != 0)
@@ -127,53 +127,52 @@ static int consider_near(struct view *view, const struct request *request,
 	}
 	narrow_window(choice, match - least, most - match);
 	choice->enclosing_fits += encloses && mask != UINT64_MAX;
-	rank_fit(request, stretch, match, near_ticks, choice);
+	rank_fit(query, stretch, match, near_ticks, choice);
 	/* Nothing from before the page can be nearer than a fit that is nearer than its start. */
-	return (from_page && 2 * near_ticks >= match + least) || request->method == PLACE_NEAR_NOW;
+	return (from_page && 2 * near_ticks >= match + least) || query->method == PLACE_NEAR_NOW;
 }
 
-/* Steps @stretch back to the next one that the request allows. Returns 1, or 0 at the end. */
-static int previous_stretch(struct view *view, const struct request *request,
-			    const struct moment *near, struct stretch *stretch)
+/* Steps @stretch back to the next one that the query allows. Returns 1, or 0 at the end. */
+static int previous_stretch(struct view *view, const struct query *query, const struct moment *near,
+			    struct stretch *stretch)
 {
-	bool any_boot = request->epoch || request->method == PLACE_NEAR ||
-			request->method == PLACE_FOLLOWING;
+	bool any_boot =
+		query->epoch || query->method == PLACE_NEAR || query->method == PLACE_FOLLOWING;
 
 	while (any_boot || stretch->first_position > view->page->boot_start) {
 		int r = view_stretch_before(view, stretch->first_position, stretch);
 
 		if (r <= 0)
 			return r;
-		if (request->epoch && stretch->last.epoch < request->epoch)
+		if (query->epoch && stretch->last.epoch < query->epoch)
 			break;
-		if ((!request->epoch || stretch->last.epoch == request->epoch) &&
+		if ((!query->epoch || stretch->last.epoch == query->epoch) &&
 		    (!near || stretch->last.boot_tag == near->boot_tag))
 			return 1;
 	}
 	return 0;
 }
 
-static int choose(struct view *view, const struct request *request, struct choice *choice)
+static int choose(struct view *view, const struct query *query, struct choice *choice)
 {
 	struct stretch stretch = { .first_position = view->end };
 	int r;
 
-	while ((r = previous_stretch(view, request, choice->near, &stretch)) > 0) {
+	while ((r = previous_stretch(view, query, choice->near, &stretch)) > 0) {
 		uint64_t mask = counter_mask(knot_bits(&stretch.last));
 
 		if (choice->ticks > mask) {
 			narrow_window(choice, choice->ticks - mask - 1, UINT64_MAX);
 			continue;
 		}
-		r = request->method == PLACE_UNIQUELY ?
-			    consider_uniquely(view, &stretch, choice) :
-			    consider_near(view, request, &stretch, choice);
+		r = query->method == PLACE_UNIQUELY ? consider_uniquely(view, &stretch, choice) :
+						      consider_near(view, query, &stretch, choice);
 		if (r != 0)
 			break;
 	}
 	if (r < 0)
 		return r;
-	if (request->method == PLACE_UNIQUELY ? choice->fits > 1 : choice->enclosing_fits > 1)
+	if (query->method == PLACE_UNIQUELY ? choice->fits > 1 : choice->enclosing_fits > 1)
 		return -ENOTUNIQ;
 	if (choice->fits > 1) {
 		double lead = (choice->second_distance_ns - choice->distance_ns) / 16 /
@@ -186,12 +185,12 @@ static int choose(struct view *view, const struct request *request, struct choic
 }
 
 /* All the moments that the near time may stand for must agree. */
-static int choose_near(struct view *view, const struct request *request, struct choice *choice)
+static int choose_near(struct view *view, const struct query *query, struct choice *choice)
 {
-	for (size_t i = 0; i < request->moment_count; i++) {
-		struct choice other = { &request->moments[i], choice->ticks, choice->below,
+	for (size_t i = 0; i < query->moment_count; i++) {
+		struct choice other = { &query->moments[i], choice->ticks, choice->below,
 					choice->above, .fits = 0 };
-		int r = choose(view, request, &other);
+		int r = choose(view, query, &other);
 
 		if (r < 0)
 			return r;
@@ -207,13 +206,13 @@ static int choose_near(struct view *view, const struct request *request, struct 
 }
 
 /* The ticks may have had a nearer place in an earlier epoch, and been given that time. */
-static int check_against_lost_history(const struct request *request, struct choice *choice)
+static int check_against_lost_history(const struct query *query, struct choice *choice)
 {
 	double room_ticks;
 
-	if (!request->epoch_after_near || choice->epoch == 1)
+	if (!query->epoch_after_near || choice->epoch == 1)
 		return 0;
-	if (choice->epoch != request->epoch_after_near || choice->distance_ns > MOST_BLIND_LEAD_NS)
+	if (choice->epoch != query->epoch_after_near || choice->distance_ns > MOST_BLIND_LEAD_NS)
 		return -ENODATA;
 	room_ticks = (MOST_BLIND_LEAD_NS - choice->distance_ns) / choice->slowest_ns_per_tick;
 	narrow_window(choice, UINT64_MAX, (int128_t)MIN(room_ticks, 0x1p63));
@@ -221,33 +220,33 @@ static int check_against_lost_history(const struct request *request, struct choi
 }
 
 /* Why nothing fits: the present epoch knows best whether the value is late, early or lost. */
-static int explain_no_fit(struct view *view, const struct request *request, uint64_t ticks)
+static int explain_no_fit(struct view *view, const struct query *query, uint64_t ticks)
 {
-	uint32_t epoch = request->epoch ? request->epoch : view_present_epoch(view);
+	uint32_t epoch = query->epoch ? query->epoch : view_present_epoch(view);
 	uint64_t mask = counter_mask(knot_bits(&view->newest));
 	struct placement unused;
 	int r;
 
 	if (mask != UINT64_MAX && epoch <= view->newest.epoch)
-		return request->method == PLACE_NEAR_NOW && ticks <= mask ? -ESTALE : -ERANGE;
-	r = segment_find(view, epoch, ticks, request->clock, request->predicted, &unused);
+		return query->method == PLACE_NEAR_NOW && ticks <= mask ? -ESTALE : -ERANGE;
+	r = segment_find(view, epoch, ticks, query->clock, query->predicted, &unused);
 	return r < 0 ? r : -ERANGE;
 }
 
 /* Settles the choice without a search where it can. Returns 1 if it did. */
-static int choose_directly(const struct view *view, const struct request *request,
+static int choose_directly(const struct view *view, const struct query *query,
 			   struct choice *choice)
 {
 	const struct knot *newest = &view->newest;
 	uint64_t mask = counter_mask(knot_bits(newest));
 	int128_t start = MAX((int128_t)newest->ticks - mask / 2, 0);
 
-	choice->epoch = request->epoch;
+	choice->epoch = query->epoch;
 	choice->extended_ticks = choice->ticks;
-	if (request->method != PLACE_IN_OWN_EPOCH)
-		return request->method == PLACE_UNIQUELY && request->epoch == newest->epoch &&
+	if (query->method != PLACE_IN_OWN_EPOCH)
+		return query->method == PLACE_UNIQUELY && query->epoch == newest->epoch &&
 		       mask == UINT64_MAX;
-	if (mask == UINT64_MAX || request->epoch != newest->epoch)
+	if (mask == UINT64_MAX || query->epoch != newest->epoch)
 		return 1;
 	if (choice->ticks > mask)
 		return -ERANGE;
@@ -257,7 +256,7 @@ static int choose_directly(const struct view *view, const struct request *reques
 	return 1;
 }
 
-int locate_ticks(struct view *view, const struct request *request, uint64_t ticks,
+int locate_ticks(struct view *view, const struct query *query, uint64_t ticks,
 		 struct placement *out)
 {
 	struct line *line = &out->segment.line;
@@ -267,23 +266,23 @@ int locate_ticks(struct view *view, const struct request *request, uint64_t tick
 	/* Clearing all of it would cost the direct case a tenth of its time. */
 	choice.ticks = choice.below = ticks;
 	choice.above = UINT64_MAX - ticks;
-	r = choose_directly(view, request, &choice);
+	r = choose_directly(view, query, &choice);
 	if (r == 0) {
 		choice = (struct choice){ .ticks = ticks,
 					  .below = choice.below,
 					  .above = choice.above };
-		r = request->method == PLACE_UNIQUELY ? choose(view, request, &choice) :
-							choose_near(view, request, &choice);
+		r = query->method == PLACE_UNIQUELY ? choose(view, query, &choice) :
+						      choose_near(view, query, &choice);
 		if (r == 0)
-			r = choice.fits ? check_against_lost_history(request, &choice) :
-					  explain_no_fit(view, request, ticks);
+			r = choice.fits ? check_against_lost_history(query, &choice) :
+					  explain_no_fit(view, query, ticks);
 	}
 	if (r >= 0)
-		r = segment_find(view, choice.epoch, choice.extended_ticks, request->clock,
-				 request->predicted, out);
+		r = segment_find(view, choice.epoch, choice.extended_ticks, query->clock,
+				 query->predicted, out);
 	if (r < 0)
 		return r;
-	if (request->is_in_long_gap && out->segment.settled)
+	if (query->is_in_long_gap && out->segment.settled)
 		return -ENOTUNIQ;
 
 	narrow_window(&choice, choice.extended_ticks - line->first_ticks,
@@ -296,7 +295,7 @@ int locate_ticks(struct view *view, const struct request *request, uint64_t tick
 	return 0;
 }
 
-int locate_time(struct view *view, const struct request *request, int64_t ns, uint64_t *ticks)
+int locate_time(struct view *view, const struct query *query, int64_t ns, uint64_t *ticks)
 {
 	struct stretch stretch = { .first_position = view->end };
 	int result = view_is_live(view) && view_present_epoch(view) > view->newest.epoch ? -EAGAIN :
@@ -305,14 +304,14 @@ int locate_time(struct view *view, const struct request *request, int64_t ns, ui
 	uint64_t found = 0;
 	int r;
 
-	ns -= view_namespace_offset_ns(view, request->clock);
-	while ((r = previous_stretch(view, request, NULL, &stretch)) > 0) {
+	ns -= view_namespace_offset_ns(view, query->clock);
+	while ((r = previous_stretch(view, query, NULL, &stretch)) > 0) {
 		bool is_newest = stretch.last_position + 1 == view->end;
 		uint64_t least, most;
 		bool inside, from_page;
 		int128_t match;
 
-		r = segment_ticks_at(view, &stretch, request->clock, ns, &match, &inside);
+		r = segment_ticks_at(view, &stretch, query->clock, ns, &match, &inside);
 		if (r == 0)
 			r = range_around(view, &stretch, match, &least, &most, &from_page);
 		if (r != 0)
@@ -320,7 +319,7 @@ int locate_time(struct view *view, const struct request *request, int64_t ns, ui
 		/* In the gap between two epochs, nobody knows what the counter showed. */
 		if (match < least || match > UINT64_MAX || (match > most && !is_newest))
 			continue;
-		r = segment_find(view, stretch.last.epoch, (uint64_t)match, request->clock, false,
+		r = segment_find(view, stretch.last.epoch, (uint64_t)match, query->clock, false,
 				 &placement);
 		if (r == 0 && !placement.segment.settled &&
 		    !(is_newest && match > stretch.last.ticks))
@@ -339,20 +338,4 @@ int locate_time(struct view *view, const struct request *request, int64_t ns, ui
 	if (result == 0)
 		*ticks = found;
 	return result;
-}
-
-int locate_for_device(struct timesync_device *device, uint64_t ticks,
-		      const struct timesync_query *query, struct view *view, struct placement *out)
-{
-	struct request request;
-	int r;
-
-	do {
-		r = view_open(device->timeline, view);
-		if (r == 0)
-			r = request_from_query(view, device->epoch, query, &request);
-		if (r == 0)
-			r = locate_ticks(view, &request, ticks, out);
-	} while (r == -ESTALE && timeline_follow_new_page(device->timeline));
-	return r;
 }

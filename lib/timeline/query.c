@@ -58,21 +58,21 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 	return r;
 }
 
-static int add_moment(struct request *request, struct moment moment)
+static int add_moment(struct query *query, struct moment moment)
 {
-	for (size_t i = 0; i < request->moment_count; i++)
-		if (request->moments[i].boot_tag == moment.boot_tag &&
-		    (uint64_t)(request->moments[i].ns - moment.ns + SAME_MOMENT_NS) <=
+	for (size_t i = 0; i < query->moment_count; i++)
+		if (query->moments[i].boot_tag == moment.boot_tag &&
+		    (uint64_t)(query->moments[i].ns - moment.ns + SAME_MOMENT_NS) <=
 			    2 * SAME_MOMENT_NS)
 			return 0;
-	if (request->moment_count == REQUEST_MAX_MOMENTS)
+	if (query->moment_count == QUERY_MAX_MOMENTS)
 		return -ENOTUNIQ;
-	request->moments[request->moment_count++] = moment;
+	query->moments[query->moment_count++] = moment;
 	return 0;
 }
 
 /* Every moment at which the wall clock may have shown the time; else the nearest that it came. */
-static int find_moments(struct view *view, int64_t realtime_ns, struct request *request)
+static int find_moments(struct view *view, int64_t realtime_ns, struct query *query)
 {
 	struct stretch stretch = { .first_position = view->end };
 	int64_t least_miss_ns = INT64_MAX;
@@ -82,61 +82,60 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct request *
 	while ((r = view_stretch_before(view, stretch.first_position, &stretch)) > 0) {
 		struct reading_of_time found;
 
-		if (request->epoch && stretch.last.epoch != request->epoch)
+		if (query->epoch && stretch.last.epoch != query->epoch)
 			continue;
 		r = read_by_stretch(view, &stretch, realtime_ns, &found);
-		if (r != 0 || (found.miss_ns == 0 && (r = add_moment(request, found.moment)) < 0))
+		if (r != 0 || (found.miss_ns == 0 && (r = add_moment(query, found.moment)) < 0))
 			return r;
 		if (found.miss_ns < least_miss_ns) {
 			least_miss_ns = found.miss_ns;
 			nearest = found.moment;
-			request->epoch_after_near =
-				found.is_before_history && !request->epoch ? stretch.last.epoch : 0;
+			query->epoch_after_near =
+				found.is_before_history && !query->epoch ? stretch.last.epoch : 0;
 		}
-		request->is_in_long_gap |= found.is_in_long_gap && !request->epoch;
+		query->is_in_long_gap |= found.is_in_long_gap && !query->epoch;
 		/* A recent time is decided from the page alone. */
 		if (found.is_in_page && stretch.first_position <= view->ring_first)
 			break;
 	}
 	if (r < 0)
 		return r;
-	return request->moment_count || least_miss_ns == INT64_MAX ? 0 :
-								     add_moment(request, nearest);
+	return query->moment_count || least_miss_ns == INT64_MAX ? 0 : add_moment(query, nearest);
 }
 
-int request_from_query(struct view *view, uint32_t own_epoch, const struct timesync_query *query,
-		       struct request *out)
+int query_resolve(struct view *view, uint32_t own_epoch, const struct timesync_query *asked,
+		  struct query *out)
 {
 	static const struct timesync_query defaults;
 	bool live = view_is_live(view);
 
-	if (!query)
-		query = &defaults;
-	if (!is_known_clock(query->clock) || (query->flags & ~KNOWN_FLAGS) || query->reserved)
+	if (!asked)
+		asked = &defaults;
+	if (!is_known_clock(asked->clock) || (asked->flags & ~KNOWN_FLAGS) || asked->reserved)
 		return -EINVAL;
 	out->method = PLACE_UNIQUELY;
-	out->clock = query->clock;
-	out->epoch = query->epoch;
-	out->predicted = !!(query->flags & TIMESYNC_PREDICTED);
+	out->clock = asked->clock;
+	out->epoch = asked->epoch;
+	out->predicted = !!(asked->flags & TIMESYNC_PREDICTED);
 	out->is_in_long_gap = false;
 	out->epoch_after_near = 0;
 	out->moment_count = 0;
 
-	if ((query->flags & TIMESYNC_NEAR) || (!live && (query->flags & TIMESYNC_NEAR_NOW))) {
+	if ((asked->flags & TIMESYNC_NEAR) || (!live && (asked->flags & TIMESYNC_NEAR_NOW))) {
 		out->method = PLACE_NEAR;
 		return find_moments(view,
-				    query->flags & TIMESYNC_NEAR ? query->near_ns :
+				    asked->flags & TIMESYNC_NEAR ? asked->near_ns :
 								   clock_ns(CLOCK_REALTIME),
 				    out);
 	}
-	if (query->flags & TIMESYNC_NEAR_NOW) {
+	if (asked->flags & TIMESYNC_NEAR_NOW) {
 		out->method = PLACE_NEAR_NOW;
 		return add_moment(out, (struct moment){ clock_ns(CLOCK_MONOTONIC) -
 								view_namespace_offset_ns(
 									view, CLOCK_MONOTONIC),
 							view->page->boot_tag, CLOCK_MONOTONIC });
 	}
-	if (live && own_epoch && !query->epoch && !(query->flags & TIMESYNC_ANY_EPOCH)) {
+	if (live && own_epoch && !asked->epoch && !(asked->flags & TIMESYNC_ANY_EPOCH)) {
 		if (own_epoch != view_present_epoch(view))
 			return -EIDRM;
 		out->method = PLACE_IN_OWN_EPOCH;

@@ -3,7 +3,7 @@
 
 #include "view.h"
 
-#define REQUEST_MAX_MOMENTS 4
+#define QUERY_MAX_MOMENTS 4
 
 /* A time on a clock that never steps, in the initial time namespace. */
 struct moment {
@@ -12,7 +12,7 @@ struct moment {
 	int clock;
 };
 
-struct request {
+struct query {
 	enum {
 		PLACE_IN_OWN_EPOCH, /* the handle's, which is the present one */
 		PLACE_UNIQUELY,
@@ -29,17 +29,16 @@ struct request {
 	uint32_t epoch_after_near;
 	/* The near time: several moments if the wall clock was stepped back over it. */
 	size_t moment_count;
-	struct moment moments[REQUEST_MAX_MOMENTS];
+	struct moment moments[QUERY_MAX_MOMENTS];
 };
 
 /* Neither structure has padding. */
-static inline bool request_equals(const struct request *a, const struct request *b)
+static inline bool query_equals(const struct query *a, const struct query *b)
 {
 	return memcmp(a, b,
-		      offsetof(struct request, moments) + a->moment_count * sizeof(*a->moments)) ==
-	       0;
+		      offsetof(struct query, moments) + a->moment_count * sizeof(*a->moments)) == 0;
 }
 
-/* @own_epoch is the handle's, or 0 where there is no handle. @query may be NULL. */
-int request_from_query(struct view *view, uint32_t own_epoch, const struct timesync_query *query,
-		       struct request *out);
+/* @own_epoch is the handle's, or 0 where there is no handle. @asked may be NULL. */
+int query_resolve(struct view *view, uint32_t own_epoch, const struct timesync_query *asked,
+		  struct query *out);

@@ -34,10 +34,10 @@ static void forget(struct segment_table *table, bool keep_settled)
 }
 
 static void bring_up_to_date(struct segment_table *table, struct view *view,
-			     const struct request *request)
+			     const struct query *request)
 {
 	bool same_request = table->used_count && table->history_tag == view->history_tag &&
-			    request_equals(&table->request, request);
+			    query_equals(&table->request, request);
 	unsigned int bucket_shift;
 
 	if (same_request && table->revision == view->revision)
@@ -67,7 +67,7 @@ void segment_table_free(struct segment_table *table)
 		munmap(table, sizeof(*table));
 }
 
-struct segment_table *segment_table_take(struct view *view, const struct request *request)
+struct segment_table *segment_table_take(struct view *view, const struct query *request)
 {
 	struct segment_table *table = NULL;
 

@@ -25,14 +25,14 @@ struct segment_table {
 	unsigned int bucket_shift; /* a bucket spans 2^(this + BUCKET_SIZE_BITS) ticks */
 	uint64_t revision;
 	uint64_t history_tag;
-	struct request request;
+	struct query request;
 	size_t used_count;
 	uint16_t used[SEGMENT_TABLE_BUCKETS];
 	bool is_used[SEGMENT_TABLE_BUCKETS];
 };
 
 /* The caller has the table to itself until it gives it back. NULL if memory is short. */
-struct segment_table *segment_table_take(struct view *view, const struct request *request);
+struct segment_table *segment_table_take(struct view *view, const struct query *request);
 void segment_table_give_back(struct timeline *timeline, struct segment_table *table);
 
 void segment_table_free(struct segment_table *table);

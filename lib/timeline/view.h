@@ -1,8 +1,8 @@
 /* A timeline as it stood at one moment, so that all the answers of one call agree. */
 #pragma once
 
+#include "timeline.h"
 #include "lib/base/util.h"
-#include "lib/client/handle.h"
 
 struct view {
 	struct timeline *timeline;
@@ -35,7 +35,7 @@ int view_get(struct view *view, uint64_t position, struct knot *out);
 
 static inline bool view_is_live(const struct view *view)
 {
-	return view->timeline->ts->runtime_dir != NULL;
+	return view->timeline->source->is_live;
 }
 
 /* The epoch that the counter is in, which has no knot yet if none was made in this boot. */
@@ -106,7 +106,7 @@ static inline int64_t knot_time_ns(const struct knot *knot, int clock)
 /* What this process's time namespace adds to a clock. */
 static inline int64_t view_namespace_offset_ns(const struct view *view, int clock)
 {
-	const struct time_offsets *offsets = &view->timeline->ts->time_offsets;
+	const struct time_offsets *offsets = &view->timeline->source->time_offsets;
 
 	if (clock == CLOCK_REALTIME)
 		return 0;

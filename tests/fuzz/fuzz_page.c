@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (connect_to_sample_page(&input, &ts) < 0)
 		return 0;
 	/* The real one would wait for a daemon to start. */
-	ts->backend = &no_daemon;
+	ts->source.backend = &no_daemon;
 	use_library(ts, &input);
 	timesync_close(ts);
 	return 0;

@@ -38,7 +38,7 @@ static uint32_t fill_sound_reply(const struct wire_call *call, struct reply *rep
 
 static int answer(struct timesync *ts, struct wire_call *call)
 {
-	struct false_daemon *daemon = ts->context;
+	struct false_daemon *daemon = ts->source.context;
 	struct reply reply = { .header = { .version = WIRE_VERSION,
 					   .type = (uint16_t)call->type } };
 	size_t size;
@@ -75,8 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE(handle_new(&false_backend, NULL, &daemon.link) == 0);
 	REQUIRE(asprintf(&daemon.link->runtime_dir, "%200s", "too long for a socket") > 0);
 	REQUIRE(connect_to_sample_page(&(struct input){ 0 }, &ts) == 0);
-	ts->backend = &false_backend;
-	ts->context = &daemon;
+	ts->source.backend = &false_backend;
+	ts->source.context = &daemon;
 	use_library(ts, &input);
 	timesync_close(ts);
 	timesync_close(daemon.link);

@@ -9,7 +9,7 @@
 
 static int answer(struct timesync *ts, struct wire_call *call)
 {
-	struct rig *rig = ts->context;
+	struct rig *rig = ts->source.context;
 	const struct wire_range *range = call->request;
 	struct wire_knots *reply = call->reply;
 	size_t end = rig->count, count;
@@ -49,9 +49,9 @@ int rig_set_up(void **state)
 	    timesync_connect(rig->directory, &rig->ts) < 0)
 		return -1;
 	SET_TEXT(rig->file_path, "%s/exported", rig->directory);
-	rig->ts->backend = &stand_in_store;
-	rig->ts->context = rig;
-	rig->ts->time_offsets = (struct time_offsets){ 0 };
+	rig->ts->source.backend = &stand_in_store;
+	rig->ts->source.context = rig;
+	rig->ts->source.time_offsets = (struct time_offsets){ 0 };
 	rig->hz = 50e6;
 	rig->next = (struct knot){
 		.ticks = 1000000000,

@@ -1,6 +1,6 @@
 /* However a batch is arranged, and whatever is cached, it gives what a fresh search gives. */
 #include "rig.h"
-#include "lib/timeline/locate.h"
+#include "lib/client/device.h"
 
 #define COUNT 3000
 

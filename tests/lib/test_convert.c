@@ -129,7 +129,8 @@ static void test_every_clock_is_served_in_the_callers_time_namespace(void **stat
 	uint64_t ticks = first.ticks + TICKS_PER_S / 2;
 	struct timesync_device *device;
 
-	rig->ts->time_offsets = (struct time_offsets){ .monotonic_ns = 7000, .boottime_ns = 9000 };
+	rig->ts->source.time_offsets =
+		(struct time_offsets){ .monotonic_ns = 7000, .boottime_ns = 9000 };
 	rig->next.raw_ns += 1000;
 	rig->next.host_bow_ns = 5000;
 	rig_run(rig, 1);

@@ -1,0 +1,40 @@
+/* One device's knots, and where those that are not in its page come from. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "lib/format/page.h"
+#include "lib/format/wire.h"
+
+#define SPARE_SEGMENT_TABLES 4
+#define POSITION_HINTS 8192
+
+/* Where requests go: to the socket, or straight to a file or a store. */
+struct backend {
+	int (*call)(struct timesync *ts, struct wire_call *call);
+	void (*close)(void *context);
+};
+
+/* What the timelines of one daemon, file or store share. */
+struct timeline_source {
+	const struct backend *backend;
+	void *context;
+	bool is_live; /* its pages are a daemon's, and grow */
+	struct time_offsets time_offsets;
+	size_t knot_cache_slot_count; /* a power of two */
+	pthread_mutex_t knot_cache_lock;
+	struct knot_cache_chunk **knot_cache;
+};
+
+struct timeline {
+	struct timesync *ts; /* opaque here, and only passed to the backend */
+	struct timeline_source *source;
+	_Atomic(const struct page *) page;
+	char name[TIMESYNC_NAME_SIZE];
+	uint64_t serial;
+	struct timeline *next; /* of the same source */
+	_Atomic(struct segment_table *) spare_tables[SPARE_SEGMENT_TABLES];
+	/* By ticks, about a second apart: the low bits of a position near them. Never trusted. */
+	_Atomic uint32_t position_hints[POSITION_HINTS];
+};
