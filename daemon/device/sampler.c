@@ -22,6 +22,7 @@ struct sampler {
 	pthread_cond_t woken;
 	int bell; /* takes its place if the driver has a descriptor to wait for; else -1 */
 	struct counter *counter; /* NULL while closed */
+	bool needs_reopen;
 	unsigned int burst_readings;
 	struct problem problem;
 };
@@ -64,17 +65,29 @@ static bool close_counter(struct sampler *sampler)
 	return leave_driver(sampler);
 }
 
+static bool close_after_error(struct sampler *sampler, int error)
+{
+	sampler->needs_reopen =
+		error == -ECONNRESET && sampler->counter && sampler->spec.driver->reopen;
+	return sampler->needs_reopen || close_counter(sampler);
+}
+
 /* Returns -ECANCELED if the sampler was dismissed. */
 static int open_counter(struct sampler *sampler)
 {
 	struct counter_traits traits = { 0 };
-	struct counter *counter = NULL;
-	int r;
+	struct counter *counter = sampler->counter;
+	int r = 0;
 
 	sampler->source->is_opening = true;
 	enter_driver(sampler);
-	r = sampler->spec.driver->open(&sampler->spec, &sampler->address, &sampler->listener,
-				       &traits, &counter, &sampler->problem);
+	sampler->needs_reopen = false;
+	if (counter)
+		sampler->spec.driver->reopen(counter, &traits);
+	else
+		r = sampler->spec.driver->open(&sampler->spec, &sampler->address,
+					       &sampler->listener, &traits, &counter,
+					       &sampler->problem);
 	sampler->counter = r == 0 ? counter : NULL;
 	if (!leave_driver(sampler))
 		return -ECANCELED;
@@ -159,7 +172,7 @@ static void resync(struct sampler *sampler)
 {
 	source_begin_burst(sampler->source);
 	for (bool is_last_try = false;; is_last_try = true) {
-		int r = sampler->counter ? 0 : open_counter(sampler);
+		int r = sampler->counter && !sampler->needs_reopen ? 0 : open_counter(sampler);
 		bool should_reopen = false;
 
 		if (r == 0) {
@@ -168,7 +181,7 @@ static void resync(struct sampler *sampler)
 		} else if (r != -ECANCELED) {
 			report_failed_open(sampler, r);
 		}
-		if (r == 0 || !close_counter(sampler) || !should_reopen)
+		if (r == 0 || !close_after_error(sampler, r) || !should_reopen)
 			return;
 	}
 }
@@ -196,7 +209,7 @@ static void serve_for(struct sampler *sampler, int64_t wait_ns)
 
 	enter_driver(sampler);
 	r = driver->serve(sampler->counter, &sampler->problem);
-	if (leave_driver(sampler) && r < 0 && r != -EAGAIN && close_counter(sampler))
+	if (leave_driver(sampler) && r < 0 && r != -EAGAIN && close_after_error(sampler, r))
 		source_hurry(sampler->source);
 }
 

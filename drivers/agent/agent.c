@@ -4,7 +4,6 @@
 #include "lib/base/util.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -14,7 +13,7 @@
 #define BOARD_WANDER_PPB 20000
 
 struct agent {
-	struct device_spec spec;
+	const struct device_spec *spec;
 	struct agent_link link;
 	struct agent_spans spans;
 	struct counter_traits traits; /* of the boot that was set up last, if any */
@@ -26,15 +25,7 @@ struct agent {
 	uint32_t announced_identity; /* what open() told the daemon; 0 during open() */
 	bool sure; /* nothing since the last hello suggests a reboot */
 	bool heard_stranger;
-	bool reopening;
 };
-
-/*
- * After a reboot the daemon closes a counter and opens it again at once. That is just when a board
- * prints the most, and closing the port would lose it. So the connection waits in between with the
- * thread that closed it, and ends with that thread if no open() comes.
- */
-static pthread_key_t parked;
 
 static void take_message(void *context, const struct link_message *message)
 {
@@ -85,7 +76,7 @@ static int greet(struct agent *agent, struct problem *problem)
 	if (identity && identity == agent->traits.boot_identity)
 		return 0;
 
-	r = agent_set_up(&agent->link, &agent->spec, &hello.message, &traits, &agent->events,
+	r = agent_set_up(&agent->link, agent->spec, &hello.message, &traits, &agent->events,
 			 problem);
 	if (r < 0) {
 		agent->sure = false;
@@ -105,53 +96,47 @@ static int check_boot(struct agent *agent, struct problem *problem)
 
 	if (r < 0)
 		return r;
-	if (agent->traits.boot_identity != agent->announced_identity) {
-		agent->reopening = true;
+	if (agent->traits.boot_identity != agent->announced_identity)
 		return problem_set(problem, -ECONNRESET, "the board has %s",
 				   agent->announced_identity ? "rebooted" : "begun to answer");
-	}
 	if (agent->sure)
 		agent_spans_release(&agent->spans);
 	return 0;
 }
 
-static void destroy(void *context)
+static void agent_close(struct counter *counter)
 {
-	struct agent *agent = context;
-
-	agent_link_close(&agent->link);
-	free(agent);
+	agent_link_close(&((struct agent *)counter)->link);
+	free(counter);
 }
 
-__attribute__((constructor)) static void create_parking(void)
+/* The port stays open across a reboot, which is just when a board prints the most. */
+static void agent_reopen(struct counter *counter, struct counter_traits *traits)
 {
-	if (pthread_key_create(&parked, destroy))
-		abort();
-}
+	struct agent *agent = (struct agent *)counter;
 
-static struct agent *unpark(void)
-{
-	struct agent *agent = pthread_getspecific(parked);
-
-	pthread_setspecific(parked, NULL);
-	return agent;
+	agent->announced_identity = (uint32_t)agent->traits.boot_identity;
+	*traits = agent->traits;
+	traits->wander_ppb = BOARD_WANDER_PPB;
 }
 
 /* A silent board is no failure: holding the port keeps all that it prints when it comes up. */
-static int create(const struct device_spec *spec, const char *log_path, struct agent **out,
-		  struct problem *problem)
+static int agent_open(const struct device_spec *spec, const struct counter_address *address,
+		      const struct counter_listener *listener, struct counter_traits *traits,
+		      struct counter **out, struct problem *problem)
 {
 	struct agent *agent = calloc(1, sizeof(*agent));
 	int r;
 
 	if (!agent)
 		return problem_set(problem, -ENOMEM, "out of memory");
-	memcpy(&agent->spec, spec, sizeof(*spec));
+	agent->spec = spec;
 	agent->offered_identity = new_identity();
+	agent->spans.listener = listener;
 	agent->spans.ticks_mask = counter_mask((unsigned int)spec_integer(spec, "bits", 64));
 	agent->link.on_message = take_message;
 	agent->link.context = agent;
-	r = agent_link_open(&agent->link, spec, log_path, problem);
+	r = agent_link_open(&agent->link, spec, listener->log_path, problem);
 	if (r < 0) {
 		free(agent);
 		return r;
@@ -159,43 +144,12 @@ static int create(const struct device_spec *spec, const char *log_path, struct a
 
 	r = greet(agent, problem);
 	if (r < 0 && r != -EAGAIN) {
-		destroy(agent);
+		agent_close((struct counter *)agent);
 		return r;
 	}
-	*out = agent;
-	return 0;
-}
-
-static int agent_open(const struct device_spec *spec, const struct counter_address *address,
-		      const struct counter_listener *listener, struct counter_traits *traits,
-		      struct counter **out, struct problem *problem)
-{
-	struct agent *agent = unpark();
-	int r = 0;
-
-	if (agent && memcmp(&agent->spec, spec, sizeof(*spec)) != 0) {
-		destroy(agent);
-		agent = NULL;
-	}
-	if (!agent)
-		r = create(spec, listener->log_path, &agent, problem);
-	if (!agent)
-		return r;
-	agent->reopening = false;
-	agent->announced_identity = (uint32_t)agent->traits.boot_identity;
-	agent->spans.listener = listener;
-	*traits = agent->traits;
-	traits->wander_ppb = BOARD_WANDER_PPB;
 	*out = (struct counter *)agent;
+	agent_reopen(*out, traits);
 	return 0;
-}
-
-static void agent_close(struct counter *counter)
-{
-	struct agent *agent = (struct agent *)counter;
-
-	if (!agent->reopening || pthread_getspecific(parked) || pthread_setspecific(parked, agent))
-		destroy(agent);
 }
 
 static int agent_read(struct counter *counter, struct timesync_reading *out,
@@ -285,6 +239,7 @@ const struct counter_driver agent_driver = {
 	.open = agent_open,
 	.read = agent_read,
 	.close = agent_close,
+	.reopen = agent_reopen,
 	.descriptor = agent_descriptor,
 	.serve = agent_serve,
 	.read_events = agent_read_events,

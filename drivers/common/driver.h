@@ -85,6 +85,8 @@ struct counter_driver {
 	int (*read)(struct counter *counter, struct timesync_reading *out, struct problem *problem);
 	void (*close)(struct counter *counter);
 
+	/* Optional. After -ECONNRESET it gives the new traits, in place of close() and open(). */
+	void (*reopen)(struct counter *counter, struct counter_traits *traits);
 	/* Optional. Between bursts, serve() is called whenever this descriptor is readable. */
 	int (*descriptor)(struct counter *counter);
 	int (*serve)(struct counter *counter, struct problem *problem);

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -115,7 +114,7 @@ static struct timesync_reading take_reading(void)
 	if (!rig.counter)
 		assert_int_equal(open_counter(), 0);
 	while ((r = read_patiently(&reading)) == -ECONNRESET)
-		reopen();
+		rig.driver->reopen(rig.counter, &rig.traits);
 	assert_int_equal(r, 0);
 	return reading;
 }
@@ -213,9 +212,8 @@ static void test_a_reboot_keeps_the_connection_its_text_and_its_first_spans(void
 	tell("reboot 77");
 	tell("say before");
 	assert_int_equal(read_patiently(&reading), -ECONNRESET);
-	rig.driver->close(rig.counter);
 	tell("say between");
-	assert_int_equal(open_counter(), 0);
+	rig.driver->reopen(rig.counter, &rig.traits);
 	assert_int_not_equal(rig.traits.boot_identity, first_boot);
 	assert_int_equal(rig.edge_count, 0);
 
@@ -223,27 +221,6 @@ static void test_a_reboot_keeps_the_connection_its_text_and_its_first_spans(void
 	assert_int_equal(rig.edge_count, 2);
 	assert_int_equal(rig.last_id, 77);
 	assert_log("before\nbetween\n");
-}
-
-static void *close_after_a_reboot(void *unused)
-{
-	struct timesync_reading reading;
-
-	take_reading();
-	tell("reboot");
-	assert_int_equal(read_patiently(&reading), -ECONNRESET);
-	rig.driver->close(rig.counter);
-	return NULL;
-}
-
-static void test_a_device_that_is_released_as_it_reboots_lets_go_of_its_port(void **state)
-{
-	pthread_t sampler;
-
-	start_board("--pty", NULL, "");
-	assert_int_equal(pthread_create(&sampler, NULL, close_after_a_reboot, NULL), 0);
-	pthread_join(sampler, NULL);
-	assert_int_equal(open_counter(), 0);
 }
 
 static void test_only_a_reboot_changes_the_identity_and_it_need_not_be_announced(void **state)
@@ -360,7 +337,6 @@ int main(void)
 		RIG_TEST(test_a_port_that_ignores_its_baud_rate_keeps_its_whole_bracket),
 		RIG_TEST(test_noise_costs_readings_but_never_falsifies_one),
 		RIG_TEST(test_a_reboot_keeps_the_connection_its_text_and_its_first_spans),
-		RIG_TEST(test_a_device_that_is_released_as_it_reboots_lets_go_of_its_port),
 		RIG_TEST(test_only_a_reboot_changes_the_identity_and_it_need_not_be_announced),
 		RIG_TEST(test_spans_of_a_boot_that_was_never_sampled_are_dropped),
 		RIG_TEST(test_lost_spans_are_counted),
