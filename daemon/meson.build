@@ -3,7 +3,7 @@ foreach folder : ['base', 'config', 'runtime', 'estimator', 'store', 'device', '
   subdir(folder)
 endforeach
 
-daemon_deps = [drivers_dep, estimator_dep, store_dep, event_dep, systemd_dep, inih_dep]
+daemon_deps = [drivers_dep, estimator_dep, store_dep, event_dep, systemd_dep]
 config_file = get_option('prefix') / get_option('sysconfdir') / 'timesync/timesync.conf'
 daemon_dep = declare_dependency(
   link_with: static_library('daemon', daemon_sources, dependencies: daemon_deps,

@@ -6,6 +6,7 @@
 #include "cli/io/csv_reader.h"
 #include "cli/io/format.h"
 #include "cli/io/options.h"
+#include "lib/base/counter_limits.h"
 #include "lib/format/file_writer.h"
 #include "lib/format/page.h"
 
@@ -259,7 +260,7 @@ int fit_main(int argc, char **argv)
 	};
 	struct fit fit = { .device = { .driver = "fit", .rate_source = TIMESYNC_RATE_FROM_USER } };
 	uint64_t bits = 64, wander_ppb = TRACKER_DEFAULT_WANDER_PPB;
-	const char *name = NULL, *path = NULL;
+	const char *name = NULL, *path = NULL, *limit;
 	const struct option_spec specs[] = {
 		{ "device", "NAME", "What to call the counter", option_text, &name },
 		{ "hz", "HZ", "Its nominal rate", option_real, &fit.device.nominal_hz },
@@ -278,16 +279,13 @@ int fit_main(int argc, char **argv)
 	if (!device_name_is_valid(name))
 		return report_usage("--device takes up to %d letters, digits, '_', '-' and '.'",
 				    TIMESYNC_NAME_SIZE - 1);
-	if (fit.device.nominal_hz < 1 || fit.device.nominal_hz > 1e11)
-		return report_usage("--hz must be from 1 to 1e11");
-	if (bits < 8 || bits > 64)
-		return report_usage("--bits must be from 8 to 64");
-	if (fit.device.step_ticks > NS_PER_S)
-		return report_usage("--step is at most %" PRId64, NS_PER_S);
-	if (wander_ppb > NS_PER_S / 10)
-		return report_usage("--wander-ppb is at most %" PRId64, NS_PER_S / 10);
+	fit.device.bits = (uint32_t)MIN(bits, UINT32_MAX);
+	fit.device.wander_ppb = (uint32_t)MIN(wander_ppb, UINT32_MAX);
+	limit = counter_limit_broken(
+		&(struct timesync_counter){ "", fit.device.nominal_hz, fit.device.step_ticks,
+					    fit.device.bits, fit.device.wander_ppb });
+	if (limit)
+		return report_usage("--%s", limit);
 	SET_TEXT(fit.device.name, "%s", name);
-	fit.device.bits = (uint32_t)bits;
-	fit.device.wander_ppb = (uint32_t)wander_ppb;
 	return fit_log(&fit, operands[0], path);
 }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "lib/base/util.h"
+#include "lib/base/decimal.h"
 
 #define EVERY_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
@@ -53,20 +53,6 @@ static inline bool read_usual(const char *text, size_t length, uint64_t *out)
 	return !others;
 }
 
-/* Returns where the digits end, or NULL if the value needs more than 64 bits. */
-static const char *read_decimal(const char *at, const char *end, uint64_t *out)
-{
-	uint64_t value = 0;
-
-	for (; at < end && *at >= '0' && *at <= '9'; at++) {
-		if (__builtin_mul_overflow(value, 10, &value) ||
-		    __builtin_add_overflow(value, *at - '0', &value))
-			return NULL;
-	}
-	*out = value;
-	return at;
-}
-
 size_t parse_bare_lines(const char *at, const char *end, uint64_t *ticks, const char **starts,
 			size_t capacity)
 {
@@ -77,7 +63,7 @@ size_t parse_bare_lines(const char *at, const char *end, uint64_t *ticks, const 
 		if (UNLIKELY((size_t)(end - at) < length || at[length - 1] != '\n' ||
 			     (length - digits == 2 && at[digits] != '\r') ||
 			     !read_usual(at, digits, &ticks[count]))) {
-			const char *stop = read_decimal(at, end, &ticks[count]);
+			const char *stop = digits_read(at, end, 10, &ticks[count]);
 
 			if (!stop || stop == at)
 				break;
@@ -93,56 +79,33 @@ size_t parse_bare_lines(const char *at, const char *end, uint64_t *ticks, const 
 	return count;
 }
 
-static const char *read_hex(const char *at, const char *end, uint64_t *out)
+/* Judges a number with more than digits, which end at @rest: NULL if it is whole and exact. */
+static const char *judge_rest(const char *text, const char *rest, const char *end, uint64_t *value)
 {
-	uint64_t value = 0;
+	const char *e = rest;
+	struct decimal number;
+	uint64_t whole;
 
-	for (; at < end && isxdigit((unsigned char)*at); at++) {
-		if (value >> 60)
-			return NULL;
-		value = value << 4 | (uint64_t)((*at & 0xf) + 9 * (*at >> 6));
-	}
-	*out = value;
-	return at;
-}
-
-/* As NumPy writes whole numbers: "1.234000e+03" is exact, since it spells out every digit. */
-static const char *shift_point(uint64_t *value, const char *point, const char *e, const char *end)
-{
-	const char *at = point + 1;
-	uint64_t places = 0;
-
-	if (e == point || end[-1] == '+' ||
-	    read_decimal(e + 1 + (e[1] == '+'), end, &places) != end)
-		return rounded;
-	for (; places && at < e && isdigit((unsigned char)*at) && *value < LEAST_ROUNDED; places--)
-		*value = *value * 10 + (uint64_t)(*at++ - '0');
-	while (at < e && *at == '0')
-		at++;
-	return places == 0 && at == e && *value < LEAST_ROUNDED ? NULL : rounded;
-}
-
-/* Judges what follows the digits of @value: NULL if that leaves it a whole, exact number. */
-static const char *judge_rest(uint64_t *value, const char *rest, const char *end)
-{
-	const char *at = rest;
-
-	while (at < end && (*at == '.' || *at == ',' || isdigit((unsigned char)*at)))
-		at++;
-	if (end - at > 1 && (*at | 0x20) == 'e' && (at[1] == '+' || at > rest))
-		return shift_point(value, rest, at, end);
-	if (at != end)
-		return not_a_number;
+	while (e < end && (*e == '.' || *e == ',' || isdigit((unsigned char)*e)))
+		e++;
 	/* As pandas and spreadsheets write whole numbers. Three zeros may be a thousand. */
-	if ((end - rest == 2 || end - rest == 3) && rest[1] == '0' && end[-1] == '0')
+	if (e == end && (end - rest == 2 || end - rest == 3) && rest[1] == '0' && end[-1] == '0')
 		return *value < LEAST_ROUNDED ? NULL : rounded;
-	return "ticks are whole numbers, with no fraction or separator";
+	if (e == end)
+		return "ticks are whole numbers, with no fraction or separator";
+	if (end - e < 2 || (*e | 0x20) != 'e' || (e[1] != '+' && e == rest))
+		return not_a_number;
+	/* As NumPy writes them: "1.234000e+03" is exact, since it spells out every digit. */
+	if (decimal_read(text, end, ',', &number) != end || number.exponent > 0 ||
+	    !decimal_scale(number, 1, value) || *value >= LEAST_ROUNDED)
+		return rounded;
+	decimal_scale((struct decimal){ *value, -number.exponent, false }, 1, &whole);
+	return whole == number.digits ? NULL : rounded;
 }
 
 const char *parse_ticks(const char *text, size_t length, uint64_t *ticks)
 {
 	const char *end = text + length, *rest;
-	bool hex;
 
 	if (LIKELY(read_usual(text, length, ticks)))
 		return NULL;
@@ -152,13 +115,13 @@ const char *parse_ticks(const char *text, size_t length, uint64_t *ticks)
 		end--;
 	if (text == end)
 		return parse_no_value;
-	hex = end - text > 2 && text[0] == '0' && (text[1] | 0x20) == 'x';
-	rest = hex ? read_hex(text + 2, end, ticks) : read_decimal(text, end, ticks);
+	rest = integer_read(text, end, ticks);
 	if (LIKELY(rest == end))
 		return NULL;
 	if (!rest)
 		return "it does not fit in 64 bits";
 	if (*text == '-' && end - text > 1)
 		return "ticks are never negative; print the counter as an unsigned number";
-	return hex || rest == text ? not_a_number : judge_rest(ticks, rest, end);
+	return rest == text || (text[1] | 0x20) == 'x' ? not_a_number :
+							 judge_rest(text, rest, end, ticks);
 }

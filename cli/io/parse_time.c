@@ -1,62 +1,35 @@
 #include "parse_time.h"
 
 #include <ctype.h>
-#include <stdlib.h>
+#include <errno.h>
 #include <string.h>
 
-#include "lib/base/util.h"
-#include "lib/format/slope.h"
+#include "lib/base/decimal.h"
 
 static const char not_a_time[] = "give " PARSE_TIME_FORMS;
 static const char out_of_range[] = "it is too far from 1970 for 64 bits of nanoseconds";
 
-/* Reads an optional ".123" into billionths, and returns what follows it. */
-static const char *read_fraction(const char *at, int64_t *billionths)
+static const char *read_duration(const char *text, int64_t bare_unit_ns, int64_t *ns)
 {
-	int64_t weight = NS_PER_S;
+	int r = duration_parse(text, bare_unit_ns, ns);
 
-	*billionths = 0;
-	if ((*at != '.' && *at != ',') || !isdigit((unsigned char)at[1]))
-		return at;
-	for (at++; isdigit((unsigned char)*at); at++) {
-		weight /= 10;
-		*billionths += (*at - '0') * weight;
-	}
-	return at;
+	return r == 0 ? NULL : r == -ERANGE ? out_of_range : not_a_time;
 }
 
-/* A decimal number and its unit, which is @default_unit if the text has none. */
-static const char *read_quantity(const char *text, const char *default_unit, int64_t *ns)
+/* Reads an optional ".123", and returns what follows it. */
+static const char *read_fraction(const char *at, uint64_t *ns)
 {
-	static const struct {
-		const char *name;
-		int64_t ns;
-	} units[] = {
-		{ "ns", 1 },	     { "us", NS_PER_US },    { "ms", NS_PER_MS },
-		{ "s", NS_PER_S },   { "m", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S },
-		{ "d", NS_PER_DAY },
-	};
-	uint64_t whole = strtoull(text, NULL, 10);
-	int64_t billionths;
-	const char *rest = text + strspn(text, "0123456789");
-	const char *unit = read_fraction(rest, &billionths);
+	struct decimal fraction;
+	const char *rest = decimal_read(at, at + strspn(at, ".,0123456789"), ',', &fraction);
 
-	for (size_t i = 0; i < ARRAY_SIZE(units) && rest > text; i++) {
-		uint128_t total = (uint128_t)whole * NS_PER_S + (uint64_t)billionths;
-
-		if (strcmp(*unit ? unit : default_unit, units[i].name) != 0)
-			continue;
-		if (whole > (uint64_t)(INT64_MAX / units[i].ns - 1))
-			return out_of_range;
-		*ns = (int64_t)(total * (uint64_t)units[i].ns / NS_PER_S);
-		return NULL;
-	}
-	return not_a_time;
+	return rest && !isdigit((unsigned char)*at) && decimal_scale(fraction, NS_PER_S, ns) ?
+		       rest :
+		       at;
 }
 
 const char *parse_duration(const char *text, int64_t *ns)
 {
-	if (read_quantity(text, "s", ns) || *ns == 0)
+	if (duration_parse(text, NS_PER_S, ns) < 0 || *ns == 0)
 		return "give a duration such as 500ms, 10s, 5m, 2h or 1d";
 	return NULL;
 }
@@ -84,7 +57,8 @@ static const char *parse_iso(const char *text, int64_t *ns)
 {
 	struct tm tm = { 0 }, date;
 	const char *at = strptime(text, "%Y-%m-%d", &tm), *problem = NULL;
-	int64_t seconds, fraction_ns = 0;
+	uint64_t fraction_ns = 0;
+	int64_t seconds;
 
 	if (at && (*at == 'T' || *at == ' '))
 		at = strptime(at + 1, "%H:%M", &tm);
@@ -118,9 +92,9 @@ const char *parse_time(const char *text, int64_t now_ns, int64_t *ns)
 		return NULL;
 	}
 	if (*text == '@')
-		return read_quantity(text + 1, "s", ns);
+		return read_duration(text + 1, NS_PER_S, ns);
 	if (*text == '-') {
-		problem = read_quantity(text + 1, "", ns);
+		problem = read_duration(text + 1, 0, ns);
 		if (!problem)
 			*ns = now_ns - *ns;
 		return problem;
@@ -132,5 +106,5 @@ const char *parse_time(const char *text, int64_t now_ns, int64_t *ns)
 	/* Such a number is far more likely to count seconds, ms or us than to mean 1970. */
 	if (digits > 1 && digits < 17)
 		return "as nanoseconds that is early in 1970; for Unix seconds, put @ before it";
-	return read_quantity(text, "ns", ns);
+	return read_duration(text, 1, ns);
 }

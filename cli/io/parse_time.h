@@ -5,7 +5,7 @@
 
 #define PARSE_TIME_FORMS "now, -10m, 2026-03-01T12:00:00Z, @UNIX_SECONDS or Unix nanoseconds"
 
-/* Seconds, or a number with one of the units ns, us, ms, s, m, h and d, as in "1.5h". */
+/* Above 0, in seconds unless it has a unit. */
 const char *parse_duration(const char *text, int64_t *ns);
 
 /* One of PARSE_TIME_FORMS. An ISO 8601 time with no zone is local time. */

@@ -14,19 +14,17 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
-#include "timesync.h"
+#include "lib/base/rate_limit.h"
+#include "lib/base/text.h"
 
 #define MESSAGE_SIZE 1024
-#define ESCAPED_SIZE(size) (4 * (size))
 
-/* A subject may send this many messages at once, and earns another with each interval. */
-#define DEVICE_ALLOWANCE 30
-#define HOST_ALLOWANCE 200
-#define INTERVAL_NS (60 * NS_PER_S)
+static const struct rate_limit device_limit = { .interval_ns = 60 * NS_PER_S, .burst = 30 };
+static const struct rate_limit host_limit = { .interval_ns = 60 * NS_PER_S, .burst = 200 };
 
 struct ration {
 	char device[TIMESYNC_NAME_SIZE];
-	int64_t full_at_ns; /* when the allowance will be whole again */
+	struct token_bucket bucket;
 	unsigned long dropped;
 };
 
@@ -47,7 +45,7 @@ static struct ration *find_ration(const char *device, int64_t now_ns)
 
 		if (strncmp(ration->device, device, sizeof(ration->device) - 1) == 0)
 			return ration;
-		if (!idle && ration->full_at_ns <= now_ns)
+		if (!idle && ration->bucket.full_at_ns <= now_ns)
 			idle = ration;
 	}
 	if (!idle)
@@ -61,40 +59,20 @@ static struct ration *find_ration(const char *device, int64_t now_ns)
 static bool admit(const char *device, char *note, size_t note_size)
 {
 	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	int64_t limit_ns = now_ns + (device ? DEVICE_ALLOWANCE : HOST_ALLOWANCE) * INTERVAL_NS;
+	struct rate_limit limit = device ? device_limit : host_limit;
 	struct ration *ration;
-	int64_t full_at_ns;
+	bool is_admitted;
 
 	pthread_mutex_lock(&rations_lock);
 	ration = find_ration(device, now_ns);
-	full_at_ns = MAX(ration->full_at_ns, now_ns) + INTERVAL_NS;
-	if (full_at_ns > limit_ns) {
-		ration->dropped++;
-	} else {
-		if (ration->dropped > 0)
-			snprintf(note, note_size, " (%lu messages left out)", ration->dropped);
-		else if (full_at_ns + INTERVAL_NS > limit_ns)
-			snprintf(note, note_size, " (too many messages: keeping one a minute)");
-		ration->dropped = 0;
-		ration->full_at_ns = full_at_ns;
-	}
+	is_admitted = token_bucket_take(&ration->bucket, limit, now_ns);
+	if (ration->dropped > 0)
+		snprintf(note, note_size, " (%lu messages left out)", ration->dropped);
+	else if (now_ns < token_bucket_ready_ns(&ration->bucket, limit))
+		snprintf(note, note_size, " (too many messages: keeping one a minute)");
+	ration->dropped = is_admitted ? 0 : ration->dropped + 1;
 	pthread_mutex_unlock(&rations_lock);
-	return full_at_ns <= limit_ns;
-}
-
-/* @out has room for ESCAPED_SIZE(strlen(text) + 1). */
-static void escape(char *out, const char *text)
-{
-	for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-		/* Terminals also obey U+0080 to U+009F. */
-		if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f)
-			out += sprintf(out, "\\u%04x", *++at);
-		else if (*at < ' ' || *at == 0x7f)
-			out += sprintf(out, "\\x%02x", *at);
-		else
-			*out++ = (char)*at;
-	}
-	*out = '\0';
+	return is_admitted;
 }
 
 /* The variable alone proves nothing: a child of a service inherits it. */
@@ -113,13 +91,11 @@ static bool stderr_is_journal(void)
 
 static void emit(int priority, const char *device, const char *text, const char *note)
 {
-	char name[TIMESYNC_NAME_SIZE], safe_name[ESCAPED_SIZE(TIMESYNC_NAME_SIZE)];
-	char safe_text[ESCAPED_SIZE(MESSAGE_SIZE)];
+	const char *safe_name = TEXT_SAFE(device ? device : "");
+	char safe_text[TEXT_ESCAPED_SIZE(MESSAGE_SIZE)];
 	const char *colon = device ? ": " : "";
 
-	SET_TEXT(name, "%s", device ? device : "");
-	escape(safe_name, name);
-	escape(safe_text, text);
+	text_escape(safe_text, text, strlen(text));
 	if (stderr_is_journal() &&
 	    sd_journal_send("MESSAGE=%s%s%s%s", safe_name, colon, safe_text, note, "PRIORITY=%d",
 			    priority, device ? "TIMESYNC_DEVICE=%s" : NULL, safe_name, NULL) >= 0)

@@ -1,12 +1,8 @@
-/*
- * The configuration file. inih gets one line at a time, since over a whole file it would pass over
- * a section that has no keys and take an indented key for more of the value above it.
- */
+/* The configuration file. */
 #include "config_private.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <ini.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -14,8 +10,8 @@
 #include "lib/base/util.h"
 
 #define MAX_FILE_BYTES (1 << 20)
-/* inih's buffer also holds a line ending and a NUL. */
-#define MAX_LINE_BYTES (INI_MAX_LINE - 3)
+/* So that any path in it fits. */
+#define MAX_LINE_BYTES (PATH_MAX - 1)
 #define BLANKS " \t"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -26,7 +22,6 @@ struct parser {
 	unsigned int line_number; /* the one to blame */
 	unsigned int heading_line_number;
 	int daemon_keys_seen;
-	int result; /* of inih's last call to us */
 	struct problem cause;
 };
 
@@ -62,7 +57,6 @@ static int begin_section(struct parser *parser, const char *heading)
 		parser->section = IN_DAEMON;
 		return 0;
 	}
-	/* inih cuts a long heading short without a word, so options may not stand in it. */
 	if (words != 2 || strcasecmp(kind, "device") != 0 || strchr(driver, ':'))
 		return problem_set(&parser->cause, -EINVAL,
 				   "unknown section [%s]; use [daemon] or [device DRIVER]",
@@ -85,18 +79,16 @@ static int set_daemon_key(struct parser *parser, const char *key, const char *va
 	return 0;
 }
 
-static int set_key(struct parser *parser, const char *written_key, const char *written_value)
+static int set_key(struct parser *parser, char *key, char *value)
 {
 	struct config *config = parser->config;
-	char key[INI_MAX_LINE], value[INI_MAX_LINE];
-	int length = (int)strlen(written_value);
-	bool quoted = length >= 2 && strchr("\"'", written_value[0]) &&
-		      written_value[length - 1] == written_value[0];
+	size_t length = strlen(value);
 
-	SET_TEXT(key, "%s", written_key);
 	to_lower_case(key);
-	SET_TEXT(value, "%.*s", length - 2 * quoted, written_value + quoted);
-
+	if (length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0]) {
+		value[length - 1] = '\0';
+		value++;
+	}
 	if (parser->section == IN_DAEMON)
 		return set_daemon_key(parser, key, value);
 	if (parser->section == IN_DEVICE)
@@ -105,14 +97,6 @@ static int set_key(struct parser *parser, const char *written_key, const char *w
 	return problem_set(&parser->cause, -EINVAL,
 			   "\"%.40s\" is in no section; put [daemon] or [device DRIVER] above it",
 			   key);
-}
-
-static int on_pair(void *context, const char *section, const char *key, const char *value)
-{
-	struct parser *parser = context;
-
-	parser->result = *section ? begin_section(parser, section) : set_key(parser, key, value);
-	return 1;
 }
 
 /* Drops the blanks around a line, and a comment: from a # or ; that starts a word. */
@@ -132,10 +116,10 @@ static char *trim(char *line)
 	return line;
 }
 
-static int parse_line(struct parser *parser, const char *line)
+static int parse_line(struct parser *parser, char *line)
 {
 	size_t length = strlen(line);
-	char text[INI_MAX_LINE];
+	char *sign = line + strcspn(line, "=:");
 
 	if (length == 0)
 		return 0;
@@ -143,13 +127,15 @@ static int parse_line(struct parser *parser, const char *line)
 		return problem_set(&parser->cause, -EINVAL,
 				   "the line is longer than %d bytes, not counting its comment",
 				   MAX_LINE_BYTES);
-	/* inih reports a heading only with a pair, so an empty one follows. */
-	SET_TEXT(text, "%s%s", line, line[0] == '[' ? "\n=" : "");
-	if ((line[0] == '[' && (length == 2 || strchr(line, ']') != line + length - 1)) ||
-	    ini_parse_string(text, on_pair, parser) != 0)
+	if (line[0] == '[' && length > 2 && strchr(line, ']') == line + length - 1) {
+		line[length - 1] = '\0';
+		return begin_section(parser, line + 1);
+	}
+	if (line[0] == '[' || !*sign)
 		return problem_set(&parser->cause, -EINVAL,
 				   "\"%.40s\" is not a [section], KEY = VALUE or # comment", line);
-	return parser->result;
+	*sign = '\0';
+	return set_key(parser, trim(line), sign + 1 + strspn(sign + 1, BLANKS));
 }
 
 /* A long path gives way, so that line and cause always fit. */
@@ -184,7 +170,7 @@ static int parse_text(struct config *config, const char *path, char *text, struc
 }
 
 /* @text has room for MAX_FILE_BYTES and a NUL. */
-static int read_text(const char *path, char *text, struct problem *problem)
+static int read_whole(const char *path, char *text, struct problem *problem)
 {
 	FILE *file = fopen(path, "re");
 	size_t size = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
@@ -212,7 +198,7 @@ int config_read_file(struct config *config, const char *path, struct problem *pr
 
 	if (!text)
 		return problem_set(problem, -ENOMEM, "out of memory");
-	r = read_text(path, text, problem);
+	r = read_whole(path, text, problem);
 	if (r == 0)
 		r = parse_text(config, path, text, problem);
 	free(text);

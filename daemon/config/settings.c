@@ -2,74 +2,43 @@
 #include "config_private.h"
 
 #include <errno.h>
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-#include "lib/base/util.h"
+#include "lib/base/decimal.h"
 
-struct unit {
-	const char *name;
-	double factor;
+static const struct unit size_units[] = {
+	{ "K", 1L << 10 },   { "M", 1L << 20 },	  { "G", 1L << 30 },	{ "T", 1L << 40 },
+	{ "KiB", 1L << 10 }, { "MiB", 1L << 20 }, { "GiB", 1L << 30 },	{ "TiB", 1L << 40 },
+	{ "kB", 1000 },	     { "MB", 1000000 },	  { "GB", 1000000000 }, { "TB", 1000000000000 },
+	{ NULL, 0 },
 };
 
 struct range {
-	const struct unit *units; /* ends with a NULL name */
-	double least;
-	double most;
+	const struct unit *units; /* NULL for a time */
+	int64_t bare_factor;
+	int64_t least;
+	int64_t most;
 	const char *wanted;
 };
 
-static const struct unit time_units[] = {
-	{ "", 1e9 },	 { "ms", 1e6 },	   { "s", 1e9 },	{ "min", 60e9 },
-	{ "h", 3600e9 }, { "d", 86400e9 }, { "days", 86400e9 }, { NULL, 0 },
-};
-
-static const struct unit size_units[] = {
-	{ "", 1 },	   { "K", 0x1p10 },   { "M", 0x1p20 },	 { "G", 0x1p30 },   { "T", 0x1p40 },
-	{ "KiB", 0x1p10 }, { "MiB", 0x1p20 }, { "GiB", 0x1p30 }, { "TiB", 0x1p40 }, { "kB", 1e3 },
-	{ "MB", 1e6 },	   { "GB", 1e9 },     { "TB", 1e12 },	 { NULL, 0 },
-};
-
-static const struct range period_range = {
-	time_units,
-	10e6,
-	3600e9,
-	"a time from 10ms to 1h, such as 0.5 or 500ms",
-};
-
+static const struct range period_range = { NULL, NS_PER_S, 10 * NS_PER_MS, 3600 * NS_PER_S,
+					   "a time from 10ms to 1h, such as 0.5 or 500ms" };
 /* No bare number here: "7" is more likely days than seconds, and the wrong guess drops history. */
 static const struct range age_range = {
-	time_units + 1,
-	1e9,
-	36500 * 86400e9,
-	"a time from 1s to 36500d with its unit (s, min, h or d), such as 7d",
+	NULL, 0, NS_PER_S, 36500 * NS_PER_DAY,
+	"a time from 1s to 36500d with its unit (s, min, h or d), such as 7d"
 };
-
-static const struct range size_range = {
-	size_units,
-	0x1p20,
-	0x1p50,
-	"a size from 1MiB to 1024TiB, such as 500MiB or 2GiB",
-};
+static const struct range size_range = { size_units, 1, 1L << 20, 1L << 50,
+					 "a size from 1MiB to 1024TiB, such as 500MiB or 2GiB" };
 
 static int parse_quantity(const char *key, const char *text, const struct range *range,
 			  int64_t *out, struct problem *problem)
 {
-	char *rest;
-	double number = strtod(text, &rest);
+	int r = range->units ? quantity_parse(text, range->units, range->bare_factor, out) :
+			       duration_parse(text, range->bare_factor, out);
 
-	rest += strspn(rest, " \t");
-	for (const struct unit *unit = range->units; unit->name; unit++) {
-		double value = round(number * unit->factor);
-
-		if (strcasecmp(rest, unit->name) == 0 && value >= range->least &&
-		    value <= range->most) {
-			*out = (int64_t)value;
-			return 0;
-		}
-	}
+	if (r == 0 && *out >= range->least && *out <= range->most)
+		return 0;
 	return problem_set(problem, -EINVAL, "%s is \"%.40s\", but must be %s", key, text,
 			   range->wanted);
 }

@@ -5,6 +5,7 @@
 
 #include "discovery.h"
 #include "daemon/base/log.h"
+#include "lib/base/counter_limits.h"
 
 #define STOP_WAIT_NS NS_PER_S
 
@@ -218,13 +219,9 @@ int device_list_register_push(struct device_list *device_list,
 			      const struct timesync_counter *counter, uint32_t uid)
 {
 	struct source *source = device_list_find(device_list, counter->name);
-	bool is_rate_valid = counter->nominal_hz == 0 ||
-			     (counter->nominal_hz >= 1 && counter->nominal_hz <= 1e12);
 	int r;
 
-	if (!device_name_is_valid(counter->name) || !is_rate_valid || counter->bits > 64 ||
-	    (counter->bits && counter->bits < 8) || counter->step_ticks > UINT32_MAX ||
-	    counter->wander_ppb > NS_PER_S / 10)
+	if (!device_name_is_valid(counter->name) || counter_limit_broken(counter))
 		return -EINVAL;
 	r = source ? 0 : add_pushed(device_list, counter->name, uid, &source);
 	return r < 0 ? r : source_register_push(source, counter, uid, device_list->config);

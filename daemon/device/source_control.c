@@ -167,7 +167,7 @@ void source_set_periods(struct source *source, int64_t period_ns, const struct c
 
 int64_t source_period_ns(const struct device_spec *spec, const struct config *config)
 {
-	int64_t period_ns = (int64_t)(spec_number(spec, "period", 0) * 1e9);
+	int64_t period_ns = spec_duration_ns(spec, "period");
 
 	return MAX(period_ns ? period_ns : config->period_ns, TRACKER_MIN_PERIOD_NS);
 }

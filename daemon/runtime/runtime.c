@@ -11,6 +11,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "lib/base/small_file.h"
 #include "lib/base/util.h"
 #include "lib/format/runtime_dir.h"
 #include "lib/format/wire.h"
@@ -110,13 +111,11 @@ static int listen_on_socket(struct runtime *runtime, struct problem *problem)
 /* IDs that an earlier boot leased count too, though its pages do not. */
 static int read_earlier_state(struct runtime *runtime, struct problem *problem)
 {
-	int fd = openat(runtime->directory, STATE_FILE_NAME, O_RDONLY | O_CLOEXEC);
-	struct daemon_state state = { 0 };
-	bool is_whole = fd >= 0 && read(fd, &state, sizeof(state)) == sizeof(state);
+	struct daemon_state state;
+	bool is_whole = read_bytes(&state, sizeof(state), "%s/%s", runtime->path,
+				   STATE_FILE_NAME) == sizeof(state);
 	int r = format_check(&state.format, STATE_MAGIC, PAGE_VERSION);
 
-	if (fd >= 0)
-		close(fd);
 	if (r == -EPROTONOSUPPORT)
 		return problem_set(problem, r,
 				   "a newer version of timesync used %s; empty it first",

@@ -8,6 +8,7 @@
 
 #include "daemon/device/discovery.h"
 #include "daemon/device/host_clock.h"
+#include "lib/base/small_file.h"
 #include "lib/timeline/history.h"
 #include "lib/timeline/locate.h"
 
@@ -203,20 +204,6 @@ static int handle_settle(struct client_request *client_request, struct source *s
 	return REQUEST_PENDING;
 }
 
-static void read_command(int32_t pid, char *command, size_t size)
-{
-	char path[32];
-	int fd;
-
-	SET_TEXT(path, "/proc/%d/comm", pid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return;
-	if (read(fd, command, size) > 0)
-		command[strnlen(command, size) - (command[0] != '\0')] = '\0';
-	close(fd);
-}
-
 static bool is_flooding_leases(const struct client_request *client_request)
 {
 	struct rate_limit modest = ration_limits[RATION_LEASES][1];
@@ -234,7 +221,7 @@ static int handle_lease(struct client_request *client_request, struct source *un
 	*lease = (struct timesync_lease){ .leased_ns = clock_ns(CLOCK_REALTIME),
 					  .pid = job->pid,
 					  .uid = job->uid };
-	read_command(job->pid, lease->command, sizeof(lease->command));
+	read_text(lease->command, sizeof(lease->command), "/proc/%d/comm", job->pid);
 	runtime_lease_ids(client_request->service->runtime, *(const uint64_t *)job->call.request,
 			  lease);
 	store_thread_add_lease(client_request->service->store_thread, lease,

@@ -7,6 +7,7 @@
 
 #include "answer.h"
 #include "timelines.h"
+#include "lib/base/small_file.h"
 
 struct store_file {
 	struct store store;
@@ -53,15 +54,12 @@ static int add_devices(struct store *store, struct timesync *ts)
 static int check_magic(const char *path)
 {
 	static const char magic[] = "SQLite format 3";
-	FILE *file = fopen(path, "rbe");
-	char start[sizeof(magic)] = "";
-	size_t size;
+	char start[sizeof(magic)];
+	ssize_t size = read_bytes(start, sizeof(start), "%s", path);
 
-	if (!file)
-		return -errno;
-	size = fread(start, 1, sizeof(start), file);
-	(void)fclose(file);
-	return size == sizeof(start) && memcmp(start, magic, size) == 0 ? 0 : -ENOEXEC;
+	if (size < 0)
+		return (int)size;
+	return size == sizeof(start) && memcmp(start, magic, sizeof(start)) == 0 ? 0 : -ENOEXEC;
 }
 
 int store_file_open(const char *path, struct timesync **out)

@@ -15,7 +15,7 @@ start of a line or after a blank begins a comment. Keys, headings and units may
 be in any case, and a value may be in quotes. An unknown or repeated key is an
 error.
 
-The file may hold 1 MiB and 768 device sections, and a line 197 bytes before
+The file may hold 1 MiB and 768 device sections, and a line 4095 bytes before
 its comment.
 
 *accel-timesyncd --check-config* checks it, and *systemctl reload
@@ -23,8 +23,8 @@ accel-timesyncd* applies it.
 
 # THE [daemon] SECTION
 
-A time is a number and one of *ms*, *s*, *min*, *h* and *d*. A size is in bytes,
-or ends in *K*, *M*, *G*, *T* or *KiB* to *TiB* (powers of 1024), or in *kB* to *TB*
+A time is a number and one of *ns*, *us*, *ms*, *s*, *m* or *min*, *h* and *d*.
+A size is in bytes, or ends in *K*, *M*, *G*, *T* or *KiB* to *TiB* (powers of 1024), or in *kB* to *TB*
 (powers of 1000).
 
 *period* = 1s
@@ -78,7 +78,7 @@ takes these:
 	no more.
 
 *period*
-	This device's time between resyncs, as a bare number of seconds.
+	This device's time between resyncs.
 
 *burst*
 	The readings in each resync, from 1 to 64.

@@ -8,8 +8,8 @@
 
 struct driver_option {
 	const char *key;
-	enum { OPTION_TEXT, OPTION_NUMBER, OPTION_INTEGER } kind;
-	double least; /* the range of a number or an integer */
+	enum option_kind { OPTION_TEXT, OPTION_NUMBER, OPTION_INTEGER, OPTION_DURATION } kind;
+	double least; /* the range of any but a text; a duration is in seconds */
 	double most;
 	const char *help;
 };

@@ -1,9 +1,9 @@
 /* Parsing and checking of DRIVER[:KEY=VALUE,...]. */
 #include "driver.h"
-#include "lib/base/util.h"
+#include "lib/base/counter_limits.h"
+#include "lib/base/decimal.h"
 #include "lib/format/page.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdarg.h>
@@ -14,11 +14,13 @@ const struct driver_option driver_common_options[] = {
 	{ "name", OPTION_TEXT, 0, 0, "what to call the device" },
 	{ "index", OPTION_INTEGER, 0, DRIVER_MAX_COUNTERS - 1,
 	  "take only this one of those found" },
-	{ "hz", OPTION_NUMBER, 1, 1e11, "the counter's nominal rate" },
-	{ "bits", OPTION_INTEGER, 8, 64, "the counter's width" },
-	{ "step", OPTION_INTEGER, 1, 1e9, "how many ticks the counter moves at a time" },
-	{ "wander_ppb", OPTION_INTEGER, 1, 1e8, "how much the rate may change in a second" },
-	{ "period", OPTION_NUMBER, 0.01, 3600, "seconds between resyncs" },
+	{ "hz", OPTION_NUMBER, 1, COUNTER_MAX_HZ, "the counter's nominal rate" },
+	{ "bits", OPTION_INTEGER, COUNTER_MIN_BITS, 64, "the counter's width" },
+	{ "step", OPTION_INTEGER, 1, COUNTER_MAX_STEP_TICKS,
+	  "how many ticks the counter moves at a time" },
+	{ "wander_ppb", OPTION_INTEGER, 1, COUNTER_MAX_WANDER_PPB,
+	  "how much the rate may change in a second" },
+	{ "period", OPTION_DURATION, 0.01, 3600, "time between resyncs" },
 	{ "burst", OPTION_INTEGER, 1, TIMESYNC_MAX_BURST, "readings in each resync" },
 	{ NULL },
 };
@@ -41,41 +43,39 @@ static void problem_append_word(struct problem *problem, const char *word)
 	problem_set(problem, 0, "%s %s", problem->text, word);
 }
 
-/* Decimal, or hexadecimal after 0x; a leading zero does not mean octal. */
-static bool parse_integer(const char *text, uint64_t *value)
+/* NAN unless it is of that kind. A duration is in seconds. */
+static double parse_value(const char *text, enum option_kind kind)
 {
-	char *end;
-
-	errno = 0;
-	*value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-	return isdigit((unsigned char)text[0]) && errno == 0 && *end == '\0';
-}
-
-static bool value_in_range(const struct driver_option *option, const char *text)
-{
-	uint64_t integer;
 	char *end;
 	double value = strtod(text, &end);
+	uint64_t integer;
+	int64_t ns;
 
-	if (*end != '\0' || (option->kind == OPTION_INTEGER && !parse_integer(text, &integer)))
-		return false;
-	return isfinite(value) && value >= option->least && value <= option->most;
+	if (kind == OPTION_DURATION)
+		return duration_parse(text, NS_PER_S, &ns) < 0 ? NAN : (double)ns / 1e9;
+	if (*end || (kind == OPTION_INTEGER && integer_read(text, end, &integer) != end))
+		return NAN;
+	return value;
 }
 
 static int check_value(const struct driver_option *option, const char *value,
 		       struct problem *problem)
 {
+	static const char *const kinds[] = { [OPTION_NUMBER] = "number",
+					     [OPTION_INTEGER] = "whole number",
+					     [OPTION_DURATION] = "time in seconds" };
+	double number = parse_value(value, option->kind);
+
 	if (value[0] == '\0')
 		return problem_set(problem, -EINVAL, "%s needs a value: %s", option->key,
 				   option->help);
 	if (strlen(value) >= TIMESYNC_TEXT_SIZE)
 		return problem_set(problem, -EINVAL, "the value of %s is longer than %d bytes",
 				   option->key, TIMESYNC_TEXT_SIZE - 1);
-	if (option->kind != OPTION_TEXT && !value_in_range(option, value))
+	if (option->kind != OPTION_TEXT && !(number >= option->least && number <= option->most))
 		return problem_set(problem, -EINVAL,
 				   "%s must be a %s from %.15g to %.15g, not '%s'", option->key,
-				   option->kind == OPTION_INTEGER ? "whole number" : "number",
-				   option->least, option->most, value);
+				   kinds[option->kind], option->least, option->most, value);
 	if (strcmp(option->key, "name") == 0 && !device_name_is_valid(value))
 		return problem_set(problem, -EINVAL,
 				   "a name has up to %d letters, digits, '_', '-' and '.', and "
@@ -181,5 +181,12 @@ uint64_t spec_integer(const struct device_spec *spec, const char *key, uint64_t 
 	const char *text = spec_text(spec, key, NULL);
 	uint64_t value;
 
-	return text && parse_integer(text, &value) ? value : fallback;
+	return text && integer_read(text, strchr(text, '\0'), &value) ? value : fallback;
+}
+
+int64_t spec_duration_ns(const struct device_spec *spec, const char *key)
+{
+	int64_t ns;
+
+	return duration_parse(spec_text(spec, key, "0"), NS_PER_S, &ns) < 0 ? 0 : ns;
 }

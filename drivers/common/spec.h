@@ -26,7 +26,7 @@ struct device_spec {
 
 /* Refuses an unknown driver or key, and a value of the wrong kind or outside its range. Every
  * driver takes name, index (which one of those that it finds), hz, bits, step, wander_ppb, period
- * (in seconds) and burst, which the daemon applies. */
+ * and burst, which the daemon applies. */
 int spec_parse(const char *text, struct device_spec *out, struct problem *problem);
 /* Adds one option with the same checks, for the configuration file. */
 int spec_add_option(struct device_spec *spec, const char *key, const char *value,
@@ -36,3 +36,5 @@ int spec_add_option(struct device_spec *spec, const char *key, const char *value
 const char *spec_text(const struct device_spec *spec, const char *key, const char *fallback);
 double spec_number(const struct device_spec *spec, const char *key, double fallback);
 uint64_t spec_integer(const struct device_spec *spec, const char *key, uint64_t fallback);
+/* 0 if it is not given. */
+int64_t spec_duration_ns(const struct device_spec *spec, const char *key);

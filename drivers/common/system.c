@@ -20,25 +20,6 @@ const char *device_root(void)
 	return root ? root : "";
 }
 
-int read_text(char *text, size_t size, const char *path_format, ...)
-{
-	char path[PATH_MAX];
-	va_list arguments;
-	int fd, r;
-
-	va_start(arguments, path_format);
-	(void)vsnprintf(path, sizeof(path), path_format, arguments);
-	va_end(arguments);
-	memset(text, 0, size);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-	r = read(fd, text, size - 1) < 0 ? -errno : 0;
-	close(fd);
-	text[strcspn(text, "\n")] = '\0';
-	return r;
-}
-
 void read_link_name(char *name, size_t size, const char *path_format, ...)
 {
 	char path[PATH_MAX];

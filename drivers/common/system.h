@@ -4,13 +4,11 @@
 #include <glob.h>
 
 #include "driver.h"
-#include "lib/base/util.h"
+#include "lib/base/small_file.h"
 
 /* Put it in front of every device's path under /dev, /sys and /proc. Normally empty. */
 const char *device_root(void);
 
-/* The first line of a small file, such as a sysfs attribute; empty on failure. */
-PRINTF_LIKE(3, 4) int read_text(char *text, size_t size, const char *path_format, ...);
 /* The last component of a symbolic link's target; empty on failure. */
 PRINTF_LIKE(3, 4) void read_link_name(char *name, size_t size, const char *path_format, ...);
 /* Matches @pattern below device_root(). Free the result with globfree(), even if it is empty. */

@@ -1,28 +1,9 @@
 #include "host_identity.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "util.h"
-
-static int read_text(const char *path, char *text, size_t size)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length;
-
-	text[0] = '\0';
-	if (fd < 0)
-		return -errno;
-	length = read(fd, text, size - 1);
-	close(fd);
-	if (length < 0)
-		return -EIO;
-	text[length] = '\0';
-	return 0;
-}
+#include "small_file.h"
 
 static int64_t offset_ns(const char *text, const char *clock_name)
 {
@@ -38,18 +19,15 @@ static int64_t offset_ns(const char *text, const char *clock_name)
 
 struct time_offsets host_time_offsets(void)
 {
-	char text[128];
+	char text[128] = "";
 
-	read_text("/proc/self/timens_offsets", text, sizeof(text));
+	read_bytes(text, sizeof(text) - 1, "/proc/self/timens_offsets");
 	return (struct time_offsets){ offset_ns(text, "monotonic"), offset_ns(text, "boottime") };
 }
 
 int host_boot_id(char boot_id[BOOT_ID_SIZE])
 {
-	int r = read_text("/proc/sys/kernel/random/boot_id", boot_id, BOOT_ID_SIZE);
-
-	boot_id[strcspn(boot_id, "\n")] = '\0';
-	return r;
+	return read_text(boot_id, BOOT_ID_SIZE, "/proc/sys/kernel/random/boot_id");
 }
 
 uint32_t host_boot_tag(const char *boot_id)

@@ -1,4 +1,6 @@
 lib_sources += files(
+  'decimal.c',
   'host_identity.c',
+  'small_file.c',
   'text.c',
 )

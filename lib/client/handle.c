@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "connection.h"
+#include "lib/base/small_file.h"
 #include "lib/base/util.h"
 #include "lib/format/runtime_dir.h"
 #include "lib/timeline/knot_cache.h"
@@ -106,19 +107,13 @@ void timesync_close(struct timesync *ts)
 
 static int check_daemon_state(const char *runtime_dir)
 {
-	struct daemon_state state = { 0 };
+	struct daemon_state state;
 	char boot_id[BOOT_ID_SIZE];
-	char path[PATH_MAX];
-	ssize_t size;
-	int fd, r;
+	ssize_t size = read_bytes(&state, sizeof(state), "%s/%s", runtime_dir, STATE_FILE_NAME);
+	int r;
 
-	SET_TEXT(path, "%s/%s", runtime_dir, STATE_FILE_NAME);
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (fd < 0)
-		return errno == ENOENT ? -ECONNREFUSED : -errno;
-	size = read(fd, &state, sizeof(state));
-	close(fd);
-
+	if (size < 0)
+		return size == -ENOENT ? -ECONNREFUSED : (int)size;
 	r = format_check(&state.format, STATE_MAGIC, PAGE_VERSION);
 	if (r == -EPROTONOSUPPORT)
 		return r;

@@ -7,10 +7,7 @@
  */
 #pragma once
 
-#include <stdint.h>
-
-__extension__ typedef unsigned __int128 uint128_t;
-__extension__ typedef __int128 int128_t;
+#include "lib/base/util.h"
 
 /* The vector paths shift right by 32 - k. */
 #define SLOPE_MAX_SHIFT 32u

@@ -1,9 +1,12 @@
 /* The command's own parsing and formatting, against libc's and against fixed cases. */
 #include "check.h"
 
+#include <errno.h>
+
 #include "cli/io/format.h"
 #include "cli/io/parse.h"
 #include "cli/io/parse_time.h"
+#include "lib/base/decimal.h"
 #include "lib/base/text.h"
 
 #define NOON_NS (INT64_C(1772366400) * NS_PER_S) /* 2026-03-01T12:00:00Z */
@@ -158,6 +161,28 @@ static void test_doubtful_times_are_refused_by_cause(void **state)
 		check_problem(cases[i][0], parse_time(cases[i][0], NOON_NS, &ns), cases[i][1]);
 }
 
+static void test_a_duration_has_one_grammar_everywhere(void **state)
+{
+	static const char *const spellings[] = {
+		"90",	 "90s",	 "1.5m", "1,5min",     "1.5 MIN",	 ".025h",
+		"9e4ms", "+90.", "0x5a", "90000000us", "90000000000.9ns"
+	};
+	static const char *const mistakes[] = { "", "s", ".", "-1", "1e", "1.2.3", "1 s s", "nan" };
+	int64_t ns;
+
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
+		assert_int_equal(duration_parse(spellings[i], NS_PER_S, &ns), 0);
+		assert_int_equal(ns, 90 * NS_PER_S);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++)
+		assert_int_equal(duration_parse(mistakes[i], NS_PER_S, &ns), -EINVAL);
+	assert_int_equal(duration_parse("90", 0, &ns), -EINVAL);
+	assert_int_equal(duration_parse("1e999999999999d", 0, &ns), -ERANGE);
+	assert_int_equal(duration_parse("9223372036.854775808", NS_PER_S, &ns), -ERANGE);
+	assert_int_equal(duration_parse("9223372036.8547758079999999", NS_PER_S, &ns), 0);
+	assert_int_equal(ns, INT64_MAX);
+}
+
 static void test_durations_keep_three_digits(void **state)
 {
 	assert_string_equal(DURATION(999), "999 ns");
@@ -185,6 +210,7 @@ int main(void)
 		cmocka_unit_test(test_iso_times_match_libc_and_parse_back),
 		cmocka_unit_test(test_every_form_of_time_is_read),
 		cmocka_unit_test(test_doubtful_times_are_refused_by_cause),
+		cmocka_unit_test(test_a_duration_has_one_grammar_everywhere),
 		cmocka_unit_test(test_durations_keep_three_digits),
 		cmocka_unit_test(test_only_printable_text_reaches_a_terminal),
 	};

@@ -8,9 +8,8 @@ import pytest
 from harness import SOURCE
 from machine import Shell
 
-SOURCES = ["tests/drivers/driver_shell.c", "lib/base/host_identity.c", "lib/format/page.c",
-           "drivers/host.c", "drivers/common/spec.c", "drivers/common/system.c",
-           "drivers/common/traits.c"]
+SOURCES = ["tests/drivers/driver_shell.c", "lib/format/page.c", "drivers/host.c",
+           *SOURCE.glob("lib/base/*.c"), *SOURCE.glob("drivers/common/*.c")]
 HOST_ONLY_TABLE = """
 #include "drivers/common/driver.h"
 extern const struct counter_driver host_driver;

@@ -47,7 +47,7 @@ foreach name, source : fuzz_targets
     input: [source, fuzzed_objects[name == 'link' ? 'agent' : 'lib'],
       is_daemon ? fuzzed_objects['daemon'] : []],
     command: [clang, fuzz_args, '@INPUT@', '-o', '@OUTPUT@',
-      is_daemon ? ['-levent_core', '-lsqlite3', '-lsystemd', '-linih'] : []])
+      is_daemon ? ['-levent_core', '-lsqlite3', '-lsystemd'] : []])
   # The daemon keeps memory between inputs, so leaks are looked for only at the end.
   test(name, find_program('env'), suite: ['fuzz', 'heavy'], timeout: 120,
     args: [fuzzer, '-seed=1', '-max_total_time=3', '-timeout=60', '-len_control=0', '-max_len=1024',

@@ -55,7 +55,8 @@ static void test_a_message_names_its_device_and_keeps_errno(void **state)
 static void test_control_characters_are_escaped_and_other_text_is_not(void **state)
 {
 	log_message(LOG_INFO, "a\nb", "%s", "\x1b[2J\r\xc2\x9b 5 µs %n");
-	assert_string_equal(captured(), "accel-timesyncd: a\\x0ab: \\x1b[2J\\x0d\\u009b 5 µs %n\n");
+	assert_string_equal(captured(),
+			    "accel-timesyncd: a\\x0ab: \\x1b[2J\\x0d\\xc2\\x9b 5 µs %n\n");
 }
 
 static void test_a_huge_message_is_cut_to_one_line(void **state)

@@ -104,6 +104,7 @@ def test_command_line_beats_file(check):
     ("period", "10ms", "0.01s"), ("period", "2 s", "2s"), ("period", "1.5min", "90s"),
     ("history_max_age", "30 days", "2592000s"), ("history_max_size", "2G", str(2**31)),
     ("history_max_size", "500 MB", "500000000"), ("history_max_size", "1.5MiB", "1572864"),
+    ("period", "30m", "1800s"), ("period", "5e2MS", "0.5s"), ("store", "/x" * 200, "/x" * 200),
     ("store", "/a b/c#d;e", "/a b/c#d;e")])
 def test_values(check, key, written, meant):
     assert settings(check(f"[daemon]\n{key} = {written}\n"))[key] == meant
@@ -143,11 +144,11 @@ def test_file_as_people_save_it(check, form):
     ("[daemon]\nperoid = 2", 2, 'no key "peroid"'),
     ("[daemon]\nperiod = 1\n\nperiod = 2", 4, "twice"),
     *((f"[daemon]\nperiod = {value}", 2, "from 10ms to 1h")
-      for value in ("", "s", "0.009", "-1", "nan", "inf", "0,5", "1m", "2 h")),
+      for value in ("", "s", "0.009", "-1", "nan", "inf", "0.5.", "61m", "2 h")),
     ("[daemon]\nhistory_max_age = 7", 2, "with its unit"),
     ("[daemon]\nhistory_max_size = 500", 2, "from 1MiB"),
     ("[daemon]\nstore = here.db", 2, "starts with /"),
-    ("[daemon]\nstore = /" + "x" * 300, 2, "longer than 197 bytes"),
+    ("[daemon]\nstore = /" + "x" * 4096, 2, "longer than 4095 bytes"),
     ("[device]", 1, "[device DRIVER]"),
     ("[device sim:name=a]", 1, "[device DRIVER]"),
     ("[device gpu]", 1, "no driver 'gpu'"),

@@ -20,7 +20,7 @@ def client(daemon):
 
 
 def test_the_manual_lists_every_request():
-    names = re.findall(r"^\tWIRE_(\w+)", (SOURCE / "lib" / "wire.h").read_text(), re.M)
+    names = re.findall(r"^\tWIRE_(\w+)", (SOURCE / "lib/format/wire.h").read_text(), re.M)
     assert REQUESTS == {name: number for number, name in enumerate(names[:-1], 1)}
 
 
