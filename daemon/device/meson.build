@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'board_log.c',
   'device_list.c',
   'discovery.c',
   'host_clock.c',

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "board_log.h"
 #include "host_clock.h"
 #include "source_private.h"
 #include "daemon/base/thread.h"
@@ -18,7 +19,7 @@ struct sampler {
 	struct device_spec spec;
 	struct counter_address address;
 	struct counter_listener listener;
-	char *log_path;
+	struct board_log log;
 	pthread_cond_t woken;
 	int bell; /* takes its place if the driver has a descriptor to wait for; else -1 */
 	struct counter *counter; /* NULL while closed */
@@ -38,6 +39,7 @@ static void enter_driver(struct sampler *sampler)
 /* Returns false if the sampler was dismissed meanwhile. */
 static bool leave_driver(struct sampler *sampler)
 {
+	board_log_flush(&sampler->log);
 	pthread_mutex_lock(&sampler->source->lock);
 	if (sampler->source->sampler != sampler)
 		return false;
@@ -54,6 +56,11 @@ static void on_span(void *context, const struct counter_span *span)
 	if (sampler->source->sampler == sampler)
 		source_add_span(sampler->source, span);
 	pthread_mutex_unlock(&sampler->source->lock);
+}
+
+static void on_text(void *context, uint8_t byte)
+{
+	board_log_add(&((struct sampler *)context)->log, byte);
 }
 
 static bool close_counter(struct sampler *sampler)
@@ -84,7 +91,9 @@ static int open_counter(struct sampler *sampler)
 	sampler->needs_reopen = false;
 	if (counter)
 		sampler->spec.driver->reopen(counter, &traits);
-	else
+	else if (sampler->spec.driver->prints_text)
+		r = board_log_open(&sampler->log, &sampler->problem);
+	if (!counter && r == 0)
 		r = sampler->spec.driver->open(&sampler->spec, &sampler->address,
 					       &sampler->listener, &traits, &counter,
 					       &sampler->problem);
@@ -218,7 +227,7 @@ static void sampler_free(struct sampler *sampler)
 	if (sampler->bell >= 0)
 		close(sampler->bell);
 	pthread_cond_destroy(&sampler->woken);
-	free(sampler->log_path);
+	board_log_close(&sampler->log);
 	free(sampler);
 }
 
@@ -261,12 +270,10 @@ int sampler_start(struct source *source)
 	sampler->source = source;
 	sampler->spec = *source->spec;
 	sampler->address = source->address;
-	if (asprintf(&sampler->log_path, "%s/%s.log", source->context->runtime->path,
-		     source->name) < 0)
-		sampler->log_path = NULL;
+	board_log_init(&sampler->log, source->spec, source->context->runtime->path, source->name);
 	sampler->listener = (struct counter_listener){ .on_span = on_span,
-						       .context = sampler,
-						       .log_path = sampler->log_path };
+						       .on_text = on_text,
+						       .context = sampler };
 	thread_init_condition(&sampler->woken);
 	sampler->bell = needs_bell ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
 	r = needs_bell && sampler->bell < 0 ? -errno :

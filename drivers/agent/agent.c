@@ -136,7 +136,8 @@ static int agent_open(const struct device_spec *spec, const struct counter_addre
 	agent->spans.ticks_mask = counter_mask((unsigned int)spec_integer(spec, "bits", 64));
 	agent->link.on_message = take_message;
 	agent->link.context = agent;
-	r = agent_link_open(&agent->link, spec, listener->log_path, problem);
+	agent->link.listener = listener;
+	r = agent_link_open(&agent->link, spec, problem);
 	if (r < 0) {
 		free(agent);
 		return r;
@@ -235,6 +236,7 @@ const struct counter_driver agent_driver = {
 	.name = "agent",
 	.summary = "a board that runs the firmware agent",
 	.singular = true,
+	.prints_text = true,
 	.options = agent_options,
 	.open = agent_open,
 	.read = agent_read,

@@ -54,7 +54,8 @@ static void take_text(void *context, uint8_t byte)
 {
 	struct agent_link *link = context;
 
-	agent_log_add(&link->log, byte);
+	if (link->listener->on_text)
+		link->listener->on_text(link->listener->context, byte);
 }
 
 static void take_message(void *context, const struct link_message *message)
@@ -71,18 +72,12 @@ static void take_message(void *context, const struct link_message *message)
 }
 
 int agent_link_open(struct agent_link *link, const struct device_spec *spec,
-		    const char *default_log_path, struct problem *problem)
+		    struct problem *problem)
 {
-	const char *log_path = spec_text(spec, "log", NULL);
 	int r = agent_port_open(&link->port, spec, problem);
 
 	if (r < 0)
 		return r;
-	r = agent_log_open(&link->log, log_path ?: default_log_path, !log_path, problem);
-	if (r < 0) {
-		agent_port_close(&link->port);
-		return r;
-	}
 	link->stream = (struct link_stream){
 		.on_text = take_text,
 		.on_message = take_message,
@@ -96,7 +91,6 @@ int agent_link_open(struct agent_link *link, const struct device_spec *spec,
 
 void agent_link_close(struct agent_link *link)
 {
-	agent_log_close(&link->log);
 	agent_port_close(&link->port);
 }
 
@@ -107,7 +101,7 @@ static int lost_port(struct problem *problem, int error)
 			   error ? strerror(error) : "the other end closed it");
 }
 
-static int read_port(struct agent_link *link, struct problem *problem)
+int agent_link_receive(struct agent_link *link, struct problem *problem)
 {
 	struct round_trip *round_trip = link->round_trip;
 	uint8_t bytes[4096];
@@ -127,14 +121,6 @@ static int read_port(struct agent_link *link, struct problem *problem)
 	}
 	link_stream_feed(&link->stream, bytes, (size_t)length);
 	return 0;
-}
-
-int agent_link_receive(struct agent_link *link, struct problem *problem)
-{
-	int r = read_port(link, problem);
-
-	agent_log_flush(&link->log);
-	return r;
 }
 
 /* A request that the port has no room for is as good as lost on the wire. */
@@ -176,7 +162,7 @@ static int await_reply(struct agent_link *link, struct problem *problem)
 		int r = 0;
 
 		if (ppoll(&(struct pollfd){ link->port.fd, POLLIN, 0 }, 1, &left, NULL) > 0)
-			r = read_port(link, problem);
+			r = agent_link_receive(link, problem);
 		if (r < 0 || round_trip->answered)
 			return r;
 		if (left_ns <= 0)
@@ -235,7 +221,6 @@ int agent_link_ask(struct agent_link *link, const struct agent_request *request,
 	if (r == 0)
 		r = await_reply(link, problem);
 	link->round_trip = NULL;
-	agent_log_flush(&link->log);
 
 	if (r == -EAGAIN) {
 		link->patience_ns = MIN(2 * link->patience_ns, MOST_PATIENCE_NS);

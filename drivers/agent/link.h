@@ -1,9 +1,9 @@
 /* Puts requests to a board, and brackets the moment at which each arrived. */
 #pragma once
 
-#include "log.h"
 #include "port.h"
 #include "agents/host/link_stream.h"
+#include "drivers/common/driver.h"
 
 struct agent_request {
 	enum timesync_link_type type;
@@ -21,7 +21,7 @@ struct agent_reply {
 
 struct agent_link {
 	struct agent_port port;
-	struct agent_log log;
+	const struct counter_listener *listener; /* gets the text */
 	struct link_stream stream;
 	/* Sees every message, replies too. */
 	void (*on_message)(void *context, const struct link_message *message);
@@ -32,9 +32,9 @@ struct agent_link {
 	struct round_trip *round_trip; /* the one under way */
 };
 
-/* @link->on_message and ->context are the caller's to set. @link must not move. */
+/* @link->listener, ->on_message and ->context are the caller's to set. @link must not move. */
 int agent_link_open(struct agent_link *link, const struct device_spec *spec,
-		    const char *default_log_path, struct problem *problem);
+		    struct problem *problem);
 void agent_link_close(struct agent_link *link);
 
 /* Takes in what has arrived. */

@@ -1,7 +1,6 @@
 driver_sources += files(
   'agent.c',
   'link.c',
-  'log.c',
   'port.c',
   'setup.c',
   'spans.c',

@@ -150,11 +150,9 @@ int agent_set_up(struct agent_link *link, const struct device_spec *spec,
 		.boot_identity = hello->boot_identity,
 	};
 	describe_chip(hello, traits);
-	SET_TEXT(traits->detail,
-		 "%" PRIu64 "-bit counter, round trip %" PRId64 " us, %s; log text goes to %s",
+	SET_TEXT(traits->detail, "%" PRIu64 "-bit counter, round trip %" PRId64 " us, %s",
 		 hello->numbers[HELLO_BITS], round_trip_ns / NS_PER_US,
-		 link->paced ? "time on the wire taken out" : "no time on the wire seen",
-		 link->log.fd < 0 ? "no file" : link->log.path);
+		 link->paced ? "time on the wire taken out" : "no time on the wire seen");
 
 	events->count = 0;
 	if (!hello->numbers[HELLO_HZ] && !spec_text(spec, "hz", NULL))

@@ -49,8 +49,8 @@ struct counter_span {
 /* Called only from within the driver's own calls. */
 struct counter_listener {
 	void (*on_span)(void *context, const struct counter_span *span);
+	void (*on_text)(void *context, uint8_t byte); /* what the device prints; may be NULL */
 	void *context;
-	const char *log_path; /* where text from the device belongs by default; may be NULL */
 };
 
 /* Each driver defines its own state, and casts. */
@@ -68,6 +68,7 @@ struct counter_driver {
 	/* The spec alone defines its one device, which is therefore known by name and not by
 	 * identity. Such a driver needs no discover(). */
 	bool singular;
+	bool prints_text; /* the daemon keeps a log of it, where the option log= says */
 	const struct driver_option *options; /* ends with a NULL key; may be NULL */
 
 	/* Fills in up to DRIVER_MAX_COUNTERS and holds nothing open. Called again for hot-plug.

@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
@@ -15,7 +14,7 @@
 #define NS_PER_TICK 10
 
 static struct rig {
-	char folder[32], port[64], log[64];
+	char folder[32], port[64], text[256];
 	pid_t board;
 	FILE *answers;
 	const struct counter_driver *driver;
@@ -34,7 +33,15 @@ static void take_span(void *context, const struct counter_span *span)
 	rig.last_id = span->id;
 }
 
-static const struct counter_listener listener = { .on_span = take_span };
+static void take_text(void *context, uint8_t byte)
+{
+	size_t length = strlen(rig.text);
+
+	if (length + 1 < sizeof(rig.text))
+		rig.text[length] = (char)byte;
+}
+
+static const struct counter_listener listener = { .on_span = take_span, .on_text = take_text };
 
 static int64_t await_answer(void)
 {
@@ -81,7 +88,7 @@ static void start_board(char *first_option, char *second_option, const char *spe
 	close(ends[1]);
 	rig.answers = fdopen(ends[0], "r");
 	await_answer();
-	SET_TEXT(text, "agent:path=%s,log=%s%s", rig.port, rig.log, spec_options);
+	SET_TEXT(text, "agent:path=%s%s", rig.port, spec_options);
 	assert_int_equal(spec_parse(text, &rig.spec, &rig.problem), 0);
 }
 
@@ -141,22 +148,11 @@ static int64_t check_brackets(int count)
 	return narrowest_ns;
 }
 
-static void assert_log(const char *expected)
-{
-	char text[256] = "";
-	int fd = open(rig.log, O_RDONLY);
-
-	assert_true(read(fd, text, sizeof(text) - 1) >= 0);
-	close(fd);
-	assert_string_equal(text, expected);
-}
-
 static int set_up(void **state)
 {
 	rig = (struct rig){ .folder = "/tmp/timesync-XXXXXX", .driver = driver_find("agent") };
 	assert_non_null(mkdtemp(rig.folder));
 	SET_TEXT(rig.port, "%s/port", rig.folder);
-	SET_TEXT(rig.log, "%s/log", rig.folder);
 	return 0;
 }
 
@@ -165,7 +161,6 @@ static int tear_down(void **state)
 	if (rig.counter)
 		rig.driver->close(rig.counter);
 	stop_board();
-	unlink(rig.log);
 	return rmdir(rig.folder);
 }
 
@@ -198,7 +193,7 @@ static void test_noise_costs_readings_but_never_falsifies_one(void **state)
 	check_brackets(60);
 	tell("say two");
 	take_reading();
-	assert_log("one\ntwo\n");
+	assert_string_equal(rig.text, "one\ntwo\n");
 }
 
 static void test_a_reboot_keeps_the_connection_its_text_and_its_first_spans(void **state)
@@ -220,7 +215,7 @@ static void test_a_reboot_keeps_the_connection_its_text_and_its_first_spans(void
 	check_brackets(1);
 	assert_int_equal(rig.edge_count, 2);
 	assert_int_equal(rig.last_id, 77);
-	assert_log("before\nbetween\n");
+	assert_string_equal(rig.text, "before\nbetween\n");
 }
 
 static void test_only_a_reboot_changes_the_identity_and_it_need_not_be_announced(void **state)
@@ -284,7 +279,7 @@ static void test_a_silent_board_stays_open_and_its_text_is_kept(void **state)
 
 	tell("wake");
 	check_brackets(1);
-	assert_log("loading\n");
+	assert_string_equal(rig.text, "loading\n");
 	assert_between((int64_t)rig.traits.nominal_hz, 20000000, 500000000);
 }
 
@@ -314,20 +309,6 @@ static void test_a_serial_port_is_locked_and_closing_it_leaves_dtr_up(void **sta
 	assert_false(settings.c_cflag & HUPCL);
 }
 
-static void test_a_log_pipe_that_nobody_reads_holds_nothing_up(void **state)
-{
-	char command[1024] = "say ";
-
-	memset(command + 4, 'x', sizeof(command) - 5);
-	assert_int_equal(mkfifo(rig.log, 0600), 0);
-	start_board(NULL, NULL, "");
-	for (int i = 0; i < 100; i++) {
-		take_reading();
-		tell(command);
-	}
-	check_brackets(1);
-}
-
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -343,7 +324,6 @@ int main(void)
 		RIG_TEST(test_a_silent_board_stays_open_and_its_text_is_kept),
 		RIG_TEST(test_a_board_that_goes_away_is_an_error_and_no_reboot),
 		RIG_TEST(test_a_serial_port_is_locked_and_closing_it_leaves_dtr_up),
-		RIG_TEST(test_a_log_pipe_that_nobody_reads_holds_nothing_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

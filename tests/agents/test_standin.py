@@ -1,5 +1,7 @@
 """The daemon with the stand-in board: reboots, absences, noise and the log."""
 
+import os
+
 import pytest
 from boards import StandIn, check_span, check_stamps, sampled_events, track, wait_for_epoch
 from harness import wait_for
@@ -38,6 +40,15 @@ def test_by_default_the_log_is_in_the_runtime_directory_and_is_rotated(start_boa
     wait_for(lambda: old_log.exists() and log.exists() and log.read_text().endswith("1099\n"))
     assert (old_log.read_text() + log.read_text()).splitlines() == lines
     assert not log.stat().st_mode & 0o007
+
+
+def test_a_log_pipe_that_nobody_reads_holds_nothing_up(start_board, start_daemon, folder):
+    os.mkfifo(folder / "log")
+    board = start_board(StandIn)
+    daemon = track(start_daemon, board, f",log={folder}/log")
+    for _ in range(100):
+        board.tell("say " + "x" * 1000)
+    check_stamps(daemon, [board.stamp()])
 
 
 def test_a_reboot_starts_an_epoch_and_each_span_keeps_its_own(start_board, start_daemon):
