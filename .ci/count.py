@@ -1,9 +1,12 @@
-"""Prints `PASSED FAILED SKIPPED`: the test cases in the testlog.json of one `meson test` run."""
+"""Prints `PASSED FAILED SKIPPED` from the testlog.json of one or more `meson test` runs.
+
+A case counts once, however many builds ran it: each program is counted from its worst run.
+"""
 
 import json
 import re
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 
 TAP_RESULT = re.compile(r"^(not )?ok \d+(.*)$", re.MULTILINE)
 PYTEST_SUMMARY = re.compile(r"^(\d+ \w+(?:, \d+ \w+)*) in [\d.]+s", re.MULTILINE)
@@ -34,10 +37,15 @@ def program_cases(result: str, output: str) -> Counter[str]:
 
 
 def main() -> None:
+    runs: dict[str, list[Counter[str]]] = defaultdict(list)
+    for path in sys.argv[1:]:
+        with open(path, encoding="utf-8") as log:
+            for program in map(json.loads, log):
+                runs[program["name"]].append(
+                    program_cases(program["result"], program.get("stdout") or ""))
     total: Counter[str] = Counter()
-    with open(sys.argv[1], encoding="utf-8") as log:
-        for program in map(json.loads, log):
-            total += program_cases(program["result"], program.get("stdout") or "")
+    for program_runs in runs.values():
+        total += max(program_runs, key=lambda cases: (cases["failed"], cases["passed"]))
     print(total["passed"], total["failed"], total["skipped"])
 
 

@@ -10,6 +10,7 @@ test_env = environment({
 })
 
 subdir('support')
+subdir('structure')
 subdir('lib')
 subdir('estimator')
 subdir('accuracy')
