@@ -17,7 +17,7 @@ static double usual_interval_ns(const struct clock_steps *clock_steps)
 
 static void note_interval(struct clock_steps *clock_steps, int64_t ns)
 {
-	for (size_t i = SPLICE_INTERVALS - 1; i > 0; i--)
+	for (size_t i = RECENT_INTERVALS - 1; i > 0; i--)
 		clock_steps->intervals_ns[i] =
 			clock_steps->intervals_ns[0] ? clock_steps->intervals_ns[i - 1] : ns;
 	clock_steps->intervals_ns[0] = ns;
@@ -28,7 +28,7 @@ static double counted_ns(const struct knot *from, uint64_t ticks)
 	return (double)ticks * slope_to_double(from->raw_slope);
 }
 
-static bool keeps_the_beat(const struct clock_steps *clock_steps, double elapsed_ns, size_t bursts,
+static bool keeps_interval(const struct clock_steps *clock_steps, double elapsed_ns, size_t bursts,
 			   double within_ns)
 {
 	double interval_ns = usual_interval_ns(clock_steps);
@@ -39,7 +39,7 @@ static bool keeps_the_beat(const struct clock_steps *clock_steps, double elapsed
 bool clock_steps_is_one_interval(const struct clock_steps *clock_steps, uint64_t ticks)
 {
 	return usual_interval_ns(clock_steps) > 2 * TRACKER_MIN_PERIOD_NS &&
-	       keeps_the_beat(clock_steps, counted_ns(&clock_steps->last, ticks), 1, INFINITY);
+	       keeps_interval(clock_steps, counted_ns(&clock_steps->last, ticks), 1, INFINITY);
 }
 
 /* How far the truth may be from a knot's forecast. */
@@ -62,24 +62,24 @@ static bool host_stepped(const struct clock_steps *clock_steps, const struct kno
 	const struct knot *last = &clock_steps->last;
 	double elapsed_ns = counted_ns(last, ticks), interval_ns = usual_interval_ns(clock_steps);
 	double step_ns = (double)(knot->realtime_ns - last->realtime_ns) - elapsed_ns;
-	double beats_ns = (double)bursts * interval_ns;
+	double usual_ns = (double)bursts * interval_ns;
 
 	if (!have_one_rate(last, knot) ||
 	    counted_ns(last, counter_mask(knot->bits)) < LEAST_INTERVALS_PER_WRAP * interval_ns)
 		return false;
 	if (clock_steps->time_ran_back)
-		return elapsed_ns < beats_ns + last->lifetime_ms * 1e6;
+		return elapsed_ns < usual_ns + last->lifetime_ms * 1e6;
 	/* A step within a burst cuts it in two. */
 	if (bursts == 1 && elapsed_ns < TRACKER_MIN_PERIOD_NS / 2.0 && step_ns > 2 * elapsed_ns)
 		return true;
 	/* A long leap shows even if the beat is uneven. */
-	if (knot->bits == 64 && elapsed_ns < 3 * beats_ns && step_ns > 3 * beats_ns)
+	if (knot->bits == 64 && elapsed_ns < 3 * usual_ns && step_ns > 3 * usual_ns)
 		return true;
-	return keeps_the_beat(clock_steps, elapsed_ns, bursts, fabs(step_ns) / 2);
+	return keeps_interval(clock_steps, elapsed_ns, bursts, fabs(step_ns) / 2);
 }
 
 /* After false readings have been taken out: the ticks since the last knot, or 0 if it broke. */
-static uint64_t ticks_if_on_course(const struct knot *last, const struct knot *knot)
+static uint64_t ticks_if_in_line(const struct knot *last, const struct knot *knot)
 {
 	int64_t span_ns = knot->realtime_ns - last->realtime_ns;
 	uint64_t mask = counter_mask(knot->bits);
@@ -99,7 +99,7 @@ static bool join(struct clock_steps *clock_steps, struct knot *knot, size_t burs
 		 bool follows_retraction)
 {
 	const struct knot *last = &clock_steps->last;
-	uint64_t ticks = follows_retraction ? ticks_if_on_course(last, knot) : 0;
+	uint64_t ticks = follows_retraction ? ticks_if_in_line(last, knot) : 0;
 	int64_t span_ns = knot->realtime_ns - last->realtime_ns;
 
 	if (ticks) {

@@ -6,7 +6,7 @@
 
 #include "daemon/estimator/tracker.h"
 
-#define SPLICE_INTERVALS 3
+#define RECENT_INTERVALS 3
 
 /* All zero to begin. */
 struct clock_steps {
@@ -17,7 +17,7 @@ struct clock_steps {
 	double break_ns; /* or else this far off the line before it */
 	uint64_t shift_ticks; /* these two are added to the tracker's knots */
 	int64_t shift_ns;
-	int64_t intervals_ns[SPLICE_INTERVALS]; /* between the latest bursts that made knots */
+	int64_t intervals_ns[RECENT_INTERVALS]; /* between the latest bursts that made knots */
 	size_t bursts; /* since the last knot's */
 	bool time_ran_back; /* since the last knot; the caller sets it */
 };

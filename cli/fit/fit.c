@@ -64,17 +64,10 @@ static void tally(struct fit *fit, const struct tracker_result *result)
 		warn_at(fit, fit->burst_line, result->notice);
 }
 
-/* A log has only CLOCK_REALTIME, which stands in for the other clocks. */
-static struct host_sample host_at(int64_t realtime_ns)
-{
-	return (struct host_sample){ .raw_ns = realtime_ns, .monotonic_ns = realtime_ns };
-}
-
 static int feed(struct fit *fit, const struct timesync_reading *readings, size_t count)
 {
 	struct burst burst = {
-		.before = host_at(readings[0].before_ns),
-		.after = host_at(readings[count - 1].after_ns),
+		.after.raw_ns = readings[count - 1].after_ns,
 		.readings = readings,
 		.count = count,
 	};
@@ -195,7 +188,7 @@ static int write_file(struct fit *fit)
 		.step_ticks = fit->device.step_ticks,
 		.bits = fit->device.bits,
 		.wander_ppb = fit->device.wander_ppb,
-		.min_period_ns = TRACKER_MIN_PERIOD_NS,
+		.mode = TRACKER_LOGGED,
 	};
 	int status = 0, r = tracker_new(&config, NULL, &fit->tracker);
 

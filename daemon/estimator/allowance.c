@@ -6,18 +6,19 @@
 
 /* One shock is soon forgotten, but an oscillator that keeps surprising is not. */
 #define FIRST_HALF_LIFE_S 60
-#define MOST_DOUBLINGS 10
-#define ROOM_OVER_MISSES 8
+#define MOST_DOUBLINGS 10 /* 17 hours */
+#define ROOM_OVER_MISSES 8 /* so the bow, a quarter of the allowance, is twice any miss */
 
-void allowance_configure(struct allowance *allowance, uint32_t wander_ppb)
+void allowance_configure(struct wander_allowance *allowance, uint32_t wander_ppb)
 {
 	double configured = MAX(wander_ppb, 1) / 1e9;
 
 	if (configured != allowance->configured)
-		*allowance = (struct allowance){ .wander = configured, .configured = configured };
+		*allowance =
+			(struct wander_allowance){ .wander = configured, .configured = configured };
 }
 
-void allowance_raise(struct allowance *allowance, double wander)
+void allowance_raise(struct wander_allowance *allowance, double wander)
 {
 	if (wander <= allowance->wander)
 		return;
@@ -25,7 +26,7 @@ void allowance_raise(struct allowance *allowance, double wander)
 	allowance->raises++;
 }
 
-void allowance_relax(struct allowance *allowance, int64_t span_ns, double miss_ns)
+void allowance_relax(struct wander_allowance *allowance, int64_t span_ns, double miss_ns)
 {
 	double half_life_s, sunk, needed;
 

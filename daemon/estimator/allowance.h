@@ -4,13 +4,13 @@
 #include <stdint.h>
 
 /* Fractions: the most that the rate changes in any one second. */
-struct allowance {
+struct wander_allowance {
 	double wander;
 	double configured;
 	unsigned int raises;
 };
 
-void allowance_configure(struct allowance *allowance, uint32_t wander_ppb);
-void allowance_raise(struct allowance *allowance, double wander);
+void allowance_configure(struct wander_allowance *allowance, uint32_t wander_ppb);
+void allowance_raise(struct wander_allowance *allowance, double wander);
 /* Call with each segment's length, and how far its end was from the forecast. */
-void allowance_relax(struct allowance *allowance, int64_t span_ns, double miss_ns);
+void allowance_relax(struct wander_allowance *allowance, int64_t span_ns, double miss_ns);

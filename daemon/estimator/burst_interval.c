@@ -5,12 +5,12 @@
 #include "lib/base/util.h"
 
 /* Nanoseconds after the start of the reference reading. */
-struct interval {
+struct offsets {
 	double from_ns;
 	double to_ns;
 };
 
-struct ballot {
+struct vote {
 	const struct counter_shape *shape;
 	struct rate_range rate;
 	size_t count;
@@ -23,25 +23,25 @@ static bool is_blank(const struct counter_shape *shape, uint64_t ticks)
 }
 
 /* A slow link's burst can span wraps, so the time that passed picks among them. */
-static int64_t ticks_between(const struct ballot *ballot, const struct timesync_reading *from,
+static int64_t ticks_between(const struct vote *vote, const struct timesync_reading *from,
 			     const struct timesync_reading *to)
 {
-	uint64_t mask = ballot->shape->mask;
-	double expected = (double)(to->before_ns - from->before_ns) / ballot->rate.most;
+	uint64_t mask = vote->shape->mask;
+	double expected = (double)(to->before_ns - from->before_ns) / vote->rate.most;
 	uint64_t lowest = (uint64_t)(int64_t)CLAMP(expected, -0x1p62, 0x1p62) - mask / 2;
 
 	return (int64_t)(lowest + ((to->ticks - from->ticks - lowest) & mask));
 }
 
 /* When the counter reached the reference's value, if @reading is true. */
-static struct interval move_to(const struct ballot *ballot, const struct timesync_reading *reading,
-			       const struct timesync_reading *reference)
+static struct offsets move_to(const struct vote *vote, const struct timesync_reading *reading,
+			      const struct timesync_reading *reference)
 {
-	struct rate_range rate = ballot->rate;
-	double most_ticks = (double)ticks_between(ballot, reading, reference);
-	double least_ticks = most_ticks - (double)ballot->shape->step_ticks;
+	struct rate_range rate = vote->rate;
+	double most_ticks = (double)ticks_between(vote, reading, reference);
+	double least_ticks = most_ticks - (double)vote->shape->step_ticks;
 
-	return (struct interval){
+	return (struct offsets){
 		(double)(reading->before_ns - reference->before_ns) +
 			least_ticks * (least_ticks > 0 ? rate.least : rate.most),
 		(double)(reading->after_ns - reference->before_ns) +
@@ -49,13 +49,13 @@ static struct interval move_to(const struct ballot *ballot, const struct timesyn
 	};
 }
 
-static bool intersect(const struct ballot *ballot, struct fix *out)
+static bool intersect(const struct vote *vote, struct burst_interval *out)
 {
-	const struct timesync_reading *last = &ballot->readings[ballot->count - 1];
-	struct interval common = { -INFINITY, INFINITY };
+	const struct timesync_reading *last = &vote->readings[vote->count - 1];
+	struct offsets common = { -INFINITY, INFINITY };
 
-	for (size_t i = 0; i < ballot->count; i++) {
-		struct interval moved = move_to(ballot, &ballot->readings[i], last);
+	for (size_t i = 0; i < vote->count; i++) {
+		struct offsets moved = move_to(vote, &vote->readings[i], last);
 
 		common.from_ns = MAX(common.from_ns, moved.from_ns);
 		common.to_ns = MIN(common.to_ns, moved.to_ns);
@@ -69,34 +69,34 @@ static bool intersect(const struct ballot *ballot, struct fix *out)
 }
 
 /* The reading that overlaps the most others. Moving by a false value would blur them all. */
-static struct timesync_reading find_reference(const struct ballot *ballot)
+static struct timesync_reading find_reference(const struct vote *vote)
 {
 	size_t best = 0, most_votes = 0;
 
-	for (size_t i = 0; i < ballot->count; i++) {
-		const struct timesync_reading *reference = &ballot->readings[i];
-		struct interval own = move_to(ballot, reference, reference);
+	for (size_t i = 0; i < vote->count; i++) {
+		const struct timesync_reading *reference = &vote->readings[i];
+		struct offsets own = move_to(vote, reference, reference);
 		size_t votes = 0;
 
-		for (size_t j = 0; j < ballot->count; j++) {
-			struct interval moved = move_to(ballot, &ballot->readings[j], reference);
+		for (size_t j = 0; j < vote->count; j++) {
+			struct offsets moved = move_to(vote, &vote->readings[j], reference);
 
 			votes += moved.from_ns <= own.to_ns && own.from_ns <= moved.to_ns;
 		}
-		if (votes >= most_votes && !is_blank(ballot->shape, reference->ticks)) {
+		if (votes >= most_votes && !is_blank(vote->shape, reference->ticks)) {
 			most_votes = votes;
 			best = i;
 		}
 	}
-	return ballot->readings[best];
+	return vote->readings[best];
 }
 
-static bool holds(struct interval interval, double ns)
+static bool holds(struct offsets offsets, double ns)
 {
-	return interval.from_ns <= ns && ns <= interval.to_ns;
+	return offsets.from_ns <= ns && ns <= offsets.to_ns;
 }
 
-static double most_covered_ns(const struct interval *intervals, size_t count)
+static double most_covered_ns(const struct offsets *intervals, size_t count)
 {
 	size_t most_votes = 0;
 	double best_ns = 0;
@@ -115,81 +115,81 @@ static double most_covered_ns(const struct interval *intervals, size_t count)
 }
 
 /* Keeps the largest group that agrees. A blank reply is no vote against it. */
-static bool keep_majority(struct ballot *ballot)
+static bool keep_majority(struct vote *vote)
 {
-	struct timesync_reading reference = find_reference(ballot);
-	struct interval moved[TIMESYNC_MAX_BURST];
+	struct timesync_reading reference = find_reference(vote);
+	struct offsets moved[TIMESYNC_MAX_BURST];
 	size_t kept = 0, against = 0;
 	double agreed_ns;
 
-	for (size_t i = 0; i < ballot->count; i++)
-		moved[i] = move_to(ballot, &ballot->readings[i], &reference);
-	agreed_ns = most_covered_ns(moved, ballot->count);
-	for (size_t i = 0; i < ballot->count; i++) {
+	for (size_t i = 0; i < vote->count; i++)
+		moved[i] = move_to(vote, &vote->readings[i], &reference);
+	agreed_ns = most_covered_ns(moved, vote->count);
+	for (size_t i = 0; i < vote->count; i++) {
 		if (holds(moved[i], agreed_ns))
-			ballot->readings[kept++] = ballot->readings[i];
+			vote->readings[kept++] = vote->readings[i];
 		else
-			against += !is_blank(ballot->shape, ballot->readings[i].ticks);
+			against += !is_blank(vote->shape, vote->readings[i].ticks);
 	}
-	ballot->count = kept;
+	vote->count = kept;
 	return kept > against;
 }
 
 /* A counter that steps several times during every read cannot truly show one value twice. Such a
  * stale reply is off by so little that a vote might not catch it. */
-static void copy_fresh_readings(struct ballot *ballot, const struct sighting *sighting)
+static void copy_fresh_readings(struct vote *vote, const struct raw_burst *raw)
 {
-	double step_ns = (double)ballot->shape->step_ticks * ballot->rate.most;
-	const struct timesync_reading *last = &sighting->readings[sighting->count - 1];
-	bool repeats_are_stale = 2 * step_ns < (double)sighting_narrowest_ns(sighting);
+	double step_ns = (double)vote->shape->step_ticks * vote->rate.most;
+	const struct timesync_reading *last = &raw->readings[raw->count - 1];
+	bool repeats_are_stale = 2 * step_ns < (double)raw_burst_narrowest_ns(raw);
 
-	for (size_t i = 0; i < sighting->count; i++) {
-		const struct timesync_reading *reading = &sighting->readings[i];
+	for (size_t i = 0; i < raw->count; i++) {
+		const struct timesync_reading *reading = &raw->readings[i];
 
 		if (!repeats_are_stale || i == 0 || reading->ticks != reading[-1].ticks)
-			ballot->readings[ballot->count++] = *reading;
+			vote->readings[vote->count++] = *reading;
 	}
 	/* The counter may have stopped at a value that the burst ends on, so that is no knot. */
-	if (repeats_are_stale && ballot->count > 1 && sighting->count > 3 &&
-	    last->ticks == last[-2].ticks)
-		ballot->count--;
+	if (repeats_are_stale && vote->count > 1 && raw->count > 3 && last->ticks == last[-2].ticks)
+		vote->count--;
 }
 
-bool fix_vet(const struct sighting *sighting, const struct counter_shape *shape,
-	     struct rate_range rate, struct vetted_burst *out)
+bool burst_vet(const struct raw_burst *raw, const struct counter_shape *shape,
+	       struct rate_range rate, struct vetted_burst *out)
 {
-	struct ballot ballot = { shape, rate, 0, out->readings };
+	struct vote vote = { shape, rate, 0, out->readings };
 	struct timesync_reading last;
 
-	copy_fresh_readings(&ballot, sighting);
-	if (!intersect(&ballot, &out->fix) &&
-	    !(keep_majority(&ballot) && intersect(&ballot, &out->fix)))
+	copy_fresh_readings(&vote, raw);
+	if (!intersect(&vote, &out->interval) &&
+	    !(keep_majority(&vote) && intersect(&vote, &out->interval)))
 		return false;
 	/* A lone survivor is as doubtful as the rest. */
-	if (ballot.count == 1 && sighting->count > 1)
+	if (vote.count == 1 && raw->count > 1)
 		return false;
 
-	out->host = sighting->host;
-	out->count = ballot.count;
+	out->host = raw->host;
+	out->count = vote.count;
 	out->bracket_ns = INT64_MAX;
 	last = out->readings[out->count - 1];
 	for (size_t i = 0; i < out->count; i++) {
 		struct timesync_reading *reading = &out->readings[i];
 
-		reading->ticks = last.ticks - (uint64_t)ticks_between(&ballot, reading, &last);
+		reading->ticks = last.ticks - (uint64_t)ticks_between(&vote, reading, &last);
 		out->bracket_ns = MIN(out->bracket_ns, reading->after_ns - reading->before_ns);
 	}
 	return true;
 }
 
-void fix_renumber(struct vetted_burst *burst, uint64_t ticks)
+void burst_renumber(struct vetted_burst *burst, uint64_t ticks)
 {
 	for (size_t i = 0; i < burst->count; i++)
-		burst->readings[i].ticks += ticks - burst->fix.ticks;
-	burst->fix.ticks = ticks;
+		burst->readings[i].ticks += ticks - burst->interval.ticks;
+	burst->interval.ticks = ticks;
 }
 
-bool fix_count_wraps(const struct fix *from, struct fix *to, uint64_t mask, struct rate_range rate)
+bool interval_count_wraps(const struct burst_interval *from, struct burst_interval *to,
+			  uint64_t mask, struct rate_range rate)
 {
 	double least = MAX((double)(to->earliest_ns - from->latest_ns) / rate.most, 0);
 	double most = MIN((double)(to->latest_ns - from->earliest_ns) / rate.least, 0x1p62);
@@ -207,7 +207,8 @@ bool fix_count_wraps(const struct fix *from, struct fix *to, uint64_t mask, stru
 	return true;
 }
 
-struct rate_range fix_mean_rate(const struct fix *from, const struct fix *to)
+struct rate_range interval_mean_rate(const struct burst_interval *from,
+				     const struct burst_interval *to)
 {
 	double per_tick = 1 / (double)(to->ticks - from->ticks);
 

@@ -12,17 +12,18 @@ struct rate_range {
 struct counter_shape {
 	uint64_t mask;
 	uint64_t step_ticks;
+	bool step_is_assumed; /* it goes into the margins, but must not shift the best guess */
 };
 
 /* The counter reached @ticks between these two times on CLOCK_MONOTONIC_RAW. */
-struct fix {
+struct burst_interval {
 	uint64_t ticks;
 	int64_t earliest_ns;
 	int64_t latest_ns;
 };
 
 struct vetted_burst {
-	struct fix fix; /* of the last reading */
+	struct burst_interval interval; /* of the last reading */
 	struct host_view host;
 	int64_t bracket_ns; /* the narrowest */
 	size_t count;
@@ -35,17 +36,19 @@ static inline double rate_middle(struct rate_range rate)
 }
 
 /* Fails unless most of the readings can be true together, at some rate in @rate. */
-bool fix_vet(const struct sighting *sighting, const struct counter_shape *shape,
-	     struct rate_range rate, struct vetted_burst *out);
+bool burst_vet(const struct raw_burst *raw, const struct counter_shape *shape,
+	       struct rate_range rate, struct vetted_burst *out);
 
 /* Renumbers a burst once its wraps are counted. */
-void fix_renumber(struct vetted_burst *burst, uint64_t ticks);
+void burst_renumber(struct vetted_burst *burst, uint64_t ticks);
 
 /*
- * Counts the wraps between two fixes, given the mean rate between them, and extends @to->ticks.
+ * Counts the wraps between two intervals, given the mean rate between them, and extends @to->ticks.
  * Fails if no count fits, or if more than one could.
  */
-bool fix_count_wraps(const struct fix *from, struct fix *to, uint64_t mask, struct rate_range rate);
+bool interval_count_wraps(const struct burst_interval *from, struct burst_interval *to,
+			  uint64_t mask, struct rate_range rate);
 
-/* The mean rate between two fixes whose ticks rise. */
-struct rate_range fix_mean_rate(const struct fix *from, const struct fix *to);
+/* The mean rate between two intervals whose ticks rise. */
+struct rate_range interval_mean_rate(const struct burst_interval *from,
+				     const struct burst_interval *to);

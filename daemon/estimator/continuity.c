@@ -8,46 +8,50 @@
 #define PLAUSIBLE_FACTOR 4
 /* And up to here, if the brackets are too wide to tell. */
 #define PLAUSIBLE_WANDER 100e-6
-#define LONGEST_WAIT_NS (2 * NS_PER_S)
+#define LONGEST_WAIT_NS (2 * NS_PER_S) /* callers that settle are waiting */
 
-/* Runs the agreement's fixes on from @past. @shift_ticks gets what that adds to their numbers. */
-static bool replay(const struct course *past, double wander, uint64_t mask,
-		   const struct agreement *agreement, struct course *out, uint64_t *shift_ticks)
+/* Runs the agreement's intervals on from @past. @shift_ticks gets what that adds to their numbers.
+ */
+static bool replay(const struct rate_bounds *past, double wander, uint64_t mask,
+		   const struct agreement *agreement, struct rate_bounds *out,
+		   uint64_t *shift_ticks)
 {
 	*out = *past;
 	for (size_t i = 0; i < agreement->count; i++) {
-		struct fix fix = agreement->bursts[i].fix;
+		struct burst_interval interval = agreement->bursts[i].interval;
 
-		if (!course_place(out, wander, mask, &fix) || !course_advance(out, wander, &fix))
+		if (!rate_bounds_place(out, wander, mask, &interval) ||
+		    !rate_bounds_advance(out, wander, &interval))
 			return false;
-		if (i > 0 && fix.ticks - agreement->bursts[i].fix.ticks != *shift_ticks)
+		if (i > 0 && interval.ticks - agreement->bursts[i].interval.ticks != *shift_ticks)
 			return false;
-		*shift_ticks = fix.ticks - agreement->bursts[i].fix.ticks;
+		*shift_ticks = interval.ticks - agreement->bursts[i].interval.ticks;
 	}
 	return true;
 }
 
-static bool join(const struct course *past, double wander, uint64_t mask,
+static bool join(const struct rate_bounds *past, double wander, uint64_t mask,
 		 struct agreement *agreement)
 {
-	struct course joined;
+	struct rate_bounds joined;
 	uint64_t shift_ticks = 0;
 
 	if (!replay(past, wander, mask, agreement, &joined, &shift_ticks))
 		return false;
 	for (size_t i = 0; i < agreement->count; i++)
-		fix_renumber(&agreement->bursts[i], agreement->bursts[i].fix.ticks + shift_ticks);
-	agreement->course = joined;
+		burst_renumber(&agreement->bursts[i],
+			       agreement->bursts[i].interval.ticks + shift_ticks);
+	agreement->bounds = joined;
 	agreement->wander = wander;
 	return true;
 }
 
 /* The least allowance, to within a factor of two, under which it carries on; else infinity. */
-static double wander_needed(const struct course *past, uint64_t mask,
+static double wander_needed(const struct rate_bounds *past, uint64_t mask,
 			    const struct agreement *agreement)
 {
 	double wander = agreement->wander;
-	struct course joined;
+	struct rate_bounds joined;
 	uint64_t shift_ticks = 0;
 
 	while ((wander *= 2) <= 2 * MOST_WANDER)
@@ -57,59 +61,59 @@ static double wander_needed(const struct course *past, uint64_t mask,
 }
 
 /* After a jump the counter runs on as before, while an oscillator that moved has a new rate. */
-static enum verdict judge_miss(const struct course *past, const struct agreement *agreement,
-			       double needed, bool restless)
+static enum continuity judge_miss(const struct rate_bounds *past, const struct agreement *agreement,
+				  double needed, bool is_unsteady)
 {
-	struct rate_range old = past->rate, new = agreement->course.rate;
+	struct rate_range old = past->rate, new = agreement->bounds.rate;
 	double least_change = MAX(new.least - old.most, old.least - new.most) / old.most;
 	double most_change = MAX(new.most - old.least, old.most - new.least) / old.most;
-	int64_t baseline_ns = agreement->course.last.latest_ns - agreement->course.began_ns;
+	int64_t baseline_ns = agreement->bounds.last.latest_ns - agreement->bounds.began_ns;
 
 	if (isinf(needed) || least_change > MOST_WANDER)
-		return VERDICT_BROKE;
-	if (restless || needed <= PLAUSIBLE_FACTOR * agreement->wander ||
+		return CONTINUITY_BROKE;
+	if (is_unsteady || needed <= PLAUSIBLE_FACTOR * agreement->wander ||
 	    least_change >= needed / 8)
-		return VERDICT_WANDERED;
+		return CONTINUITY_WANDERED;
 	if (most_change < needed / 2)
-		return VERDICT_SLIPPED;
+		return CONTINUITY_SLIPPED;
 	if (baseline_ns < LONGEST_WAIT_NS)
-		return VERDICT_TOO_SOON;
-	return needed <= PLAUSIBLE_WANDER ? VERDICT_WANDERED : VERDICT_SLIPPED;
+		return CONTINUITY_TOO_SOON;
+	return needed <= PLAUSIBLE_WANDER ? CONTINUITY_WANDERED : CONTINUITY_SLIPPED;
 }
 
-enum verdict verdict_on(const struct course *past, uint64_t mask, bool restless,
-			struct agreement *agreement)
+enum continuity continuity_judge(const struct rate_bounds *past, uint64_t mask, bool is_unsteady,
+				 struct agreement *agreement)
 {
-	enum verdict verdict;
+	enum continuity continuity;
 	double needed;
 
 	if (join(past, agreement->wander, mask, agreement))
-		return VERDICT_CARRIES_ON;
+		return CONTINUITY_CARRIES_ON;
 	needed = wander_needed(past, mask, agreement);
-	verdict = judge_miss(past, agreement, needed, restless);
+	continuity = judge_miss(past, agreement, needed, is_unsteady);
 	/* Only part of what it can do has been seen, so leave room. */
-	if (verdict == VERDICT_WANDERED && !join(past, 4 * needed, mask, agreement))
-		return VERDICT_BROKE;
-	return verdict;
+	if (continuity == CONTINUITY_WANDERED && !join(past, 4 * needed, mask, agreement))
+		return CONTINUITY_BROKE;
+	return continuity;
 }
 
 /*
- * After long enough the former course would fit anything. So it must also still be sharp enough to
- * tell itself from the interlude: a counter that stayed on that must not fit it by a wide margin.
+ * After long enough the former line would fit anything. So it must also still be sharp enough to
+ * tell itself from the present one: a counter that stayed on that must not fit it by a wide margin.
  */
-bool verdict_returns_to(const struct course *former, const struct course *interlude, uint64_t mask,
-			const struct agreement *agreement)
+bool continuity_returns_to(const struct rate_bounds *former, const struct rate_bounds *present,
+			   uint64_t mask, const struct agreement *agreement)
 {
 	const double margin = 4;
-	struct course joined, blurred = *former;
-	struct fix stayed = course_sharpest_fix(interlude);
+	struct rate_bounds joined, blurred = *former;
+	struct burst_interval stayed = rate_bounds_narrowest(present);
 	uint64_t shift_ticks = 0;
-	int64_t since_ns = agreement->course.last.latest_ns - stayed.latest_ns;
+	int64_t since_ns = agreement->bounds.last.latest_ns - stayed.latest_ns;
 
-	stayed.ticks += (uint64_t)(int64_t)((double)since_ns / rate_middle(interlude->rate));
+	stayed.ticks += (uint64_t)(int64_t)((double)since_ns / rate_middle(present->rate));
 	stayed.earliest_ns += since_ns;
 	stayed.latest_ns += since_ns;
 	return replay(former, agreement->wander, mask, agreement, &joined, &shift_ticks) &&
-	       !(course_place(&blurred, margin * agreement->wander, mask, &stayed) &&
-		 course_advance(&blurred, margin * agreement->wander, &stayed));
+	       !(rate_bounds_place(&blurred, margin * agreement->wander, mask, &stayed) &&
+		 rate_bounds_advance(&blurred, margin * agreement->wander, &stayed));
 }

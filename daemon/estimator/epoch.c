@@ -1,202 +1,198 @@
-/* Decides what each burst means: the next knot, something to hold back, or a new epoch. */
-#include "tracker_private.h"
-
-#include <inttypes.h>
+#include "epoch.h"
 
 #include "continuity.h"
 #include "lib/base/util.h"
 
-#define SILENCE_PERIODS 3
-#define STEADY_KNOTS 16
+#define SILENCE_PERIODS 3 /* one late or lost burst is ordinary */
+#define STEADY_KNOTS 16 /* twice the quick resyncs after a disturbance */
 /* After a silence that ends this far from the forecast, what the filter knew only misleads it. */
 #define LOST_TRACK_NS 1e6
 
-void epoch_resume(struct tracker *tracker, const struct knot *last)
+void epoch_resume(struct epoch *epoch, const struct knot *last)
 {
-	struct fix fix = { last->ticks, last->raw_ns - last->early_ns,
-			   last->raw_ns + last->late_ns };
+	struct burst_interval interval = { last->ticks, last->raw_ns - last->early_ns,
+					   last->raw_ns + last->late_ns };
 	double ns_per_tick = slope_to_double(last->raw_slope);
 	double spread = MIN(last->spread_ppb / 1e9, 0.5);
 
-	course_begin(&tracker->course, last->wander_ppb / 1e9, &fix,
-		     (struct rate_range){ ns_per_tick * (1 - spread), ns_per_tick * (1 + spread) });
-	host_log_resume(&tracker->host_log, last);
-	tracker->on_course = true;
-	tracker->epoch_knots = SIZE_MAX;
-	tracker->warm = !(last->flags & TIMESYNC_KNOT_WARMING_UP);
+	rate_bounds_begin(
+		&epoch->bounds, last->wander_ppb / 1e9, &interval,
+		(struct rate_range){ ns_per_tick * (1 - spread), ns_per_tick * (1 + spread) });
+	host_log_resume(&epoch->host_log, last);
+	epoch->is_open = true;
+	epoch->knots = SIZE_MAX;
+	epoch->warm = !(last->flags & TIMESYNC_KNOT_WARMING_UP);
 }
 
-static bool has_only_paused(const struct tracker *tracker, uint32_t epoch, uint64_t ticks)
+static bool has_only_paused(const struct epoch *epoch, uint32_t number, uint64_t ticks)
 {
-	const struct knot *last = &tracker->maker.last;
+	const struct knot *last = &epoch->maker.last;
 
-	return last->epoch && last->epoch != epoch && last->boot_tag == tracker->config.boot_tag &&
-	       tracker->stuck_ticks >= MAX(last->ticks, 1) && tracker->stuck_ticks <= ticks;
+	return last->epoch && last->epoch != number && last->boot_tag == epoch->config.boot_tag &&
+	       epoch->stuck_ticks >= MAX(last->ticks, 1) && epoch->stuck_ticks <= ticks;
 }
 
-/* @tracker->course has taken the burst already. One that was held back predicts nothing. */
-static void publish(struct tracker *tracker, const struct vetted_burst *burst, uint32_t epoch,
+/* @epoch->bounds has taken the burst already. One that was held back predicts nothing. */
+static void publish(struct epoch *epoch, const struct vetted_burst *burst, uint32_t number,
 		    bool was_held, struct tracker_result *out)
 {
 	struct knot_terms terms = {
-		.host_log = &tracker->host_log,
-		.rate = tracker->course.rate,
-		.wander = tracker->allowance.wander,
-		.step_ticks = tracker->shape.step_ticks,
-		.step_is_unseen = tracker->step_finder.is_blind && tracker->config.step_ticks <= 1,
-		.rate_known_ns = tracker->course.last.latest_ns,
-		.heading = { .epoch = epoch,
-			     .bits = (uint16_t)tracker->config.bits,
-			     .boot_tag = tracker->config.boot_tag },
+		.host_log = &epoch->host_log,
+		.rate = epoch->bounds.rate,
+		.wander = epoch->allowance.wander,
+		.mode = epoch->config.mode,
+		.shape = epoch->shape,
+		.rate_known_ns = epoch->bounds.last.latest_ns,
+		.heading = { .epoch = number,
+			     .bits = (uint16_t)epoch->config.bits,
+			     .boot_tag = epoch->config.boot_tag },
 	};
 
-	tracker->warm |= course_is_mature(&tracker->course, tracker->allowance.wander);
-	if (!tracker->warm)
+	epoch->warm |= rate_bounds_is_mature(&epoch->bounds, epoch->allowance.wander);
+	if (!epoch->warm)
 		terms.heading.flags = TIMESYNC_KNOT_WARMING_UP;
-	if (has_only_paused(tracker, epoch, burst->fix.ticks))
+	if (has_only_paused(epoch, number, burst->interval.ticks))
 		terms.heading.flags |= KNOT_AFTER_PAUSE;
-	tracker->stuck_ticks = 0;
+	epoch->stuck_ticks = 0;
 	terms.heading.lifetime_ms =
-		was_held ?
-			0 :
-			(uint32_t)(pace_lifetime_ns(&tracker->pace, &tracker->config) / NS_PER_MS);
-	knot_maker_add(&tracker->maker, burst, &terms);
-	tracker->open_readings -= burst->count;
-	out->knots[out->knot_count++] = tracker->maker.last;
-	tracker->epoch_knots += tracker->epoch_knots < SIZE_MAX;
+		was_held ? 0 :
+			   (uint32_t)(pace_lifetime_ns(&epoch->pace, &epoch->config) / NS_PER_MS);
+	assert(out->knot_count < TRACKER_MAX_KNOTS && epoch->open_readings >= burst->count);
+	knot_maker_add(&epoch->maker, burst, &terms);
+	epoch->open_readings -= burst->count;
+	out->knots[out->knot_count++] = epoch->maker.last;
+	epoch->knots += epoch->knots < SIZE_MAX;
 	if (was_held)
 		return;
 
-	host_log_forget_before(&tracker->host_log, tracker->maker.last.raw_ns);
-	candidate_clear(&tracker->candidate);
-	tracker->forecast_valid = true;
+	host_log_forget_before(&epoch->host_log, epoch->maker.last.raw_ns);
+	held_clear(&epoch->held);
+	epoch->forecast_valid = true;
 }
 
-/* Whether a fix may fit only because a silence has widened the tolerance. */
-static bool is_doubtful(const struct tracker *tracker, int64_t silence_ns, double miss_ns)
+/* Whether an interval may fit only because a silence has widened the tolerance. */
+static bool is_doubtful(const struct epoch *epoch, int64_t silence_ns, double miss_ns)
 {
-	const struct course *course = &tracker->course;
-	int64_t usual_ns = pace_usual_ns(&tracker->pace, &tracker->config);
-	double doubt = course->rate.most / course->rate.least - 1;
+	const struct rate_bounds *bounds = &epoch->bounds;
+	int64_t usual_ns = pace_usual_ns(&epoch->pace, &epoch->config);
+	double doubt = bounds->rate.most / bounds->rate.least - 1;
 
 	return silence_ns > SILENCE_PERIODS * usual_ns ||
-	       miss_ns > (double)(course->last.latest_ns - course->last.earliest_ns) +
-				 (doubt + 2 * wander_over(tracker->allowance.wander, usual_ns)) *
+	       miss_ns > (double)(bounds->last.latest_ns - bounds->last.earliest_ns) +
+				 (doubt + 2 * wander_over(epoch->allowance.wander, usual_ns)) *
 					 (double)usual_ns;
 }
 
-bool epoch_follow(struct tracker *tracker, const struct sighting *sighting,
-		  struct tracker_result *out)
+bool epoch_follow(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
 {
-	struct course *course = &tracker->course;
-	int64_t now_ns = sighting_end_ns(sighting);
-	int64_t silence_ns = now_ns - course->last.latest_ns;
+	struct rate_bounds *bounds = &epoch->bounds;
+	int64_t now_ns = raw_burst_end_ns(raw);
+	int64_t silence_ns = now_ns - bounds->last.latest_ns;
 	struct vetted_burst burst;
-	struct fix fix;
+	struct burst_interval interval;
 	double miss_ns;
 
-	tracker->only_doubtful = false;
-	if (!fix_vet(sighting, &tracker->shape,
-		     course_rate_at(course, tracker->allowance.wander, now_ns), &burst))
+	epoch->only_doubtful = false;
+	if (!burst_vet(raw, &epoch->shape, rate_bounds_at(bounds, epoch->allowance.wander, now_ns),
+		       &burst))
 		return false;
-	fix = burst.fix;
-	if (course_has_passed(course, tracker->allowance.wander, tracker->shape.mask, &fix)) {
-		tracker->open_readings -= burst.count;
+	interval = burst.interval;
+	if (rate_bounds_has_passed(bounds, epoch->allowance.wander, epoch->shape.mask, &interval)) {
+		epoch->open_readings -= burst.count;
 		out->problem = "the readings show nothing later than the last knot";
 		out->awaits_confirmation = true;
 		return true;
 	}
-	if (!course_place(course, tracker->allowance.wander, tracker->shape.mask, &fix))
+	if (!rate_bounds_place(bounds, epoch->allowance.wander, epoch->shape.mask, &interval))
 		return false;
-	miss_ns = knot_maker_miss_ns(&tracker->maker, &fix);
-	tracker->only_doubtful = is_doubtful(tracker, silence_ns, miss_ns);
-	if (tracker->only_doubtful || !course_advance(course, tracker->allowance.wander, &fix))
+	miss_ns = knot_maker_miss_ns(&epoch->maker, &interval);
+	epoch->only_doubtful = is_doubtful(epoch, silence_ns, miss_ns);
+	if (epoch->only_doubtful ||
+	    !rate_bounds_advance(bounds, epoch->allowance.wander, &interval))
 		return false;
 
-	fix_renumber(&burst, fix.ticks);
-	publish(tracker, &burst, tracker->maker.last.epoch, false, out);
-	allowance_relax(&tracker->allowance, silence_ns, miss_ns);
+	burst_renumber(&burst, interval.ticks);
+	publish(epoch, &burst, epoch->maker.last.epoch, false, out);
+	allowance_relax(&epoch->allowance, silence_ns, miss_ns);
 	return true;
 }
 
-static void begin_epoch(struct tracker *tracker, const struct agreement *agreement,
-			enum verdict verdict, struct tracker_result *out)
+static void begin_epoch(struct epoch *epoch, const struct agreement *agreement,
+			enum continuity continuity, struct tracker_result *out)
 {
-	uint32_t epoch = tracker->maker.last.epoch;
 	/* No third burst ever bore those two out. */
-	bool false_start = verdict != VERDICT_BROKE && tracker->epoch_knots == 2;
+	bool false_start = continuity != CONTINUITY_BROKE && epoch->knots == 2;
 
-	if (false_start || (tracker->on_course && tracker->has_former &&
-			    verdict_returns_to(&tracker->former, &tracker->course,
-					       tracker->shape.mask, agreement))) {
-		out->retract_count = tracker->epoch_knots;
-		GIVE_NOTICE(tracker, out,
-			    "the readings of epoch %" PRIu32 " proved false, and it is withdrawn",
-			    epoch);
+	if (false_start ||
+	    (epoch->is_open && epoch->has_former &&
+	     continuity_returns_to(&epoch->former, &epoch->bounds, epoch->shape.mask, agreement))) {
+		out->retract_count = epoch->knots;
+		out->notice = "the last epoch's readings proved false, and it is withdrawn";
 	}
-	tracker->candidate.needs_third |= false_start;
-	tracker->has_former = tracker->on_course && !out->retract_count;
-	tracker->former = tracker->course;
-	tracker->on_course = true;
-	tracker->epoch_knots = 0;
-	tracker->warm = false;
+	epoch->held.needs_third |= false_start;
+	epoch->has_former = epoch->is_open && !out->retract_count;
+	epoch->former = epoch->bounds;
+	epoch->is_open = true;
+	epoch->knots = 0;
+	epoch->warm = false;
 }
 
-static void weigh(struct tracker *tracker, struct agreement *agreement, struct tracker_result *out)
+static void take_agreement(struct epoch *epoch, struct agreement *agreement,
+			   struct tracker_result *out)
 {
-	enum verdict verdict = VERDICT_BROKE;
-	uint32_t epoch = tracker->maker.last.epoch;
+	enum continuity continuity = CONTINUITY_BROKE;
+	uint32_t number = epoch->maker.last.epoch;
 	struct agreement joined = *agreement;
 	/* It had trouble holding a line at the start, and has not been steady for long. */
-	bool restless = tracker->candidate.has_bent && tracker->epoch_knots < STEADY_KNOTS;
+	bool is_unsteady = epoch->held.has_bent && epoch->knots < STEADY_KNOTS;
 
-	if (tracker->on_course)
-		verdict = verdict_on(&tracker->course, tracker->shape.mask, restless, &joined);
-	if (verdict == VERDICT_TOO_SOON) {
-		candidate_wait(&tracker->candidate);
+	if (epoch->is_open)
+		continuity =
+			continuity_judge(&epoch->bounds, epoch->shape.mask, is_unsteady, &joined);
+	if (continuity == CONTINUITY_TOO_SOON) {
+		held_wait(&epoch->held);
 		return;
 	}
-	if (verdict == VERDICT_CARRIES_ON ||
-	    (verdict == VERDICT_WANDERED && tracker->epoch_knots > 2)) {
+	if (continuity == CONTINUITY_CARRIES_ON ||
+	    (continuity == CONTINUITY_WANDERED && epoch->knots > 2)) {
 		agreement = &joined;
 	} else {
-		begin_epoch(tracker, agreement, verdict, out);
-		epoch++;
+		begin_epoch(epoch, agreement, continuity, out);
+		number++;
 	}
-	if (verdict != VERDICT_CARRIES_ON ||
-	    knot_maker_miss_ns(&tracker->maker, &agreement->bursts[0].fix) > LOST_TRACK_NS) {
-		filter_reset(tracker->maker.filter);
-		pace_disturb(&tracker->pace);
+	if (continuity != CONTINUITY_CARRIES_ON ||
+	    knot_maker_miss_ns(&epoch->maker, &agreement->bursts[0].interval) > LOST_TRACK_NS) {
+		epoch->maker.filter.running = false;
+		pace_disturb(&epoch->pace);
 	}
-	tracker->course = agreement->course;
-	allowance_raise(&tracker->allowance, agreement->wander);
+	epoch->bounds = agreement->bounds;
+	allowance_raise(&epoch->allowance, agreement->wander);
 	for (size_t i = 0; i < agreement->count; i++)
-		publish(tracker, &agreement->bursts[i], epoch, i + 1 < agreement->count, out);
+		publish(epoch, &agreement->bursts[i], number, i + 1 < agreement->count, out);
 }
 
-void epoch_hold_back(struct tracker *tracker, const struct sighting *sighting,
-		     struct tracker_result *out)
+void epoch_hold_back(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
 {
 	/* Not widened for a silence: that would let a false burst pass for a change of rate. */
-	struct rate_range known_rate = rate_widen(tracker->course.rate, tracker->allowance.wander);
+	struct rate_range known_rate = rate_widen(epoch->bounds.rate, epoch->allowance.wander);
 	struct expectation expected = {
-		.shape = tracker->shape,
-		.wander = tracker->allowance.wander,
-		.nominal_ns_per_tick = 1e9 / tracker->config.nominal_hz,
-		.known_rate = tracker->on_course ? &known_rate : NULL,
+		.shape = epoch->shape,
+		.wander = epoch->allowance.wander,
+		.nominal_ns_per_tick = 1e9 / epoch->config.nominal_hz,
+		.known_rate = epoch->is_open ? &known_rate : NULL,
 	};
 	struct agreement agreement;
 
-	if (!tracker->candidate.count)
-		pace_disturb(&tracker->pace);
-	tracker->forecast_valid = false;
-	if (candidate_offer(&tracker->candidate, sighting, &expected, &agreement))
-		weigh(tracker, &agreement, out);
-	tracker->open_readings -= tracker->candidate.spare_readings;
-	tracker->candidate.spare_readings = 0;
+	if (!epoch->held.count)
+		pace_disturb(&epoch->pace);
+	epoch->forecast_valid = false;
+	if (held_offer(&epoch->held, raw, &expected, &agreement))
+		take_agreement(epoch, &agreement, out);
+	epoch->open_readings -= epoch->held.spare_readings;
+	epoch->held.spare_readings = 0;
 	if (out->knot_count)
 		return;
 	out->awaits_confirmation = true;
-	out->problem = tracker_is_suspicious(tracker) ? "the last readings break with the past" :
-							"waiting for bursts that agree";
+	out->problem = epoch_is_suspect(epoch) ? "the last readings break with the past" :
+						 "waiting for bursts that agree";
 }

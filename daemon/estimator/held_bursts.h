@@ -3,14 +3,14 @@
 
 #include "rate_bounds.h"
 
-#define CANDIDATE_BURSTS 3
+#define MOST_HELD 3
 /* The fastest wander that is still taken for an oscillator's own, as a fraction a second. */
 #define MOST_WANDER 2000e-6
 
 /* All zero to begin. */
-struct candidate {
+struct held_bursts {
 	size_t count;
-	struct sighting held[CANDIDATE_BURSTS];
+	struct raw_burst bursts[MOST_HELD];
 	size_t spare_readings; /* let go for coming too soon, through no fault of theirs */
 	unsigned int bends; /* how often three bursts were refused just for not lying on a line */
 	bool has_bent; /* that has happened, now or before */
@@ -27,18 +27,18 @@ struct expectation {
 /* Bursts that agree, numbered from the first one's own value. */
 struct agreement {
 	size_t count;
-	struct vetted_burst bursts[CANDIDATE_BURSTS];
-	struct course course;
+	struct vetted_burst bursts[MOST_HELD];
+	struct rate_bounds bounds;
 	double wander; /* more than expected, if nothing else makes them agree */
 };
 
-/* After true, the caller clears the candidate or asks it to wait. */
-bool candidate_offer(struct candidate *candidate, const struct sighting *sighting,
-		     const struct expectation *expected, struct agreement *out);
+/* After true, the caller clears the held or asks it to wait. */
+bool held_offer(struct held_bursts *held, const struct raw_burst *raw,
+		const struct expectation *expected, struct agreement *out);
 /* The rate that the held bursts and @next show alike, before any of them has been vetted. */
-double candidate_rough_ns_per_tick(const struct candidate *candidate, const struct sighting *next,
-				   double otherwise);
+double held_rough_ns_per_tick(const struct held_bursts *held, const struct raw_burst *next,
+			      double otherwise);
 /* Lets a later burst take the newest one's place, for a longer baseline. */
-void candidate_wait(struct candidate *candidate);
-size_t candidate_readings(const struct candidate *candidate);
-void candidate_clear(struct candidate *candidate);
+void held_wait(struct held_bursts *held);
+size_t held_readings(const struct held_bursts *held);
+void held_clear(struct held_bursts *held);

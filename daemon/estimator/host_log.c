@@ -8,10 +8,9 @@
 
 /* A slew that the kernel has stopped reporting goes on until the end of that second. */
 #define LINGER_NS (1100 * NS_PER_MS)
-#define LEAST_MEASURED_SPAN_NS (5 * NS_PER_MS)
-/* Steps up to this size are absorbed in the brackets, since some sandboxes make them all the time.
- */
-#define LARGEST_NUDGE_NS (100 * NS_PER_US)
+#define LEAST_MEASURED_SPAN_NS (5 * NS_PER_MS) /* over less, noise looks like 10 ppm of slew */
+/* Steps up to this size go into the brackets, since some sandboxes make them all the time. */
+#define LARGEST_SMALL_STEP_NS (100 * NS_PER_US)
 
 static double slope_between(const struct host_point *from, const struct host_point *to)
 {
@@ -58,8 +57,8 @@ static void latch_offsets(struct host_log *log, const struct host_sample *sample
 
 	latch(&log->boottime, sample->boottime_offset_ns, sample->boottime_doubt_ns, first);
 	log->stepped_ns += (uint64_t)llabs(step_ns);
-	if (llabs(step_ns) <= LARGEST_NUDGE_NS) {
-		log->nudged_ns += llabs(step_ns);
+	if (llabs(step_ns) <= LARGEST_SMALL_STEP_NS) {
+		log->small_steps_ns += llabs(step_ns);
 	} else {
 		bool is_alone = !log->step_seen_ns ||
 				sample->monotonic_ns - log->step_seen_ns > LATEST_PUSH_NS;
@@ -72,7 +71,7 @@ static void latch_offsets(struct host_log *log, const struct host_sample *sample
 /* Without the kernel's word, a slew is known only once two spans in a row have shown it. */
 static void infer_slew(struct host_log *log, struct host_point *point)
 {
-	const double most_noise = 20e-6;
+	const double most_noise = 20e-6; /* small beside the 500 ppm that is allowed anyway */
 	const struct host_point *previous = host_log_newest(log);
 	double measured = slope_between(previous, point);
 	double noise =
@@ -176,11 +175,10 @@ void host_log_add(struct host_log *log, const struct host_sample *sample, int64_
 		.slew = sample->slew_ppb / 1e9,
 	};
 
-	/* A log of readings has one clock, so there is nothing to keep. */
-	if (sample->doubt_ns == 0 || (log->count && point.raw_ns <= host_log_newest(log)->raw_ns))
+	if (log->count && point.raw_ns <= host_log_newest(log)->raw_ns)
 		return;
 	latch_offsets(log, sample);
-	point.nudged_ns = log->nudged_ns;
+	point.small_steps_ns = log->small_steps_ns;
 	log->kernel_is_silent = sample->slew_doubt_ppb == HOST_SLEW_UNKNOWN;
 	point.slew_doubt = log->kernel_is_silent ? MOST_SLEW : sample->slew_doubt_ppb / 1e9;
 	if (log->count) {

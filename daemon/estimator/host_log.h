@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "tracker.h"
+#include "tracker_types.h"
 #include "lib/base/util.h"
 
 #define HOST_LOG_POINTS 16
-#define LATEST_PUSH_NS (6 * NS_PER_S)
+#define LATEST_PUSH_NS (6 * NS_PER_S) /* the daemon refuses pushes older than five */
 /* The kernel's limits added up: tick 10%, the PLL an eighth, frequency and adjtime 500 ppm each. */
 #define MOST_SLEW 0.23
 #define ADJTIME_SLEW 500e-6
@@ -22,7 +22,7 @@ struct host_point {
 	double doubt_ns;
 	double slew;
 	double slew_doubt;
-	int64_t nudged_ns; /* the sizes of all small steps so far, added up */
+	int64_t small_steps_ns; /* the sizes of all small steps so far, added up */
 	double bow_ns; /* how far the gain may have been from a straight line across the span */
 	double swing; /* how far the slew may have been from @slew during it */
 };
@@ -40,7 +40,7 @@ struct host_log {
 	struct host_offset realtime;
 	struct host_offset boottime;
 	uint64_t stepped_ns;
-	int64_t nudged_ns;
+	int64_t small_steps_ns;
 	int64_t step_ns; /* the last large step, or 0 if several came close together */
 	int64_t step_seen_ns; /* CLOCK_MONOTONIC of the first sample after it */
 	bool kernel_is_silent; /* about its slew */

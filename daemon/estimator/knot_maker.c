@@ -7,7 +7,7 @@
 
 /* Times are cut to whole nanoseconds here and again in a conversion. */
 #define ROUNDING_NS 2
-#define MISS_ROOM 1.5
+#define MISS_ROOM 1.5 /* a miss is measured to the interval's edge, so it is only the least */
 
 static uint32_t round_up_32(double value)
 {
@@ -19,12 +19,13 @@ static uint64_t round_up_64(double value)
 	return (uint64_t)MIN(ceil(value), 0x1p60);
 }
 
-double knot_maker_miss_ns(const struct knot_maker *maker, const struct fix *fix)
+double knot_maker_miss_ns(const struct knot_maker *maker, const struct burst_interval *interval)
 {
 	const struct knot *last = &maker->last;
-	double foretold_ns = (double)(fix->ticks - last->ticks) * slope_to_double(last->raw_slope);
-	double too_soon_ns = (double)(fix->earliest_ns - last->raw_ns) - foretold_ns;
-	double too_late_ns = foretold_ns - (double)(fix->latest_ns - last->raw_ns);
+	double foretold_ns =
+		(double)(interval->ticks - last->ticks) * slope_to_double(last->raw_slope);
+	double too_soon_ns = (double)(interval->earliest_ns - last->raw_ns) - foretold_ns;
+	double too_late_ns = foretold_ns - (double)(interval->latest_ns - last->raw_ns);
 
 	return MAX(MAX(too_soon_ns, too_late_ns), 0);
 }
@@ -35,17 +36,17 @@ static struct filter_estimate estimate(struct knot_maker *maker, const struct ve
 	struct filter_burst input = {
 		.readings = burst->readings,
 		.count = burst->count,
-		.step_ticks = terms->step_is_unseen ? 1 : terms->step_ticks,
-		.ticks = burst->fix.ticks,
-		.earliest_ns = burst->fix.earliest_ns,
-		.latest_ns = burst->fix.latest_ns,
+		.step_ticks = terms->shape.step_is_assumed ? 1 : terms->shape.step_ticks,
+		.ticks = burst->interval.ticks,
+		.earliest_ns = burst->interval.earliest_ns,
+		.latest_ns = burst->interval.latest_ns,
 		.ns_per_tick = rate_middle(terms->rate),
 		.rate_doubt =
 			(terms->rate.most - terms->rate.least) / (2 * rate_middle(terms->rate)),
 	};
 	struct filter_estimate guess;
 
-	filter_update(maker->filter, &input, &guess);
+	filter_update(&maker->filter, &input, &guess);
 	guess.ns = CLAMP(guess.ns, input.earliest_ns, input.latest_ns);
 	guess.ns_per_tick = CLAMP(guess.ns_per_tick, terms->rate.least, terms->rate.most);
 	return guess;
@@ -59,7 +60,7 @@ static void set_times(struct knot *knot, const struct knot *previous, int64_t ra
 	double stretch = 1 + MAX(host->slew, 0);
 	double early_ns, late_ns, raised_ns;
 
-	knot->ticks = burst->fix.ticks;
+	knot->ticks = burst->interval.ticks;
 	knot->raw_ns = previous ? MAX(raw_ns, previous->raw_ns + 1) : raw_ns;
 	knot->monotonic_ns = host_view_monotonic_ns(host, knot->raw_ns);
 	raised_ns = previous ? (double)MAX(previous->monotonic_ns + 1 - knot->monotonic_ns, 0) : 0;
@@ -67,8 +68,8 @@ static void set_times(struct knot *knot, const struct knot *previous, int64_t ra
 	knot->realtime_ns = knot->monotonic_ns + host->realtime_offset_ns;
 	knot->boottime_ns = knot->monotonic_ns + host->boottime_offset_ns;
 
-	early_ns = (double)(knot->raw_ns - burst->fix.earliest_ns);
-	late_ns = (double)MAX(burst->fix.latest_ns - knot->raw_ns, 0) + step_ns;
+	early_ns = (double)(knot->raw_ns - burst->interval.earliest_ns);
+	late_ns = (double)MAX(burst->interval.latest_ns - knot->raw_ns, 0) + step_ns;
 	knot->early_ns = round_up_32(early_ns * stretch + raised_ns + ROUNDING_NS);
 	knot->late_ns = round_up_32(late_ns * stretch + step_ns * host->spread + ROUNDING_NS);
 	knot->bracket_ns = round_up_32((double)burst->bracket_ns);
@@ -98,7 +99,7 @@ static void set_bows(struct knot *knot, const struct knot_maker *maker,
 	int64_t span_ns = knot->raw_ns + knot->late_ns - previous->raw_ns + previous->early_ns;
 	/* The miss covers a rate that jumped by more than was allowed, if it did so just once. */
 	double bow_ns =
-		wander_bow_ns(terms->wander, span_ns) + knot_maker_miss_ns(maker, &burst->fix);
+		wander_bow_ns(terms->wander, span_ns) + knot_maker_miss_ns(maker, &burst->interval);
 	double margin_ns = bow_ns + MAX(MAX(knot->early_ns, knot->late_ns),
 					MAX(previous->early_ns, previous->late_ns));
 	double mean_slew = (double)(knot->monotonic_ns - previous->monotonic_ns) /
@@ -129,8 +130,7 @@ static void allow_for_miss(struct knot *knot, const struct knot *previous, doubl
 	knot->spread_ppb = round_up_32(knot->spread_ppb + MISS_ROOM * miss_ns / span_ns * 1e9);
 }
 
-/* So that a log is covered from its first reading. It has one clock, so all its times move alike.
- */
+/* So that a log is covered from its first reading. Its one clock gives all four times. */
 static void move_to_first_reading(struct knot *knot, const struct vetted_burst *burst,
 				  const struct knot_terms *terms)
 {
@@ -155,14 +155,17 @@ void knot_maker_add(struct knot_maker *maker, const struct vetted_burst *burst,
 	const struct knot *previous = knot.epoch == maker->last.epoch ? &maker->last : NULL;
 	struct filter_estimate guess = estimate(maker, burst, terms);
 
-	set_times(&knot, previous, guess.ns, burst, (double)terms->step_ticks * terms->rate.most);
+	set_times(&knot, previous, guess.ns, burst,
+		  (double)terms->shape.step_ticks * terms->rate.most);
 	set_forecast(&knot, guess.ns_per_tick, &burst->host, terms);
 	if (previous) {
+		assert(knot.ticks > previous->ticks && knot.monotonic_ns > previous->monotonic_ns);
 		/* One that was held back has been borne out already. */
 		if (knot.lifetime_ms)
-			allow_for_miss(&knot, previous, knot_maker_miss_ns(maker, &burst->fix));
+			allow_for_miss(&knot, previous,
+				       knot_maker_miss_ns(maker, &burst->interval));
 		set_bows(&knot, maker, burst, terms);
-	} else if (!terms->host_log->count) {
+	} else if (terms->mode == TRACKER_LOGGED) {
 		move_to_first_reading(&knot, burst, terms);
 	}
 	knot_link(&knot, previous);

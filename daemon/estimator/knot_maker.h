@@ -7,23 +7,23 @@
 /* What a knot needs beside its burst. */
 struct knot_terms {
 	const struct host_log *host_log;
+	enum tracker_mode mode;
 	struct rate_range rate;
 	int64_t rate_known_ns; /* when @rate holds; after the burst, if that was held back */
 	double wander;
-	uint64_t step_ticks;
-	bool step_is_unseen; /* it is allowed for in the margins, but must not shift the guess */
+	struct counter_shape shape;
 	struct knot heading; /* epoch, flags, bits, boot_tag and lifetime_ms */
 };
 
 struct knot_maker {
-	struct filter *filter;
+	struct filter filter;
 	struct knot last; /* its epoch is 0 before the first */
 	struct host_view last_host;
 	bool rate_is_moving;
 };
 
-/* How far a fix of the present epoch lies from where the last knot foretold it. */
-double knot_maker_miss_ns(const struct knot_maker *maker, const struct fix *fix);
+/* How far an interval of the present epoch lies from where the last knot foretold it. */
+double knot_maker_miss_ns(const struct knot_maker *maker, const struct burst_interval *interval);
 
 /* The new knot becomes @maker->last. */
 void knot_maker_add(struct knot_maker *maker, const struct vetted_burst *burst,

@@ -4,8 +4,8 @@
 
 /* The page holds a fixed number of knots, and must reach back an hour. */
 #define KNOTS_PER_PERIOD 1.5
-#define MOST_KNOTS_OWED 24
-#define LIFETIME_PERIODS 10
+#define MOST_EXCESS_KNOTS 24 /* the quick resyncs after three disturbances */
+#define LIFETIME_PERIODS 10 /* outlasts a stall or a restart of the daemon */
 
 void pace_note_burst(struct pace *pace, const struct tracker_config *config, int64_t raw_ns)
 {
@@ -15,10 +15,10 @@ void pace_note_burst(struct pace *pace, const struct tracker_config *config, int
 	pace->last_burst_ns = raw_ns;
 	if (pace->bursts == 1)
 		pace_disturb(pace);
-	if (config->period_ns)
-		pace->knots_owed -=
+	if (config->mode == TRACKER_POLLED)
+		pace->excess_knots -=
 			KNOTS_PER_PERIOD * (double)interval_ns / (double)config->period_ns;
-	pace->knots_owed = MAX(pace->knots_owed, 0);
+	pace->excess_knots = MAX(pace->excess_knots, 0);
 }
 
 void pace_disturb(struct pace *pace)
@@ -36,8 +36,8 @@ int64_t pace_next_ns(struct pace *pace, const struct tracker_config *config, siz
 	if (rate_is_moving)
 		next_ns = MIN(next_ns, config->period_ns / 2);
 	/* Knots that clients ask for count too, but leave no lasting debt. */
-	pace->knots_owed = MIN(pace->knots_owed + (double)new_knots, 2 * MOST_KNOTS_OWED);
-	if (new_knots && pace->knots_owed > MOST_KNOTS_OWED)
+	pace->excess_knots = MIN(pace->excess_knots + (double)new_knots, 2 * MOST_EXCESS_KNOTS);
+	if (new_knots && pace->excess_knots > MOST_EXCESS_KNOTS)
 		next_ns = MAX(next_ns, (int64_t)((double)(config->period_ns * (int64_t)new_knots) /
 						 KNOTS_PER_PERIOD));
 	return CLAMP(next_ns, least_ns, config->period_ns);
@@ -57,7 +57,7 @@ static int64_t observed_ns(const struct pace *pace)
 
 int64_t pace_usual_ns(const struct pace *pace, const struct tracker_config *config)
 {
-	int64_t usual_ns = config->period_ns ? config->period_ns : observed_ns(pace);
+	int64_t usual_ns = config->mode == TRACKER_POLLED ? config->period_ns : observed_ns(pace);
 
 	return CLAMP(usual_ns, NS_PER_S, NS_PER_DAY);
 }

@@ -1,7 +1,7 @@
 /* When to resync next, and how far apart bursts usually are. */
 #pragma once
 
-#include "tracker.h"
+#include "tracker_types.h"
 
 #define PACE_INTERVALS 8
 
@@ -11,7 +11,7 @@ struct pace {
 	int64_t last_burst_ns;
 	int64_t intervals_ns[PACE_INTERVALS];
 	int64_t disturbed_ns;
-	double knots_owed; /* how far the knots so far are ahead of their average ration */
+	double excess_knots; /* how far the knots so far are ahead of their average ration */
 };
 
 void pace_note_burst(struct pace *pace, const struct tracker_config *config, int64_t raw_ns);

@@ -34,40 +34,41 @@ struct rate_range rate_widen(struct rate_range rate, double change)
 }
 
 /* A longer baseline dilutes the brackets, but lets more wander in. */
-static int64_t best_baseline_ns(const struct course *course, double wander)
+static int64_t best_baseline_ns(const struct rate_bounds *bounds, double wander)
 {
-	double width_s = (double)(course->last.latest_ns - course->last.earliest_ns) / 1e9;
+	double width_s = (double)(bounds->last.latest_ns - bounds->last.earliest_ns) / 1e9;
 
 	return (int64_t)(CLAMP(sqrt(2 * width_s / wander), 1, 3600) * 1e9);
 }
 
-void course_begin(struct course *course, double wander, const struct fix *fix,
-		  struct rate_range rate)
+void rate_bounds_begin(struct rate_bounds *bounds, double wander,
+		       const struct burst_interval *interval, struct rate_range rate)
 {
-	course->last = course->anchors[0] = *fix;
-	course->anchors_taken = 1;
-	course->rate = rate;
-	course->wander = wander;
-	course->began_ns = fix->latest_ns;
+	assert(interval->earliest_ns <= interval->latest_ns && wander > 0);
+	bounds->last = bounds->anchors[0] = *interval;
+	bounds->anchors_taken = 1;
+	bounds->rate = rate;
+	bounds->wander = wander;
+	bounds->began_ns = interval->latest_ns;
 }
 
-struct rate_range course_rate_at(const struct course *course, double wander, int64_t raw_ns)
+struct rate_range rate_bounds_at(const struct rate_bounds *bounds, double wander, int64_t raw_ns)
 {
-	double age_s = (double)(raw_ns - course->last.earliest_ns) / 1e9;
+	double age_s = (double)(raw_ns - bounds->last.earliest_ns) / 1e9;
 	double change = wander * MAX(age_s, 0);
 
 	/* A larger allowance would have left a wider range to start from. */
-	if (wander > course->wander)
-		change += wander_over(wander - course->wander, best_baseline_ns(course, wander));
-	return rate_widen(course->rate, change);
+	if (wander > bounds->wander)
+		change += wander_over(wander - bounds->wander, best_baseline_ns(bounds, wander));
+	return rate_widen(bounds->rate, change);
 }
 
-struct fix course_sharpest_fix(const struct course *course)
+struct burst_interval rate_bounds_narrowest(const struct rate_bounds *bounds)
 {
-	struct fix best = course->last;
+	struct burst_interval best = bounds->last;
 
-	for (size_t i = 0; i < MIN(course->anchors_taken, COURSE_ANCHORS); i++) {
-		const struct fix *anchor = &course->anchors[i];
+	for (size_t i = 0; i < MIN(bounds->anchors_taken, RATE_ANCHORS); i++) {
+		const struct burst_interval *anchor = &bounds->anchors[i];
 
 		if (anchor->latest_ns - anchor->earliest_ns < best.latest_ns - best.earliest_ns)
 			best = *anchor;
@@ -75,72 +76,75 @@ struct fix course_sharpest_fix(const struct course *course)
 	return best;
 }
 
-bool course_has_passed(const struct course *course, double wander, uint64_t mask,
-		       const struct fix *fix)
+bool rate_bounds_has_passed(const struct rate_bounds *bounds, double wander, uint64_t mask,
+			    const struct burst_interval *interval)
 {
-	int64_t span_ns = course->last.latest_ns - fix->earliest_ns;
-	struct rate_range rate = rate_widen(course->rate, wander_over(wander, span_ns));
+	int64_t span_ns = bounds->last.latest_ns - interval->earliest_ns;
+	struct rate_range rate = rate_widen(bounds->rate, wander_over(wander, span_ns));
 	double slack_ticks = (double)span_ns / rate.least - (double)span_ns / rate.most;
-	struct fix last = course->last;
+	struct burst_interval last = bounds->last;
 
 	/* Far enough back, as after a step in a log, a counter that wraps would fit by chance. */
 	return span_ns >= 0 && 1000 * slack_ticks < (double)mask &&
-	       fix_count_wraps(fix, &last, mask, rate);
+	       interval_count_wraps(interval, &last, mask, rate);
 }
 
-bool course_place(const struct course *course, double wander, uint64_t mask, struct fix *fix)
+bool rate_bounds_place(const struct rate_bounds *bounds, double wander, uint64_t mask,
+		       struct burst_interval *interval)
 {
 	int64_t halfway_ns =
-		course->last.earliest_ns + (fix->latest_ns - course->last.earliest_ns) / 2;
+		bounds->last.earliest_ns + (interval->latest_ns - bounds->last.earliest_ns) / 2;
 
-	return fix_count_wraps(&course->last, fix, mask,
-			       course_rate_at(course, wander, halfway_ns));
+	return interval_count_wraps(&bounds->last, interval, mask,
+				    rate_bounds_at(bounds, wander, halfway_ns));
 }
 
-static void narrow_rate(struct rate_range *rate, double wander, const struct fix *from,
-			const struct fix *to)
+static void narrow_rate(struct rate_range *rate, double wander, const struct burst_interval *from,
+			const struct burst_interval *to)
 {
 	double change = wander_over(wander, to->latest_ns - from->earliest_ns);
-	struct rate_range measured = rate_widen(fix_mean_rate(from, to), change);
+	struct rate_range measured = rate_widen(interval_mean_rate(from, to), change);
 
 	rate->least = MAX(rate->least, measured.least);
 	rate->most = MIN(rate->most, measured.most);
 }
 
-bool course_advance(struct course *course, double wander, const struct fix *fix)
+bool rate_bounds_advance(struct rate_bounds *bounds, double wander,
+			 const struct burst_interval *interval)
 {
-	const struct fix *newest = &course->anchors[(course->anchors_taken - 1) % COURSE_ANCHORS];
-	struct rate_range rate = course_rate_at(course, wander, fix->latest_ns);
+	const struct burst_interval *newest =
+		&bounds->anchors[(bounds->anchors_taken - 1) % RATE_ANCHORS];
+	struct rate_range rate = rate_bounds_at(bounds, wander, interval->latest_ns);
 
-	if (fix->ticks <= course->last.ticks)
+	if (interval->ticks <= bounds->last.ticks)
 		return false;
-	narrow_rate(&rate, wander, &course->last, fix);
-	for (size_t i = 0; i < MIN(course->anchors_taken, COURSE_ANCHORS); i++)
-		narrow_rate(&rate, wander, &course->anchors[i], fix);
+	narrow_rate(&rate, wander, &bounds->last, interval);
+	for (size_t i = 0; i < MIN(bounds->anchors_taken, RATE_ANCHORS); i++)
+		narrow_rate(&rate, wander, &bounds->anchors[i], interval);
 	if (rate.least > rate.most)
 		return false;
 
-	course->last = *fix;
-	course->rate = rate;
-	course->wander = wander;
+	bounds->last = *interval;
+	bounds->rate = rate;
+	bounds->wander = wander;
 	/* However fast the bursts come, the ring reaches back two best baselines. */
-	if (fix->latest_ns - newest->latest_ns >=
-	    2 * best_baseline_ns(course, wander) / COURSE_ANCHORS)
-		course->anchors[course->anchors_taken++ % COURSE_ANCHORS] = *fix;
+	if (interval->latest_ns - newest->latest_ns >=
+	    2 * best_baseline_ns(bounds, wander) / RATE_ANCHORS)
+		bounds->anchors[bounds->anchors_taken++ % RATE_ANCHORS] = *interval;
 	return true;
 }
 
-void course_loosen(struct course *course, int64_t ns)
+void rate_bounds_loosen(struct rate_bounds *bounds, int64_t ns)
 {
-	int64_t age_ns = course->last.latest_ns - course->began_ns;
+	int64_t age_ns = bounds->last.latest_ns - bounds->began_ns;
 
-	course->last.earliest_ns -= ns;
-	for (size_t i = 0; i < MIN(course->anchors_taken, COURSE_ANCHORS); i++)
-		course->anchors[i].earliest_ns -= ns;
-	course->rate = rate_widen(course->rate, (double)ns / (double)CLAMP(age_ns, 1, NS_PER_S));
+	bounds->last.earliest_ns -= ns;
+	for (size_t i = 0; i < MIN(bounds->anchors_taken, RATE_ANCHORS); i++)
+		bounds->anchors[i].earliest_ns -= ns;
+	bounds->rate = rate_widen(bounds->rate, (double)ns / (double)CLAMP(age_ns, 1, NS_PER_S));
 }
 
-bool course_is_mature(const struct course *course, double wander)
+bool rate_bounds_is_mature(const struct rate_bounds *bounds, double wander)
 {
-	return course->last.latest_ns - course->began_ns >= best_baseline_ns(course, wander) / 2;
+	return bounds->last.latest_ns - bounds->began_ns >= best_baseline_ns(bounds, wander) / 2;
 }

@@ -63,7 +63,7 @@ static int64_t view_raw_ns(const struct host_view *view, int64_t monotonic_ns)
 	return view->raw_ns + age_ns - (int64_t)((double)age_ns * view->slew / (1 + view->slew));
 }
 
-static void keep_reading(struct sighting *out, int64_t before_ns, uint64_t ticks, int64_t after_ns)
+static void keep_reading(struct raw_burst *out, int64_t before_ns, uint64_t ticks, int64_t after_ns)
 {
 	if (after_ns >= before_ns && (uint64_t)after_ns - (uint64_t)before_ns <= WIDEST_BRACKET_NS)
 		out->readings[out->count++] =
@@ -77,11 +77,11 @@ static int64_t offset_doubt_ns(const struct host_log *log, int64_t monotonic_ns)
 
 	while (point > log->points && point->raw_ns + point->gain_ns > monotonic_ns)
 		point--;
-	return log->realtime.doubt_ns + log->nudged_ns - point->nudged_ns;
+	return log->realtime.doubt_ns + log->small_steps_ns - point->small_steps_ns;
 }
 
 static void translate_readings(const struct host_log *log, const struct burst *burst, bool pushed,
-			       uint64_t mask, struct sighting *out)
+			       uint64_t mask, struct raw_burst *out)
 {
 	const struct host_view *view = &out->host;
 	int64_t since_ns =
@@ -105,13 +105,13 @@ static void translate_readings(const struct host_log *log, const struct burst *b
 	}
 }
 
-bool sighting_take(const struct host_log *log, const struct burst *burst, bool pushed,
-		   uint64_t mask, struct sighting *out)
+bool raw_burst_take(const struct host_log *log, const struct burst *burst, enum tracker_mode mode,
+		    uint64_t mask, struct raw_burst *out)
 {
 	out->count = 0;
-	if (burst->after.doubt_ns) {
+	if (mode != TRACKER_LOGGED) {
 		out->host = present_view(log);
-		translate_readings(log, burst, pushed, mask, out);
+		translate_readings(log, burst, mode == TRACKER_PUSHED, mask, out);
 	} else {
 		out->host = (struct host_view){ 0 };
 		for (size_t i = 0; i < burst->count; i++)
@@ -144,12 +144,12 @@ int64_t host_view_monotonic_ns(const struct host_view *view, int64_t raw_ns)
 	return view->monotonic_ns + age_ns + (int64_t)((double)age_ns * view->slew);
 }
 
-int64_t sighting_narrowest_ns(const struct sighting *sighting)
+int64_t raw_burst_narrowest_ns(const struct raw_burst *raw)
 {
 	int64_t narrowest_ns = INT64_MAX;
 
-	for (size_t i = 0; i < sighting->count; i++)
-		narrowest_ns = MIN(narrowest_ns, sighting->readings[i].after_ns -
-							 sighting->readings[i].before_ns);
+	for (size_t i = 0; i < raw->count; i++)
+		narrowest_ns =
+			MIN(narrowest_ns, raw->readings[i].after_ns - raw->readings[i].before_ns);
 	return narrowest_ns;
 }

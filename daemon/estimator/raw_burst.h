@@ -15,20 +15,20 @@ struct host_view {
 };
 
 /* A burst's readings on CLOCK_MONOTONIC_RAW. There is at least one. */
-struct sighting {
+struct raw_burst {
 	struct host_view host;
 	size_t count;
 	struct timesync_reading readings[TIMESYNC_MAX_BURST];
 };
 
 /* Call after logging the burst's samples. Fails if no reading's time can be trusted. */
-bool sighting_take(const struct host_log *log, const struct burst *burst, bool pushed,
-		   uint64_t mask, struct sighting *out);
-int64_t sighting_narrowest_ns(const struct sighting *sighting);
+bool raw_burst_take(const struct host_log *log, const struct burst *burst, enum tracker_mode mode,
+		    uint64_t mask, struct raw_burst *out);
+int64_t raw_burst_narrowest_ns(const struct raw_burst *raw);
 
-static inline int64_t sighting_end_ns(const struct sighting *sighting)
+static inline int64_t raw_burst_end_ns(const struct raw_burst *raw)
 {
-	return sighting->readings[sighting->count - 1].after_ns;
+	return raw->readings[raw->count - 1].after_ns;
 }
 
 int64_t host_view_monotonic_ns(const struct host_view *view, int64_t raw_ns);

@@ -4,11 +4,11 @@
 
 #include "lib/base/util.h"
 
-#define LONGEST_GUESS_NS 20e3
-#define LONGEST_BLIND_GUESS_NS 1100
-#define LEAST_SMOOTH_READINGS 8
-#define LEAST_HOP_TICKS 8
-#define LONGEST_HOP_NS 1e6
+#define LONGEST_GUESS_NS 20e3 /* a false guess of this size costs little */
+#define LONGEST_ASSUMED_NS 1100 /* the usual steps go up to 1024 ns */
+#define LEAST_SMOOTH_READINGS 8 /* fewer may all fall alike within their steps */
+#define LEAST_HOP_TICKS 8 /* with less, any move is close to a multiple */
+#define LONGEST_HOP_NS 1e6 /* a value that stays for longer is a stall */
 
 static uint64_t common_divisor(uint64_t divisor, uint64_t value)
 {
@@ -144,11 +144,11 @@ static uint64_t first_guess(struct step_finder *finder, const struct timesync_re
 	if (step > 1 && (has_held || (double)step * ns_per_tick <= LONGEST_GUESS_NS))
 		return step;
 	/* The first few single readings cannot show a step, so allow for the usual ones. */
-	finder->is_blind = count < LEAST_SMOOTH_READINGS && finder->window.tick_divisor &&
-			   finder->window.moves < 4 && finder->window.time_divisor_ns % 1000;
-	if (finder->is_blind)
+	finder->is_assumed = count < LEAST_SMOOTH_READINGS && finder->window.tick_divisor &&
+			     finder->window.moves < 4 && finder->window.time_divisor_ns % 1000;
+	if (finder->is_assumed)
 		return MIN(finder->window.tick_divisor,
-			   MAX((uint64_t)(LONGEST_BLIND_GUESS_NS / ns_per_tick), 1));
+			   MAX((uint64_t)(LONGEST_ASSUMED_NS / ns_per_tick), 1));
 	return 1;
 }
 
@@ -159,7 +159,7 @@ uint64_t step_finder_feed(struct step_finder *finder, const struct timesync_read
 
 	if (hop && (!finder->window.least_hop_ticks || hop < finder->window.least_hop_ticks))
 		finder->window.least_hop_ticks = hop;
-	finder->is_blind = false;
+	finder->is_assumed = false;
 	note_roughness(&finder->window, readings, count, mask, ns_per_tick);
 	for (size_t i = 0; i < count; i++)
 		note_move(finder, &readings[i], mask);

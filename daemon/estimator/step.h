@@ -23,7 +23,7 @@ struct step_finder {
 	struct timesync_reading previous;
 	uint64_t previous_move;
 	struct step_window window;
-	bool is_blind; /* the step that was last given is only a precaution */
+	bool is_assumed; /* the step that was last given is only a precaution */
 	size_t windows_done;
 	uint64_t window_steps[STEP_WINDOWS];
 };

@@ -1,131 +1,139 @@
 /* Takes each burst in, and says how the device is doing and when to look again. */
-#include "tracker_private.h"
+#include "tracker.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "lib/base/util.h"
+#include "epoch.h"
+#include "step.h"
 
-#define NOMINAL_TOLERANCE 1e-3
+#define NOMINAL_TOLERANCE 1e-3 /* ten times a cheap crystal's */
+
+struct tracker {
+	struct epoch epoch;
+	struct step_finder step_finder;
+	struct timesync_reading newest; /* the first reading to show the newest value */
+	int64_t newest_burst_ns;
+	bool told_of_rate;
+	bool told_of_wander;
+	char notice[TIMESYNC_TEXT_SIZE];
+};
+
+#define GIVE_NOTICE(...) (SET_TEXT(tracker->notice, __VA_ARGS__), out->notice = tracker->notice)
 
 int tracker_new(const struct tracker_config *config, const struct knot *last, struct tracker **out)
 {
-	struct tracker *tracker;
-	int r;
+	struct epoch *epoch;
 
 	if (config->bits < 1 || config->bits > 64 || !(config->nominal_hz > 0))
 		return -EINVAL;
-	tracker = calloc(1, sizeof(*tracker));
-	if (!tracker)
+	assert(config->mode != TRACKER_POLLED || config->period_ns > 0);
+	*out = calloc(1, sizeof(**out));
+	if (!*out)
 		return -ENOMEM;
-	r = filter_new(&tracker->maker.filter);
-	if (r < 0) {
-		free(tracker);
-		return r;
-	}
-	tracker->config = *config;
-	tracker->shape =
-		(struct counter_shape){ counter_mask(config->bits), MAX(config->step_ticks, 1) };
-	allowance_configure(&tracker->allowance, config->wander_ppb);
-	if (last) {
-		tracker->maker.last = *last;
-		if (last->boot_tag == config->boot_tag && last->bits == config->bits &&
-		    last->raw_slope && !(last->flags & TIMESYNC_KNOT_VOID))
-			epoch_resume(tracker, last);
-	}
-	*out = tracker;
+	epoch = &(*out)->epoch;
+	epoch->config = *config;
+	epoch->shape.mask = counter_mask(config->bits);
+	epoch->shape.step_ticks = MAX(config->step_ticks, 1);
+	allowance_configure(&epoch->allowance, config->wander_ppb);
+	if (!last)
+		return 0;
+	epoch->maker.last = *last;
+	if (last->boot_tag == config->boot_tag && last->bits == config->bits && last->raw_slope &&
+	    !(last->flags & TIMESYNC_KNOT_VOID))
+		epoch_resume(epoch, last);
 	return 0;
 }
 
 void tracker_free(struct tracker *tracker)
 {
-	if (!tracker)
-		return;
-	filter_free(tracker->maker.filter);
 	free(tracker);
 }
 
 void tracker_reconfigure(struct tracker *tracker, const struct tracker_config *config)
 {
-	allowance_configure(&tracker->allowance, config->wander_ppb);
-	tracker->config.wander_ppb = config->wander_ppb;
-	tracker->config.min_period_ns = config->min_period_ns;
-	tracker->config.period_ns = config->period_ns;
+	struct epoch *epoch = &tracker->epoch;
+
+	allowance_configure(&epoch->allowance, config->wander_ppb);
+	epoch->config.wander_ppb = config->wander_ppb;
+	epoch->config.min_period_ns = config->min_period_ns;
+	epoch->config.period_ns = config->period_ns;
 }
 
-static double ns_per_tick(const struct tracker *tracker)
+static double ns_per_tick(const struct epoch *epoch)
 {
-	return tracker->on_course ? rate_middle(tracker->course.rate) :
-				    1e9 / tracker->config.nominal_hz;
+	return epoch->is_open ? rate_middle(epoch->bounds.rate) : 1e9 / epoch->config.nominal_hz;
 }
 
-static void tell_of_surprises(struct tracker *tracker, struct tracker_result *out)
+static void give_notices(struct tracker *tracker, struct tracker_result *out)
 {
-	double nominal = 1e9 / tracker->config.nominal_hz;
-	struct rate_range rate = tracker->course.rate;
+	struct epoch *epoch = &tracker->epoch;
+	double nominal = 1e9 / epoch->config.nominal_hz;
+	struct rate_range rate = epoch->bounds.rate;
 
-	if (!tracker->told_of_rate && tracker->warm &&
+	if (!tracker->told_of_rate && epoch->warm &&
 	    MAX(rate.least / nominal, nominal / rate.most) > 1 + NOMINAL_TOLERANCE) {
 		tracker->told_of_rate = true;
 		GIVE_NOTICE(
-			tracker, out,
 			"the counter runs at %.0f Hz, not at its nominal %.0f Hz; using the measured rate",
-			1e9 / slope_to_double(tracker->maker.last.raw_slope),
-			tracker->config.nominal_hz);
+			1e9 / slope_to_double(epoch->maker.last.raw_slope),
+			epoch->config.nominal_hz);
 	} else if (!tracker->told_of_wander &&
-		   tracker->allowance.wander > tracker->allowance.configured) {
+		   epoch->allowance.wander > epoch->allowance.configured) {
 		tracker->told_of_wander = true;
 		GIVE_NOTICE(
-			tracker, out,
 			"the rate moved by more than the %" PRIu32
 			" ppb a second allowed, so bounds are widened; if that is usual for this device, set wander_ppb=%.0f",
-			tracker->config.wander_ppb, tracker->allowance.wander * 1e9);
+			epoch->config.wander_ppb, epoch->allowance.wander * 1e9);
 	}
 }
 
-static bool is_stuck(struct tracker *tracker, const struct sighting *sighting)
+static bool is_stuck(struct tracker *tracker, const struct raw_burst *raw)
 {
-	const struct timesync_reading *last = &sighting->readings[sighting->count - 1];
-	double step_ns = (double)tracker->shape.step_ticks * ns_per_tick(tracker);
+	struct epoch *epoch = &tracker->epoch;
+	const struct timesync_reading *last = &raw->readings[raw->count - 1];
+	double step_ns = (double)epoch->shape.step_ticks * ns_per_tick(epoch);
 
 	if (last->ticks != tracker->newest.ticks || !tracker->newest.after_ns) {
 		tracker->newest = *last;
 		return false;
 	}
-	return last->ticks == sighting->readings[0].ticks &&
+	return last->ticks == raw->readings[0].ticks &&
 	       (double)(last->before_ns - tracker->newest.after_ns) > 2 * step_ns;
 }
 
 static void learn_step(struct tracker *tracker, const struct burst *burst,
-		       const struct sighting *sighting)
+		       const struct raw_burst *raw)
 {
-	double tick_ns =
-		candidate_rough_ns_per_tick(&tracker->candidate, sighting, ns_per_tick(tracker));
-	uint64_t known = tracker->shape.step_ticks;
+	struct epoch *epoch = &tracker->epoch;
+	double tick_ns = held_rough_ns_per_tick(&epoch->held, raw, ns_per_tick(epoch));
+	uint64_t known = epoch->shape.step_ticks;
 	uint64_t found = step_finder_feed(&tracker->step_finder, burst->readings, burst->count,
-					  tracker->shape.mask, tick_ns);
+					  epoch->shape.mask, tick_ns);
 
+	epoch->shape.step_is_assumed =
+		tracker->step_finder.is_assumed && epoch->config.step_ticks <= 1;
 	/* Two steps must fit a knot's margins. */
-	if (tracker->config.step_ticks > 1 || (double)found * tick_ns > 1e9)
+	if (epoch->config.step_ticks > 1 || (double)found * tick_ns > 1e9)
 		return;
-	if (found > known && tracker->on_course)
-		course_loosen(&tracker->course,
-			      (int64_t)ceil((double)(found - known) * tracker->course.rate.most));
-	tracker->shape.step_ticks = found;
+	if (found > known && epoch->is_open)
+		rate_bounds_loosen(&epoch->bounds, (int64_t)ceil((double)(found - known) *
+								 epoch->bounds.rate.most));
+	epoch->shape.step_ticks = found;
 }
 
-static void refuse_times(struct tracker *tracker, const struct burst *burst,
-			 struct tracker_result *out)
+static void refuse_times(struct epoch *epoch, const struct burst *burst, struct tracker_result *out)
 {
-	int64_t since_ns = tracker->config.period_ns ? burst->before.monotonic_ns :
-						       burst->after.monotonic_ns - LATEST_PUSH_NS;
+	int64_t since_ns = epoch->config.mode == TRACKER_POLLED ?
+				   burst->before.monotonic_ns :
+				   burst->after.monotonic_ns - LATEST_PUSH_NS;
 
-	if (tracker->host_log.step_seen_ns > MAX(since_ns, 0)) {
+	if (epoch->host_log.step_seen_ns > MAX(since_ns, 0)) {
 		out->problem = "the host clock was stepped during the readings";
 		out->awaits_confirmation = true;
-		pace_disturb(&tracker->pace);
+		pace_disturb(&epoch->pace);
 	} else {
 		out->problem = "the readings took over two seconds each, or their times are false";
 		out->state = TIMESYNC_STATE_FAILING;
@@ -135,90 +143,97 @@ static void refuse_times(struct tracker *tracker, const struct burst *burst,
 static void take_readings(struct tracker *tracker, const struct burst *burst,
 			  struct tracker_result *out)
 {
-	struct sighting sighting;
+	struct epoch *epoch = &tracker->epoch;
+	struct raw_burst raw;
 	int64_t taken_ns;
 
-	if (!sighting_take(&tracker->host_log, burst, tracker->config.period_ns == 0,
-			   tracker->shape.mask, &sighting)) {
-		refuse_times(tracker, burst, out);
+	if (!raw_burst_take(&epoch->host_log, burst, epoch->config.mode, epoch->shape.mask, &raw)) {
+		refuse_times(epoch, burst, out);
 		return;
 	}
 	/* Only in a log can time run backwards. Live, the pushes have crossed. */
-	taken_ns = sighting_end_ns(&sighting);
-	if (burst->after.doubt_ns && taken_ns <= tracker->newest_burst_ns) {
+	taken_ns = raw_burst_end_ns(&raw);
+	if (epoch->config.mode != TRACKER_LOGGED && taken_ns <= tracker->newest_burst_ns) {
 		out->problem = "the readings are older than the ones before";
 		return;
 	}
 	tracker->newest_burst_ns = taken_ns;
 
-	learn_step(tracker, burst, &sighting);
-	if (tracker->on_course && epoch_follow(tracker, &sighting, out))
+	learn_step(tracker, burst, &raw);
+	if (epoch->is_open && epoch_follow(epoch, &raw, out))
 		return;
-	if (is_stuck(tracker, &sighting)) {
-		candidate_clear(&tracker->candidate);
-		tracker->stuck_ticks = tracker->newest.ticks;
-		tracker->forecast_valid = false;
+	if (is_stuck(tracker, &raw)) {
+		held_clear(&epoch->held);
+		epoch->stuck_ticks = tracker->newest.ticks;
+		epoch->forecast_valid = false;
 		out->problem = "the counter is not advancing";
 		out->state = TIMESYNC_STATE_FAILING;
 		return;
 	}
-	epoch_hold_back(tracker, &sighting, out);
+	epoch_hold_back(epoch, &raw, out);
 }
 
-static enum timesync_state calm_state(const struct tracker *tracker)
+static enum timesync_state calm_state(const struct epoch *epoch)
 {
-	if (tracker_is_suspicious(tracker))
+	if (epoch_is_suspect(epoch))
 		return TIMESYNC_STATE_SUSPECT;
-	if (!tracker->on_course || tracker->candidate.count)
+	if (!epoch->is_open || epoch->held.count)
 		return TIMESYNC_STATE_STARTING;
-	return tracker->warm ? TIMESYNC_STATE_TRACKING : TIMESYNC_STATE_WARMING_UP;
+	return epoch->warm ? TIMESYNC_STATE_TRACKING : TIMESYNC_STATE_WARMING_UP;
 }
 
-static void watch_host(struct tracker *tracker, const struct burst *burst)
+static void watch_host(struct epoch *epoch, const struct burst *burst)
 {
-	int64_t watch_ns = pace_lifetime_ns(&tracker->pace, &tracker->config);
+	int64_t watch_ns = pace_lifetime_ns(&epoch->pace, &epoch->config);
 
 	/* A last knot from the future is from another boot, whatever its tag says. */
-	if (tracker->pace.bursts == 1 && burst->after.raw_ns < tracker->maker.last.raw_ns) {
-		tracker->on_course = false;
-		tracker->host_log = (struct host_log){ 0 };
+	if (epoch->pace.bursts == 1 && burst->after.raw_ns < epoch->maker.last.raw_ns) {
+		epoch->is_open = false;
+		epoch->host_log = (struct host_log){ 0 };
 	}
-	host_log_add(&tracker->host_log, &burst->before, watch_ns);
-	host_log_add(&tracker->host_log, &burst->after, watch_ns);
+	host_log_add(&epoch->host_log, &burst->before, watch_ns);
+	host_log_add(&epoch->host_log, &burst->after, watch_ns);
 }
 
 static void report(struct tracker *tracker, struct tracker_result *out)
 {
-	size_t held_readings = candidate_readings(&tracker->candidate);
+	struct epoch *epoch = &tracker->epoch;
+	size_t held = held_readings(&epoch->held);
 
 	if (out->knot_count && !out->notice)
-		tell_of_surprises(tracker, out);
-	if (!out->knot_count && !host_view_holds(&tracker->maker.last_host, &tracker->host_log))
-		tracker->forecast_valid = false;
-	if (out->state == TIMESYNC_STATE_FAILING) {
-		out->next_period_ns = tracker->config.period_ns;
-	} else {
-		out->state = calm_state(tracker);
-		out->next_period_ns = pace_next_ns(&tracker->pace, &tracker->config,
-						   out->knot_count, tracker->maker.rate_is_moving);
-	}
-	out->rejected_readings = tracker->open_readings - held_readings;
-	tracker->open_readings = held_readings;
-	out->forecast_valid = tracker->forecast_valid;
-	out->step_ticks = tracker->shape.step_ticks;
-	out->wander_ppb = (uint32_t)lround(tracker->allowance.wander * 1e9);
+		give_notices(tracker, out);
+	if (!out->knot_count && !host_view_holds(&epoch->maker.last_host, &epoch->host_log))
+		epoch->forecast_valid = false;
+	if (out->state != TIMESYNC_STATE_FAILING)
+		out->state = calm_state(epoch);
+	if (epoch->config.mode == TRACKER_POLLED)
+		out->next_period_ns =
+			out->state == TIMESYNC_STATE_FAILING ?
+				epoch->config.period_ns :
+				pace_next_ns(&epoch->pace, &epoch->config, out->knot_count,
+					     epoch->maker.rate_is_moving);
+	assert(epoch->open_readings >= held && (out->knot_count || out->problem));
+	out->rejected_readings = epoch->open_readings - held;
+	epoch->open_readings = held;
+	out->forecast_valid = epoch->forecast_valid;
+	out->step_ticks = epoch->shape.step_ticks;
+	out->wander_ppb = (uint32_t)lround(epoch->allowance.wander * 1e9);
 }
 
 void tracker_feed(struct tracker *tracker, const struct burst *burst, struct tracker_result *out)
 {
+	struct epoch *epoch = &tracker->epoch;
+
+	assert(burst->count <= TIMESYNC_MAX_BURST);
 	*out = (struct tracker_result){ 0 };
-	tracker->open_readings += burst->count;
-	pace_note_burst(&tracker->pace, &tracker->config, burst->after.raw_ns);
-	watch_host(tracker, burst);
+	epoch->open_readings += burst->count;
+	pace_note_burst(&epoch->pace, &epoch->config, burst->after.raw_ns);
+	if (epoch->config.mode != TRACKER_LOGGED)
+		watch_host(epoch, burst);
 	if (burst->restarted) {
-		tracker->on_course = tracker->forecast_valid = false;
-		tracker->stuck_ticks = 0;
-		candidate_clear(&tracker->candidate);
+		epoch->is_open = epoch->forecast_valid = false;
+		epoch->stuck_ticks = 0;
+		held_clear(&epoch->held);
 	}
 
 	if (burst->count) {

@@ -10,7 +10,7 @@ if python.found()
   scores = {
     'score': [],
     'score-held-out': ['--seeds', '601', '602', '603', '604', '605',
-      '--delays', files('delays-busy.npz')],
+      '--gate', '4.7', '3.3', '--delays', files('delays-busy.npz')],
   }
   foreach name, options : scores
     test(name, python, args: [files('score'), cli_exe, options], env: test_env,

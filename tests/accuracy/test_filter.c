@@ -9,7 +9,7 @@
 #define WARM_UP_BURSTS 50
 
 struct rig {
-	struct filter *filter;
+	struct filter filter;
 	uint64_t random;
 
 	int64_t period_ns;
@@ -40,12 +40,6 @@ static int set_up(void **state)
 			    .ppb = 20000,
 			    .rate_doubt = 1e-4 };
 	*state = &rig;
-	return filter_new(&rig.filter);
-}
-
-static int tear_down(void **state)
-{
-	filter_free(((struct rig *)*state)->filter);
 	return 0;
 }
 
@@ -85,7 +79,7 @@ static void resync(struct rig *rig)
 		burst.latest_ns = MIN(burst.latest_ns, readings[i].after_ns + since_ns);
 	}
 
-	filter_update(rig->filter, &burst, &rig->estimate);
+	filter_update(&rig->filter, &burst, &rig->estimate);
 	true_ns = START_NS + (int64_t)burst.ticks - rig->gained_ticks;
 	rig->error_ns = rig->estimate.ns - true_ns;
 	assert_between(rig->estimate.ns, burst.earliest_ns, burst.latest_ns);
@@ -116,7 +110,7 @@ static void test_a_symmetric_path_gets_no_bias_at_any_spacing(void **state)
 	struct rig *rig = *state;
 
 	for (size_t i = 0; i < ARRAY_SIZE(periods_ns); i++) {
-		filter_reset(rig->filter);
+		rig->filter.running = false;
 		rig->period_ns = periods_ns[i];
 		rms_error_ns(rig, WARM_UP_BURSTS);
 		assert_between(rms_error_ns(rig, 1000), 0, rig->period_ns <= NS_PER_S ? 40 : 90);
@@ -266,7 +260,7 @@ static void test_it_recovers_from_any_mixture_of_conditions(void **state)
 	assert_between(rms_error_ns(&calm, 100), 0, 60);
 }
 
-#define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define RIG_TEST(test) cmocka_unit_test_setup(test, set_up)
 
 int main(void)
 {

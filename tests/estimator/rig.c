@@ -128,17 +128,15 @@ static struct host_sample sample_host(struct rig *rig, int64_t raw_ns)
 {
 	int64_t wall_ns = fake_host_time_ns(&rig->host, CLOCK_REALTIME, raw_ns);
 
-	if (rig->source == RIG_LOG)
+	if (rig->config.mode == TRACKER_LOGGED)
 		return (struct host_sample){ .raw_ns = wall_ns, .monotonic_ns = wall_ns };
 	return fake_host_sample(&rig->host, raw_ns, &rig->random);
 }
 
 static void start_daemon(struct rig *rig)
 {
-	if (rig->source != RIG_DAEMON) {
-		rig->config.period_ns = 0;
+	if (rig->config.mode != TRACKER_POLLED)
 		rig->interval_s = rig->interval_s > 0 ? rig->interval_s : 1;
-	}
 	rig->config.nominal_hz =
 		rig->config.nominal_hz > 0 ? rig->config.nominal_hz : rig->device.hz;
 	rig->config.bits = rig->device.bits;
@@ -214,7 +212,7 @@ void rig_resync(struct rig *rig)
 	rig->now_ns += SAMPLE_COST_NS;
 	resync->ended_ns = rig->now_ns + llround(rig->push_delay_s * 1e9);
 	burst.after = sample_host(rig, resync->ended_ns);
-	if (rig->source == RIG_PUSHES) {
+	if (rig->config.mode == TRACKER_PUSHED) {
 		burst.before = rig->previous_push.raw_ns ? rig->previous_push : burst.after;
 		rig->previous_push = burst.after;
 	}

@@ -11,12 +11,6 @@
 #include "drivers/sim_model.h"
 #include "lib/format/file_writer.h"
 
-enum rig_source {
-	RIG_DAEMON,
-	RIG_PUSHES,
-	RIG_LOG, /* as `timesync fit` sees it: one clock */
-};
-
 struct resync {
 	int64_t began_ns;
 	int64_t ended_ns;
@@ -30,7 +24,6 @@ struct rig {
 	struct sim_model device;
 	struct fake_host host;
 	struct tracker_config config;
-	enum rig_source source;
 	size_t burst_readings;
 	double request_ns; /* each way takes between its time and twice that */
 	double reply_ns;

@@ -147,7 +147,7 @@ struct tally rig_check(struct rig *rig, double from_s, double until_s)
 	for (size_t i = 0; i < MOMENTS; i++)
 		moments_ns[i] = pick_moment_ns(rig, rig_raw_ns(from_s), rig_raw_ns(until_s));
 	qsort(moments_ns, MOMENTS, sizeof(moments_ns[0]), compare_ns);
-	for (size_t i = 0; i < (rig->source == RIG_LOG ? 1 : ARRAY_SIZE(clocks)); i++)
+	for (size_t i = 0; i < (rig->config.mode == TRACKER_LOGGED ? 1 : ARRAY_SIZE(clocks)); i++)
 		check_clock(rig, clocks[i], moments_ns, &tally);
 	return tally;
 }

@@ -92,7 +92,7 @@ static void test_narrow_counters_convert_across_many_wraps(void **state)
 
 		rig->device.bits = cases[i / 2].bits;
 		rig->device.hz = cases[i / 2].hz;
-		rig->source = i % 2 ? RIG_LOG : RIG_DAEMON;
+		rig->config.mode = i % 2 ? TRACKER_LOGGED : TRACKER_POLLED;
 		assert_between(run_healthy(rig, 5, 100).widest_ns, 1, 2500);
 		assert_true(rig->last.ticks >> rig->device.bits >= 3);
 	}
@@ -203,6 +203,7 @@ static void test_readings_on_a_grid_are_not_taken_for_steps(void **state)
 
 	rig_resync(rig);
 	rig_stop_daemon(rig);
+	rig->config.mode = TRACKER_LOGGED;
 	assert_int_equal(tracker_new(&rig->config, NULL, &rig->tracker), 0);
 	for (int64_t second = 1; second < 30; second++) {
 		struct burst burst = { .readings = readings, .count = ARRAY_SIZE(readings) };
@@ -239,7 +240,7 @@ static void test_a_wrong_nominal_rate_is_measured_and_told_once(void **state)
 
 		rig->config.nominal_hz = rig->device.hz * factors[i / 4];
 		rig->device.bits = i & 1 ? 32 : 64;
-		rig->source = i & 2 ? RIG_LOG : RIG_DAEMON;
+		rig->config.mode = i & 2 ? TRACKER_LOGGED : TRACKER_POLLED;
 		assert_between(run_healthy(rig, 5, 100).widest_ns, 1, 1200);
 		assert_int_equal(rig->notice_count, 1);
 		assert_non_null(strstr(rig->notice, "runs at 5000"));
@@ -275,7 +276,7 @@ static void test_single_readings_far_apart_keep_their_forecast(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->source = RIG_LOG;
+	rig->config.mode = TRACKER_LOGGED;
 	rig->interval_s = 60;
 	rig->burst_readings = 1;
 	run_healthy(rig, 61, 3000);
@@ -341,7 +342,7 @@ static void test_bounds_are_tight_again_as_soon_as_a_long_silence_ends(void **st
 {
 	struct rig *rig = *state;
 
-	rig->source = RIG_LOG;
+	rig->config.mode = TRACKER_LOGGED;
 	rig_fault(rig, SIM_SPEED, 11, 0, 1 + 1e-6);
 	rig_run_until(rig, 10);
 	rig_skip_to(rig, 5000);

@@ -20,7 +20,7 @@ static struct rig *variant(void **state, int number)
 {
 	struct rig *rig = rig_renew(state);
 
-	rig->source = number & 1 ? RIG_LOG : RIG_DAEMON;
+	rig->config.mode = number & 1 ? TRACKER_LOGGED : TRACKER_POLLED;
 	rig->device.bits = number & 2 ? 32 : 64;
 	return rig;
 }
@@ -291,7 +291,7 @@ static void test_a_slightly_false_first_burst_is_retracted(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->source = RIG_LOG;
+	rig->config.mode = TRACKER_LOGGED;
 	rig_fault(rig, SIM_LIE, 0, 0.001, 100000);
 	run_through(rig, 2, 2);
 	assert_int_equal(rig->retracted, 2);

@@ -246,7 +246,7 @@ static void test_pushes_are_as_tight_as_resyncs_on_a_calm_host(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(delays_s); i++) {
 		struct rig *rig = rig_renew(state);
 
-		rig->source = RIG_PUSHES;
+		rig->config.mode = TRACKER_PUSHED;
 		rig->push_delay_s = delays_s[i];
 		rig_run_until(rig, 60);
 		assert_int_equal(rig->last.epoch, 1);
@@ -262,7 +262,7 @@ static void test_late_pushes_survive_steps_and_slews(void **state)
 	for (size_t i = 0; i < 3 * (ARRAY_SIZE(steps_ns) + 2); i++) {
 		struct rig *rig = rig_renew(state);
 
-		rig->source = RIG_PUSHES;
+		rig->config.mode = TRACKER_PUSHED;
 		rig->push_delay_s = delays_s[i % 3];
 		if (i / 3 < ARRAY_SIZE(steps_ns))
 			rig_host_event(rig, HOST_STEP, 20.5, steps_ns[i / 3]);
@@ -276,7 +276,7 @@ static void test_a_wall_clock_that_is_nudged_all_the_time_is_followed(void **sta
 {
 	struct rig *rig = *state;
 
-	rig->source = RIG_PUSHES;
+	rig->config.mode = TRACKER_PUSHED;
 	rig->push_delay_s = 0.3;
 	for (int i = 0; i < FAKE_HOST_MAX_EVENTS; i++)
 		rig_host_event(rig, HOST_STEP, 5 + 0.7 * i, i % 3 ? 4000 : -9000);
@@ -301,7 +301,7 @@ static void test_a_push_that_was_overtaken_is_refused(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->source = RIG_PUSHES;
+	rig->config.mode = TRACKER_PUSHED;
 	rig_run_until(rig, 10.5);
 	rig->now_ns = rig_raw_ns(9.5);
 	rig->push_delay_s = 1;
@@ -315,7 +315,7 @@ static void test_rows_of_a_log_that_are_out_of_order_do_no_harm(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->source = RIG_LOG;
+	rig->config.mode = TRACKER_LOGGED;
 	rig_run_until(rig, 10.5);
 	for (int second = 7; second < 10; second++) {
 		rig->now_ns = rig_raw_ns(second);
@@ -333,7 +333,7 @@ static void test_a_step_in_a_log_starts_an_epoch(void **state)
 	for (size_t i = 0; i < 8; i++) {
 		struct rig *rig = rig_renew(state);
 
-		rig->source = RIG_LOG;
+		rig->config.mode = TRACKER_LOGGED;
 		rig_host_event(rig, HOST_STEP, i % 2 ? 20.5 : 20 + 5e-6, steps_ns[i / 2]);
 		rig_run_until(rig, 40);
 		assert_int_equal(rig->last.epoch, 2);

@@ -33,8 +33,8 @@ static void choose_set_up(struct rig *rig)
 	rig->config.min_period_ns = (int64_t)PICK(rig, 10e6, 100e6);
 	rig->host.refuses_adjtimex = random_below(&rig->random, 8) == 0;
 	rig->host.has_noisy_offsets = random_below(&rig->random, 8) == 0;
-	rig->source = random_below(&rig->random, 4) ? RIG_DAEMON : RIG_PUSHES;
-	rig->push_delay_s = rig->source == RIG_PUSHES ? between(rig, 20e-6, 0.5) : 0;
+	rig->config.mode = random_below(&rig->random, 4) ? TRACKER_POLLED : TRACKER_PUSHED;
+	rig->push_delay_s = rig->config.mode == TRACKER_PUSHED ? between(rig, 20e-6, 0.5) : 0;
 }
 
 static void add_device_fault(struct rig *rig, double at_s)
@@ -73,7 +73,7 @@ static void add_host_event(struct rig *rig, double at_s)
 static void trace_schedule(const struct rig *rig)
 {
 	print_message("# %g Hz %+g ppm, %u bits, source %d, %zu readings of %.0f + %.0f ns%s\n",
-		      rig->device.hz, rig->device.ppm, rig->device.bits, rig->source,
+		      rig->device.hz, rig->device.ppm, rig->device.bits, rig->config.mode,
 		      rig->burst_readings, rig->request_ns, rig->reply_ns,
 		      rig->host.refuses_adjtimex ? ", no adjtimex" : "");
 	for (size_t i = 0; i < rig->device.fault_count; i++) {

@@ -1,14 +1,11 @@
 /*
  * Boils each burst down to one summary, and passes it through the models of the read path and of
- * the oscillator. docs/accuracy.md explains the method.
+ * the oscillator. docs/estimator.md explains the method.
  */
 #include "filter.h"
 
-#include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 
-#include "read_path.h"
 #include "lib/base/util.h"
 
 /* Until the rate is known this well, readings cannot be compared, and the hard limits must do. */
@@ -18,38 +15,11 @@
 /* Of each edge, only this many of the tightest readings matter. */
 #define MOST_RANKS (TIMESYNC_MAX_BURST * 5 / 16 + 1)
 
-/* Phases are counted from the line through (ticks, origin_ns) with the slope ns_per_tick. */
-struct filter {
-	bool running;
-	uint64_t ticks;
-	int64_t origin_ns;
-	double ns_per_tick;
-	double floor_ns;
-	struct oscillator oscillator;
-	struct path path;
-};
-
 /* The smallest of some values, in rising order. */
 struct ranking {
 	size_t count;
 	double ns[MOST_RANKS];
 };
-
-int filter_new(struct filter **out)
-{
-	*out = calloc(1, sizeof(**out));
-	return *out ? 0 : -ENOMEM;
-}
-
-void filter_free(struct filter *filter)
-{
-	free(filter);
-}
-
-void filter_reset(struct filter *filter)
-{
-	filter->running = false;
-}
 
 static void ranking_add(struct ranking *ranking, size_t capacity, double ns)
 {
@@ -160,7 +130,7 @@ static void start(struct filter *filter, const struct filter_burst *burst,
 
 static struct motion advance(struct filter *filter, const struct filter_burst *burst)
 {
-	const double *mean = filter->oscillator.consensus.mean;
+	const double *mean = filter->oscillator.combined.mean;
 	double elapsed_ns = (double)(burst->ticks - filter->ticks) * filter->ns_per_tick;
 	double moved_ns = (double)(burst->earliest_ns - filter->origin_ns) - elapsed_ns;
 	struct summary seen =
@@ -168,7 +138,7 @@ static struct motion advance(struct filter *filter, const struct filter_burst *b
 	struct motion motion = motion_over(elapsed_ns / NS_PER_S);
 	double change[STATE_SIZE] = { 0 };
 	struct measurement measurement;
-	struct uptake uptake;
+	struct update_terms terms;
 
 	/* The origin follows the bursts, so that phases stay small and exact. */
 	filter->ticks = burst->ticks;
@@ -177,8 +147,8 @@ static struct motion advance(struct filter *filter, const struct filter_burst *b
 	oscillator_shift(&filter->oscillator, (double[STATE_SIZE]){ -moved_ns });
 
 	path_measure(&filter->path, &seen, &measurement);
-	oscillator_update(&filter->oscillator, &motion, &measurement, &uptake);
-	path_learn(&filter->path, &seen, &motion, &uptake, change);
+	oscillator_update(&filter->oscillator, &motion, &measurement, &terms);
+	path_learn(&filter->path, &seen, &motion, &terms, change);
 	oscillator_shift(&filter->oscillator, change);
 	return motion;
 }
@@ -198,7 +168,7 @@ static bool is_drifting(const struct hypothesis *state, const struct motion *mot
 void filter_update(struct filter *filter, const struct filter_burst *burst,
 		   struct filter_estimate *out)
 {
-	const struct hypothesis *state = &filter->oscillator.consensus;
+	const struct hypothesis *state = &filter->oscillator.combined;
 	double room_ns = (double)(burst->latest_ns - burst->earliest_ns);
 	double phase_ns, lead_ppb;
 	struct motion motion;

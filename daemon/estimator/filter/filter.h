@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "read_path.h"
 #include "timesync.h"
 
 /* One burst of one epoch. Times are CLOCK_MONOTONIC_RAW, and ticks are extended to 64 bits. */
@@ -24,12 +25,17 @@ struct filter_estimate {
 	bool rate_is_moving; /* resyncing sooner would pay */
 };
 
-struct filter;
+/* Phases are counted from the line through (ticks, origin_ns) with the slope ns_per_tick. */
+struct filter {
+	bool running; /* clear it to start afresh */
+	uint64_t ticks;
+	int64_t origin_ns;
+	double ns_per_tick;
+	double floor_ns;
+	struct oscillator oscillator;
+	struct path path;
+};
 
-int filter_new(struct filter **out);
-void filter_free(struct filter *filter);
-/* Forgets everything, for a new epoch. */
-void filter_reset(struct filter *filter);
 /* Bursts may be 10 ms or hours apart. */
 void filter_update(struct filter *filter, const struct filter_burst *burst,
 		   struct filter_estimate *out);

@@ -1,7 +1,7 @@
 /*
- * No one filter suits both a steady and a heating crystal, so several characters compete by
- * likelihood. Most expect quiet running with a rare jolt, and keep a hypothesis for each recent
- * moment of one: that lets them average for long and still turn within a burst or two.
+ * No one filter suits both a steady and a heating crystal, so several models compete by
+ * likelihood. Most expect quiet running with a rare sudden change, and keep a hypothesis for each
+ * recent moment of one: that lets them average for long and still turn within a burst or two.
  */
 #include "oscillator.h"
 
@@ -13,25 +13,23 @@
 /* A read path is skewed for seconds by a spell of load, and for minutes by a move between cores. */
 #define LINGERING_S 6
 #define LASTING_S 1000
-/* How often an oscillator changes its character. It also revives those that have lost track. */
-#define CHANGES_PER_S 1e-6
+/* How often an oscillator changes its model. It also revives those that have lost track. */
+#define SWITCHES_PER_S 1e-6
 
-struct character {
-	double prior; /* relative: a path's noise must not lightly be taken for jolts */
+struct model {
+	double prior; /* relative: a path's noise must not lightly be taken for changes */
 	double rate_walk_ppb; /* these two in one second */
 	double drift_walk_ppb_per_s;
-	double jolts_per_s;
-	double rate_jolt_ppb;
-	double drift_jolt_ppb_per_s;
+	double changes_per_s;
+	double rate_change_ppb;
+	double drift_change_ppb_per_s;
 };
 
-static const struct character characters[OSCILLATOR_CHARACTERS] = {
+static const struct model models[OSCILLATOR_MODELS] = {
 	{ 15, 1, 0, 0, 0, 0 }, /* a crystal at rest */
-	{ 15, 15, 0, 0, 0, 0 }, /* a noisy one */
+	{ 15, 15, 0, 0, 0, 0 }, /* a noisy one; it pays on a loaded host */
 	{ 1, 1, 0, 0.03, 300, 0 }, /* seen from a clock that NTP steers */
-	{ 1, 1, 0, 0.004, 0, 15 }, /* warmed by its surroundings */
 	{ 1, 1, 0, 0.004, 0, 80 }, /* heated by load */
-	{ 1, 1, 0, 0.002, 300, 80 }, /* heated and steered */
 	{ 0.1, 60, 40, 0.002, 5000, 1000 }, /* anything worse */
 };
 
@@ -48,9 +46,9 @@ struct motion motion_over(double seconds)
 	};
 }
 
-static size_t age_count(const struct character *character)
+static size_t age_count(const struct model *model)
 {
-	return character->jolts_per_s > 0 ? OSCILLATOR_JOLT_AGES : 1;
+	return model->changes_per_s > 0 ? OSCILLATOR_CHANGE_AGES : 1;
 }
 
 /* Leaves in @into the weight, mean and covariance of the two together. */
@@ -73,28 +71,28 @@ static void merge(struct hypothesis *into, const struct hypothesis *other)
 								share * apart[i] * apart[j]);
 }
 
-/* Makes each hypothesis a burst older, and opens one in which a jolt has just come. */
-static void branch(struct hypothesis *ages, const struct character *character,
-		   struct hypothesis newcomer, double seconds)
+/* Makes each hypothesis a burst older, and opens one in which a change has just come. */
+static void branch(struct hypothesis *ages, const struct model *model, struct hypothesis newcomer,
+		   double seconds)
 {
-	size_t oldest = age_count(character) - 1;
-	double jolt_odds = character->jolts_per_s * seconds;
-	struct hypothesis jolted;
+	size_t oldest = age_count(model) - 1;
+	double change_odds = model->changes_per_s * seconds;
+	struct hypothesis changed;
 
-	newcomer.weight = character->prior * CHANGES_PER_S * seconds;
+	newcomer.weight = model->prior * SWITCHES_PER_S * seconds;
 	merge(&ages[oldest], &newcomer);
 	if (oldest == 0)
 		return;
 
 	merge(&ages[oldest], &ages[oldest - 1]);
-	jolted = ages[oldest];
+	changed = ages[oldest];
 	for (size_t age = oldest - 1; age > 0; age--) {
 		ages[age] = ages[age - 1];
-		merge(&jolted, &ages[age]);
+		merge(&changed, &ages[age]);
 	}
-	ages[0] = jolted;
+	ages[0] = changed;
 	for (size_t age = 0; age <= oldest; age++)
-		ages[age].weight *= (age == 0 ? jolt_odds : 1) / (1 + jolt_odds);
+		ages[age].weight *= (age == 0 ? change_odds : 1) / (1 + change_odds);
 }
 
 /* Adds changes of rate and drift with these variances, at any moment of the last @t seconds. */
@@ -119,7 +117,7 @@ struct miss {
 	double covariance[STATE_SIZE]; /* with the state */
 };
 
-static void predict(struct hypothesis *hypothesis, const struct character *character, bool jolted,
+static void predict(struct hypothesis *hypothesis, const struct model *model, bool changed,
 		    const struct motion *motion, const struct measurement *measurement,
 		    struct miss misses[NOISE_KINDS])
 {
@@ -140,9 +138,9 @@ static void predict(struct hypothesis *hypothesis, const struct character *chara
 		motion_apply(motion, hypothesis->covariance[i]);
 	}
 	add_wander(hypothesis, t,
-		   square(character->rate_walk_ppb) * t + jolted * square(character->rate_jolt_ppb),
-		   square(character->drift_walk_ppb_per_s) * t +
-			   jolted * square(character->drift_jolt_ppb_per_s));
+		   square(model->rate_walk_ppb) * t + changed * square(model->rate_change_ppb),
+		   square(model->drift_walk_ppb_per_s) * t +
+			   changed * square(model->drift_change_ppb_per_s));
 
 	for (size_t kind = 0; kind < NOISE_KINDS; kind++) {
 		const double *with_old_phase = with_old[STATE_PHASE_NS];
@@ -168,7 +166,7 @@ static double density(double miss_ns, double precision)
 
 /* One Kalman update for each kind and size of noise, merged by likelihood in closed form. */
 static void correct(struct hypothesis *hypothesis, const struct miss misses[NOISE_KINDS],
-		    const struct measurement *measurement, struct uptake *sums)
+		    const struct measurement *measurement, struct update_terms *sums)
 {
 	/* Keeps the covariance positive under rounding, when hours have passed. */
 	const double slack = 1 + 1e-9;
@@ -212,18 +210,18 @@ static void correct(struct hypothesis *hypothesis, const struct miss misses[NOIS
 	hypothesis->weight *= likelihood;
 }
 
-/* Finds the consensus and scales the weights to a sum of one. Returns the factor. */
-static double agree(struct oscillator *oscillator)
+/* Finds the combined and scales the weights to a sum of one. Returns the factor. */
+static double combine(struct oscillator *oscillator)
 {
 	double scale;
 
-	oscillator->consensus = (struct hypothesis){ 0 };
-	for (size_t i = 0; i < OSCILLATOR_CHARACTERS; i++)
-		for (size_t age = 0; age < OSCILLATOR_JOLT_AGES; age++)
-			merge(&oscillator->consensus, &oscillator->hypotheses[i][age]);
-	scale = 1 / oscillator->consensus.weight;
-	for (size_t i = 0; i < OSCILLATOR_CHARACTERS; i++)
-		for (size_t age = 0; age < OSCILLATOR_JOLT_AGES; age++)
+	oscillator->combined = (struct hypothesis){ 0 };
+	for (size_t i = 0; i < OSCILLATOR_MODELS; i++)
+		for (size_t age = 0; age < OSCILLATOR_CHANGE_AGES; age++)
+			merge(&oscillator->combined, &oscillator->hypotheses[i][age]);
+	scale = 1 / oscillator->combined.weight;
+	for (size_t i = 0; i < OSCILLATOR_MODELS; i++)
+		for (size_t age = 0; age < OSCILLATOR_CHANGE_AGES; age++)
 			oscillator->hypotheses[i][age].weight *= scale;
 	return scale;
 }
@@ -231,40 +229,40 @@ static double agree(struct oscillator *oscillator)
 void oscillator_start(struct oscillator *oscillator, double phase_variance, double rate_variance)
 {
 	*oscillator = (struct oscillator){ 0 };
-	for (size_t i = 0; i < OSCILLATOR_CHARACTERS; i++) {
-		const struct character *character = &characters[i];
+	for (size_t i = 0; i < OSCILLATOR_MODELS; i++) {
+		const struct model *model = &models[i];
 
-		for (size_t age = 0; age < age_count(character); age++)
+		for (size_t age = 0; age < age_count(model); age++)
 			oscillator->hypotheses[i][age] = (struct hypothesis){
-				.weight = character->prior / (double)age_count(character),
+				.weight = model->prior / (double)age_count(model),
 				.covariance = { { phase_variance },
 						{ 0, rate_variance },
 						{ 0, 0,
-						  square(character->drift_jolt_ppb_per_s / 2) } },
+						  square(model->drift_change_ppb_per_s / 2) } },
 			};
 	}
-	agree(oscillator);
+	combine(oscillator);
 }
 
 void oscillator_update(struct oscillator *oscillator, const struct motion *motion,
-		       const struct measurement *measurement, struct uptake *out)
+		       const struct measurement *measurement, struct update_terms *out)
 {
 	double scale;
 
-	*out = (struct uptake){ 0 };
-	for (size_t i = 0; i < OSCILLATOR_CHARACTERS; i++) {
+	*out = (struct update_terms){ 0 };
+	for (size_t i = 0; i < OSCILLATOR_MODELS; i++) {
 		struct hypothesis *ages = oscillator->hypotheses[i];
 
-		branch(ages, &characters[i], oscillator->consensus, motion->seconds);
-		for (size_t age = 0; age < age_count(&characters[i]); age++) {
+		branch(ages, &models[i], oscillator->combined, motion->seconds);
+		for (size_t age = 0; age < age_count(&models[i]); age++) {
 			struct miss misses[NOISE_KINDS];
 
-			predict(&ages[age], &characters[i], age == 0, motion, measurement, misses);
+			predict(&ages[age], &models[i], age == 0, motion, measurement, misses);
 			correct(&ages[age], misses, measurement, out);
 		}
 	}
 
-	scale = agree(oscillator);
+	scale = combine(oscillator);
 	out->pull *= scale;
 	for (size_t kind = 0; kind < NOISE_KINDS; kind++) {
 		out->precision[kind] *= scale;
@@ -278,9 +276,9 @@ void oscillator_update(struct oscillator *oscillator, const struct motion *motio
 void oscillator_shift(struct oscillator *oscillator, const double change[STATE_SIZE])
 {
 	for (size_t k = 0; k < STATE_SIZE; k++) {
-		oscillator->consensus.mean[k] += change[k];
-		for (size_t i = 0; i < OSCILLATOR_CHARACTERS; i++)
-			for (size_t age = 0; age < OSCILLATOR_JOLT_AGES; age++)
+		oscillator->combined.mean[k] += change[k];
+		for (size_t i = 0; i < OSCILLATOR_MODELS; i++)
+			for (size_t age = 0; age < OSCILLATOR_CHANGE_AGES; age++)
 				oscillator->hypotheses[i][age].mean[k] += change[k];
 	}
 }

@@ -9,8 +9,8 @@ enum { STATE_PHASE_NS, STATE_RATE_PPB, STATE_DRIFT_PPB_PER_S, STATE_SIZE };
 enum { NOISE_FRESH, NOISE_LINGERING, NOISE_LASTING, NOISE_KINDS };
 
 #define NOISE_SIZES 6
-#define OSCILLATOR_CHARACTERS 7
-#define OSCILLATOR_JOLT_AGES 3
+#define OSCILLATOR_MODELS 5
+#define OSCILLATOR_CHANGE_AGES 3
 
 /* What passing time does to a state. */
 struct motion {
@@ -30,7 +30,7 @@ struct measurement {
 };
 
 /* How a measurement was taken up, averaged over the hypotheses. */
-struct uptake {
+struct update_terms {
 	double chance[NOISE_KINDS][NOISE_SIZES]; /* now that it has been seen */
 	double gain[NOISE_KINDS][STATE_SIZE];
 	double precision[NOISE_KINDS]; /* one over the variance of the miss, times the chance */
@@ -44,9 +44,9 @@ struct hypothesis {
 };
 
 struct oscillator {
-	/* By how many bursts ago the last jolt was; the last also stands for all older ones. */
-	struct hypothesis hypotheses[OSCILLATOR_CHARACTERS][OSCILLATOR_JOLT_AGES];
-	struct hypothesis consensus;
+	/* By how many bursts ago the last change was; the last also stands for all older ones. */
+	struct hypothesis hypotheses[OSCILLATOR_MODELS][OSCILLATOR_CHANGE_AGES];
+	struct hypothesis combined;
 };
 
 static inline double square(double value)
@@ -69,6 +69,6 @@ static inline void motion_apply(const struct motion *motion, double state[STATE_
 /* Begins at a phase and a rate of zero. */
 void oscillator_start(struct oscillator *oscillator, double phase_variance, double rate_variance);
 void oscillator_update(struct oscillator *oscillator, const struct motion *motion,
-		       const struct measurement *measurement, struct uptake *out);
+		       const struct measurement *measurement, struct update_terms *out);
 /* Adds @change to every hypothesis. */
 void oscillator_shift(struct oscillator *oscillator, const double change[STATE_SIZE]);

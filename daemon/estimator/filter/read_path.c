@@ -119,7 +119,7 @@ void path_measure(const struct path *path, const struct summary *summary, struct
 /* Follows an error in each band's skew through the oscillator's update. @exposed_ns gets how much
  * of it showed in the miss. */
 static void trace_skew(struct path *path, const struct summary *summary,
-		       const struct motion *motion, const struct uptake *uptake,
+		       const struct motion *motion, const struct update_terms *terms,
 		       double exposed_ns[PATH_BANDS])
 {
 	double widths_ns[PATH_BANDS] = { 0 }, old_widths_ns[PATH_BANDS] = { 0 };
@@ -135,7 +135,7 @@ static void trace_skew(struct path *path, const struct summary *summary,
 		for (size_t k = 0; k < STATE_SIZE; k++) {
 			for (size_t kind = 0; kind < NOISE_KINDS; kind++)
 				absorbed[k] +=
-					uptake->gain[kind][k] *
+					terms->gain[kind][k] *
 					(exposed_ns[i] - motion->noise_left[kind] * old_exposed_ns);
 			absorbed[k] = unless_tiny(absorbed[k]);
 		}
@@ -145,9 +145,9 @@ static void trace_skew(struct path *path, const struct summary *summary,
 }
 
 static void learn_skew(struct path *path, const double exposed_ns[PATH_BANDS],
-		       const struct uptake *uptake, double change[STATE_SIZE])
+		       const struct update_terms *terms, double change[STATE_SIZE])
 {
-	double precision = uptake->precision[NOISE_FRESH], pull = uptake->pull;
+	double precision = terms->precision[NOISE_FRESH], pull = terms->pull;
 	double lever[PATH_BANDS] = { 0 }, damping;
 
 	/* Misses that no hypothesis expects are the oscillator's doing, and teach nothing here. */
@@ -172,23 +172,23 @@ static void learn_skew(struct path *path, const double exposed_ns[PATH_BANDS],
 }
 
 void path_learn(struct path *path, const struct summary *summary, const struct motion *motion,
-		const struct uptake *uptake, double change[STATE_SIZE])
+		const struct update_terms *terms, double change[STATE_SIZE])
 {
 	size_t band = noise_band(summary);
 	double exposed_ns[PATH_BANDS], weight;
 
-	trace_skew(path, summary, motion, uptake, exposed_ns);
-	learn_skew(path, exposed_ns, uptake, change);
+	trace_skew(path, summary, motion, terms, exposed_ns);
+	learn_skew(path, exposed_ns, terms, change);
 
 	for (size_t kind = 0; kind < NOISE_KINDS; kind++)
 		for (size_t size = 0; size < NOISE_SIZES; size++)
 			path->noise_seen[band][kind][size] =
 				NOISE_MEMORY * path->noise_seen[band][kind][size] +
-				uptake->chance[kind][size];
+				terms->chance[kind][size];
 
 	/* A burst whose error is lasting says nothing of the usual. */
 	path->bursts++;
-	weight = (uptake->precision[NOISE_FRESH] + uptake->precision[NOISE_LINGERING]) /
+	weight = (terms->precision[NOISE_FRESH] + terms->precision[NOISE_LINGERING]) /
 		 square(1 + path->bursts / USUAL_BURSTS);
 	for (size_t i = 0; i < PATH_BANDS; i++)
 		path->usual_ns[i] = unless_tiny(USUAL_MEMORY * path->usual_ns[i]);

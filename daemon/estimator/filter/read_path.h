@@ -34,7 +34,7 @@ double path_start(struct path *path, const struct summary *first);
 void path_measure(const struct path *path, const struct summary *summary, struct measurement *out);
 /* Learns from a measurement. @change gets what the oscillator must add for the new skew. */
 void path_learn(struct path *path, const struct summary *summary, const struct motion *motion,
-		const struct uptake *uptake, double change[STATE_SIZE]);
+		const struct update_terms *terms, double change[STATE_SIZE]);
 /*
  * What to add to the oscillator's phase. Only differences of skew can be seen, so the answer is
  * tied to the midpoint of a usual burst, which on a symmetric path is the truth.
