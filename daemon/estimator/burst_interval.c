@@ -91,9 +91,9 @@ static struct timesync_reading find_reference(const struct vote *vote)
 	return vote->readings[best];
 }
 
-static bool holds(struct offsets offsets, double ns)
+static bool holds(struct offsets span, double ns)
 {
-	return offsets.from_ns <= ns && ns <= offsets.to_ns;
+	return span.from_ns <= ns && ns <= span.to_ns;
 }
 
 static double most_covered_ns(const struct offsets *intervals, size_t count)
@@ -140,7 +140,7 @@ static bool keep_majority(struct vote *vote)
 static void copy_fresh_readings(struct vote *vote, const struct raw_burst *raw)
 {
 	double step_ns = (double)vote->shape->step_ticks * vote->rate.most;
-	const struct timesync_reading *last = &raw->readings[raw->count - 1];
+	const struct timesync_reading *last = raw_burst_last(raw);
 	bool repeats_are_stale = 2 * step_ns < (double)raw_burst_narrowest_ns(raw);
 
 	for (size_t i = 0; i < raw->count; i++) {

@@ -10,52 +10,36 @@
 #define PLAUSIBLE_WANDER 100e-6
 #define LONGEST_WAIT_NS (2 * NS_PER_S) /* callers that settle are waiting */
 
-/* Runs the agreement's intervals on from @past. @shift_ticks gets what that adds to their numbers.
- */
-static bool replay(const struct rate_bounds *past, double wander, uint64_t mask,
-		   const struct agreement *agreement, struct rate_bounds *out,
-		   uint64_t *shift_ticks)
-{
-	*out = *past;
-	for (size_t i = 0; i < agreement->count; i++) {
-		struct burst_interval interval = agreement->bursts[i].interval;
-
-		if (!rate_bounds_place(out, wander, mask, &interval) ||
-		    !rate_bounds_advance(out, wander, &interval))
-			return false;
-		if (i > 0 && interval.ticks - agreement->bursts[i].interval.ticks != *shift_ticks)
-			return false;
-		*shift_ticks = interval.ticks - agreement->bursts[i].interval.ticks;
-	}
-	return true;
-}
-
+/* Runs the agreement on from @past and renumbers it. If that fails, it is left as it was. */
 static bool join(const struct rate_bounds *past, double wander, uint64_t mask,
 		 struct agreement *agreement)
 {
-	struct rate_bounds joined;
-	uint64_t shift_ticks = 0;
+	struct rate_bounds joined = *past;
+	uint64_t shift = 0;
 
-	if (!replay(past, wander, mask, agreement, &joined, &shift_ticks))
-		return false;
+	for (size_t i = 0; i < agreement->count; i++) {
+		struct burst_interval own = agreement->bursts[i].interval, placed = own;
+
+		if (!rate_bounds_place(&joined, wander, mask, &placed) ||
+		    !rate_bounds_advance(&joined, wander, &placed) ||
+		    (i > 0 && placed.ticks - own.ticks != shift))
+			return false;
+		shift = placed.ticks - own.ticks;
+	}
 	for (size_t i = 0; i < agreement->count; i++)
-		burst_renumber(&agreement->bursts[i],
-			       agreement->bursts[i].interval.ticks + shift_ticks);
+		burst_renumber(&agreement->bursts[i], agreement->bursts[i].interval.ticks + shift);
 	agreement->bounds = joined;
 	agreement->wander = wander;
 	return true;
 }
 
 /* The least allowance, to within a factor of two, under which it carries on; else infinity. */
-static double wander_needed(const struct rate_bounds *past, uint64_t mask,
-			    const struct agreement *agreement)
+static double wander_needed(const struct rate_bounds *past, uint64_t mask, struct agreement trial)
 {
-	double wander = agreement->wander;
-	struct rate_bounds joined;
-	uint64_t shift_ticks = 0;
+	double wander = trial.wander;
 
 	while ((wander *= 2) <= 2 * MOST_WANDER)
-		if (replay(past, wander, mask, agreement, &joined, &shift_ticks))
+		if (join(past, wander, mask, &trial))
 			return wander;
 	return INFINITY;
 }
@@ -89,7 +73,7 @@ enum continuity continuity_judge(const struct rate_bounds *past, uint64_t mask, 
 
 	if (join(past, agreement->wander, mask, agreement))
 		return CONTINUITY_CARRIES_ON;
-	needed = wander_needed(past, mask, agreement);
+	needed = wander_needed(past, mask, *agreement);
 	continuity = judge_miss(past, agreement, needed, is_unsteady);
 	/* Only part of what it can do has been seen, so leave room. */
 	if (continuity == CONTINUITY_WANDERED && !join(past, 4 * needed, mask, agreement))
@@ -105,15 +89,15 @@ bool continuity_returns_to(const struct rate_bounds *former, const struct rate_b
 			   uint64_t mask, const struct agreement *agreement)
 {
 	const double margin = 4;
-	struct rate_bounds joined, blurred = *former;
+	struct rate_bounds blurred = *former;
 	struct burst_interval stayed = rate_bounds_narrowest(present);
-	uint64_t shift_ticks = 0;
+	struct agreement trial = *agreement;
 	int64_t since_ns = agreement->bounds.last.latest_ns - stayed.latest_ns;
 
 	stayed.ticks += (uint64_t)(int64_t)((double)since_ns / rate_middle(present->rate));
 	stayed.earliest_ns += since_ns;
 	stayed.latest_ns += since_ns;
-	return replay(former, agreement->wander, mask, agreement, &joined, &shift_ticks) &&
+	return join(former, trial.wander, mask, &trial) &&
 	       !(rate_bounds_place(&blurred, margin * agreement->wander, mask, &stayed) &&
 		 rate_bounds_advance(&blurred, margin * agreement->wander, &stayed));
 }

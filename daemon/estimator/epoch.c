@@ -54,9 +54,9 @@ static void publish(struct epoch *epoch, const struct vetted_burst *burst, uint3
 	if (has_only_paused(epoch, number, burst->interval.ticks))
 		terms.heading.flags |= KNOT_AFTER_PAUSE;
 	epoch->stuck_ticks = 0;
-	terms.heading.lifetime_ms =
-		was_held ? 0 :
-			   (uint32_t)(pace_lifetime_ns(&epoch->pace, &epoch->config) / NS_PER_MS);
+	if (!was_held)
+		terms.heading.lifetime_ms =
+			(uint32_t)(pace_lifetime_ns(&epoch->pace, &epoch->config) / NS_PER_MS);
 	assert(out->knot_count < TRACKER_MAX_KNOTS && epoch->open_readings >= burst->count);
 	knot_maker_add(&epoch->maker, burst, &terms);
 	epoch->open_readings -= burst->count;
@@ -86,29 +86,27 @@ static bool is_doubtful(const struct epoch *epoch, int64_t silence_ns, double mi
 bool epoch_follow(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
 {
 	struct rate_bounds *bounds = &epoch->bounds;
-	int64_t now_ns = raw_burst_end_ns(raw);
+	int64_t now_ns = raw_burst_last(raw)->after_ns;
 	int64_t silence_ns = now_ns - bounds->last.latest_ns;
 	struct vetted_burst burst;
 	struct burst_interval interval;
-	double miss_ns;
+	double wander = epoch->allowance.wander, miss_ns;
 
 	epoch->only_doubtful = false;
-	if (!burst_vet(raw, &epoch->shape, rate_bounds_at(bounds, epoch->allowance.wander, now_ns),
-		       &burst))
+	if (!burst_vet(raw, &epoch->shape, rate_bounds_at(bounds, wander, now_ns), &burst))
 		return false;
 	interval = burst.interval;
-	if (rate_bounds_has_passed(bounds, epoch->allowance.wander, epoch->shape.mask, &interval)) {
+	if (rate_bounds_has_passed(bounds, wander, epoch->shape.mask, &interval)) {
 		epoch->open_readings -= burst.count;
 		out->problem = "the readings show nothing later than the last knot";
 		out->awaits_confirmation = true;
 		return true;
 	}
-	if (!rate_bounds_place(bounds, epoch->allowance.wander, epoch->shape.mask, &interval))
+	if (!rate_bounds_place(bounds, wander, epoch->shape.mask, &interval))
 		return false;
 	miss_ns = knot_maker_miss_ns(&epoch->maker, &interval);
 	epoch->only_doubtful = is_doubtful(epoch, silence_ns, miss_ns);
-	if (epoch->only_doubtful ||
-	    !rate_bounds_advance(bounds, epoch->allowance.wander, &interval))
+	if (epoch->only_doubtful || !rate_bounds_advance(bounds, wander, &interval))
 		return false;
 
 	burst_renumber(&burst, interval.ticks);

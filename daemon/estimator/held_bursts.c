@@ -49,15 +49,6 @@ static bool is_new_speed(const struct expectation *expected, struct rate_range r
 	return rate.least > rate.most;
 }
 
-/* The speed may have changed in the middle of the first burst that shows it. */
-static bool keep_last_reading(struct vetted_burst *burst, const struct counter_shape *shape,
-			      struct rate_range rate)
-{
-	struct raw_burst last = { burst->host, 1, { burst->readings[burst->count - 1] } };
-
-	return burst_vet(&last, shape, rate, burst);
-}
-
 /* Vets each burst at @rate, and counts the wraps between them at @hint. */
 static bool vet_in_a_row(const struct raw_burst *raws, const struct expectation *expected,
 			 struct rate_range hint, struct rate_range rate, struct agreement *out)
@@ -68,9 +59,15 @@ static bool vet_in_a_row(const struct raw_burst *raws, const struct expectation 
 
 		if (!burst_vet(&raws[i], &expected->shape, rate, burst))
 			return false;
-		if (i == 0 && is_new_speed(expected, rate) &&
-		    !keep_last_reading(burst, &expected->shape, rate))
-			return false;
+		/* The speed may have changed in the middle of the first burst that shows it. */
+		if (i == 0 && is_new_speed(expected, rate)) {
+			struct raw_burst last = { burst->host,
+						  1,
+						  { burst->readings[burst->count - 1] } };
+
+			if (!burst_vet(&last, &expected->shape, rate, burst))
+				return false;
+		}
 		if (i == 0)
 			continue;
 		interval = burst->interval;
@@ -204,7 +201,7 @@ static bool hold(struct held_bursts *held, const struct raw_burst *raw,
 		double step_ns = (double)expected->shape.step_ticks * expected->nominal_ns_per_tick;
 		double old_ns = (double)raw_burst_narrowest_ns(newest) + step_ns;
 		double new_ns = (double)raw_burst_narrowest_ns(raw) + step_ns;
-		int64_t apart_ns = raw_burst_end_ns(raw) - raw_burst_end_ns(newest);
+		int64_t apart_ns = raw_burst_last(raw)->after_ns - raw_burst_last(newest)->after_ns;
 
 		if (apart_ns < 0) {
 			held->count = 0;
@@ -235,10 +232,9 @@ bool held_offer(struct held_bursts *held, const struct raw_burst *raw,
 
 static double rough_ns_per_tick(const struct raw_burst *from, const struct raw_burst *to)
 {
-	return (double)(raw_burst_end_ns(to) - raw_burst_end_ns(from)) /
-	       (double)MAX(to->readings[to->count - 1].ticks -
-				   from->readings[from->count - 1].ticks,
-			   1);
+	const struct timesync_reading *a = raw_burst_last(from), *b = raw_burst_last(to);
+
+	return (double)(b->after_ns - a->after_ns) / (double)MAX(b->ticks - a->ticks, 1);
 }
 
 double held_rough_ns_per_tick(const struct held_bursts *held, const struct raw_burst *next,

@@ -32,7 +32,7 @@ struct agreement {
 	double wander; /* more than expected, if nothing else makes them agree */
 };
 
-/* After true, the caller clears the held or asks it to wait. */
+/* After true, the caller calls held_clear() or held_wait(). */
 bool held_offer(struct held_bursts *held, const struct raw_burst *raw,
 		const struct expectation *expected, struct agreement *out);
 /* The rate that the held bursts and @next show alike, before any of them has been vetted. */

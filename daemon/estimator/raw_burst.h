@@ -26,9 +26,9 @@ bool raw_burst_take(const struct host_log *log, const struct burst *burst, enum 
 		    uint64_t mask, struct raw_burst *out);
 int64_t raw_burst_narrowest_ns(const struct raw_burst *raw);
 
-static inline int64_t raw_burst_end_ns(const struct raw_burst *raw)
+static inline const struct timesync_reading *raw_burst_last(const struct raw_burst *raw)
 {
-	return raw->readings[raw->count - 1].after_ns;
+	return &raw->readings[raw->count - 1];
 }
 
 int64_t host_view_monotonic_ns(const struct host_view *view, int64_t raw_ns);

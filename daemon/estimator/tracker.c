@@ -93,7 +93,7 @@ static void give_notices(struct tracker *tracker, struct tracker_result *out)
 static bool is_stuck(struct tracker *tracker, const struct raw_burst *raw)
 {
 	struct epoch *epoch = &tracker->epoch;
-	const struct timesync_reading *last = &raw->readings[raw->count - 1];
+	const struct timesync_reading *last = raw_burst_last(raw);
 	double step_ns = (double)epoch->shape.step_ticks * ns_per_tick(epoch);
 
 	if (last->ticks != tracker->newest.ticks || !tracker->newest.after_ns) {

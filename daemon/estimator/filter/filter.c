@@ -40,11 +40,6 @@ static double ranking_low_ns(const struct ranking *ranking, size_t readings)
 	return (ranking->ns[readings / 16] + ranking->ns[readings / 8]) / 2;
 }
 
-static double ranking_spread_ns(const struct ranking *ranking)
-{
-	return ranking->ns[ranking->count - 1] - ranking->ns[0];
-}
-
 /* Delay that comes from queueing may be all on one leg, and shows as scatter or as excess width. */
 static double queueing_variance(double scatter, double width_ns, double floor_ns)
 {
@@ -83,8 +78,8 @@ static struct summary summarise(struct filter *filter, const struct filter_burst
 		seen.variance = square(late.ns[0] + early.ns[0] - widths.ns[0]) / 12 +
 				queueing_variance(0, seen.width_ns, filter->floor_ns);
 	} else {
-		double scatter =
-			square(ranking_spread_ns(&early)) + square(ranking_spread_ns(&late));
+		double scatter = square(early.ns[ranks - 1] - early.ns[0]) +
+				 square(late.ns[ranks - 1] - late.ns[0]);
 
 		seen.phase_ns = (ranking_low_ns(&late, count) - ranking_low_ns(&early, count)) / 2;
 		seen.variance = square(step_ns) / 12 / (double)count +

@@ -1,7 +1,7 @@
 /*
- * No one filter suits both a steady and a heating crystal, so several models compete by
- * likelihood. Most expect quiet running with a rare sudden change, and keep a hypothesis for each
- * recent moment of one: that lets them average for long and still turn within a burst or two.
+ * No one filter suits both a steady and a heating crystal, so several models compete by likelihood.
+ * Most expect quiet running with a rare sudden change, and keep a hypothesis for each recent moment
+ * of one: that lets them average for long and still turn within a burst or two.
  */
 #include "oscillator.h"
 
