@@ -76,7 +76,8 @@ static void log_nominal_rate(const struct source *source)
 void source_configure_tracker(struct source *source)
 {
 	source->tracker_config.min_period_ns = source->min_period_ns;
-	source->tracker_config.period_ns = source->spec ? source->period_ns : 0;
+	source->tracker_config.period_ns = source->period_ns;
+	source->tracker_config.mode = source->spec ? TRACKER_POLLED : TRACKER_PUSHED;
 	if (source->tracker)
 		tracker_reconfigure(source->tracker, &source->tracker_config);
 }

@@ -152,7 +152,7 @@ static void take_readings(struct tracker *tracker, const struct burst *burst,
 		return;
 	}
 	/* Only in a log can time run backwards. Live, the pushes have crossed. */
-	taken_ns = raw_burst_end_ns(&raw);
+	taken_ns = raw_burst_last(&raw)->after_ns;
 	if (epoch->config.mode != TRACKER_LOGGED && taken_ns <= tracker->newest_burst_ns) {
 		out->problem = "the readings are older than the ones before";
 		return;

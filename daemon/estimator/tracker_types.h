@@ -3,8 +3,7 @@
 
 #include "lib/format/knot.h"
 
-#define TRACKER_DEFAULT_WANDER_PPB 2000 /* 20 times what a crystal does on a board that heats up \
-					 */
+#define TRACKER_DEFAULT_WANDER_PPB 2000 /* 20 times a crystal on a board that heats up */
 #define TRACKER_MIN_PERIOD_NS 10000000
 #define TRACKER_MAX_KNOTS 8
 

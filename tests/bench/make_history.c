@@ -61,7 +61,8 @@ static struct burst simulate(struct maker *maker, double hz, int64_t ago_ns,
 static void make_device(struct maker *maker, const char *name, double hz, int64_t seconds)
 {
 	struct tracker_config config = {
-		hz, 1, 64, TRACKER_DEFAULT_WANDER_PPB, maker->runtime.boot_tag, NS_PER_S, NS_PER_S
+		TRACKER_POLLED,		 hz,	   1,	    64, TRACKER_DEFAULT_WANDER_PPB,
+		maker->runtime.boot_tag, NS_PER_S, NS_PER_S
 	};
 	struct page_seed seed = {
 		.info = { .driver = "sim", .nominal_hz = hz, .bits = 64, .step_ticks = 1 }
