@@ -1,6 +1,7 @@
 #include "thread.h"
 
 #include <signal.h>
+#include <sys/eventfd.h>
 
 #include "lib/base/util.h"
 
@@ -34,4 +35,12 @@ void thread_init_condition(pthread_cond_t *condition)
 	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
 	pthread_cond_init(condition, &attributes);
 	pthread_condattr_destroy(&attributes);
+}
+
+void thread_bell_ring(struct thread_bell *bell)
+{
+	if (bell->descriptor >= 0)
+		eventfd_write(bell->descriptor, 1);
+	else
+		pthread_cond_signal(&bell->condition);
 }

@@ -7,3 +7,11 @@ int thread_start(const char *name, void *(*run)(void *context), void *context, p
 
 /* Its timed waits are on CLOCK_MONOTONIC. */
 void thread_init_condition(pthread_cond_t *condition);
+
+/* Wakes a thread that waits on the condition, or on the eventfd if it has one. */
+struct thread_bell {
+	pthread_cond_t condition;
+	int descriptor; /* or -1 */
+};
+
+void thread_bell_ring(struct thread_bell *bell);

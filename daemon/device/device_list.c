@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "discovery.h"
 #include "daemon/base/log.h"
 #include "lib/base/counter_limits.h"
 
@@ -64,35 +63,6 @@ static void enable(struct device_list *device_list, const char *name,
 	if (source ||
 	    create(device_list, &seed, source_period_ns(spec, device_list->config), &source) == 0)
 		source_enable(source, spec, address, device_list->config);
-}
-
-static bool is_still_configured(const struct config *config, const struct source *source)
-{
-	size_t fixed = config_find_device(config, source->name);
-
-	if (source->spec->driver->singular)
-		return fixed < config->device_count && config->devices[fixed].driver->singular;
-	for (size_t i = 0; i < config->device_count; i++)
-		if (memcmp(&config->devices[i], source->spec, sizeof(*source->spec)) == 0)
-			return true;
-	return false;
-}
-
-void device_list_configure(struct device_list *device_list)
-{
-	const struct config *config = device_list->config;
-
-	for (struct source *source = device_list->sources; source; source = source->next) {
-		if (source->spec && !is_still_configured(config, source))
-			source_disable(source, "no longer configured");
-		else if (source->spec && !source->spec->driver->singular)
-			source_enable(source, source->spec, &source->address, config);
-	}
-	for (size_t i = 0; i < config->device_count; i++)
-		if (config->devices[i].driver->singular)
-			enable(device_list, config_device_name(config, i).text, &config->devices[i],
-			       &(struct counter_address){ 0 });
-	discovery_configure(device_list);
 }
 
 static bool is_at(struct source *source, const struct device_spec *spec,
@@ -156,9 +126,11 @@ static bool is_for_another_spec(const struct device_list *device_list,
 	return false;
 }
 
-void device_list_take_found(struct device_list *device_list, const struct device_spec *spec,
-			    const struct counter_address *found, size_t count)
+/* Gives names to the counters that a scan found for a spec, and has them read. */
+static void take_found(struct discovery *discovery, const struct device_spec *spec,
+		       const struct counter_address *found, size_t count)
 {
+	struct device_list *device_list = CONTAINER_OF(discovery, struct device_list, discovery);
 	const char *name = spec_text(spec, "name", NULL);
 	bool is_one = count == 1 || spec_text(spec, "index", NULL);
 
@@ -173,6 +145,37 @@ void device_list_take_found(struct device_list *device_list, const struct device
 			enable(device_list, numbered_name(device_list, spec, &found[i], i).text,
 			       spec, &found[i]);
 	}
+}
+
+static bool is_still_configured(const struct config *config, const struct source *source)
+{
+	size_t fixed = config_find_device(config, source->name);
+
+	if (source->spec->driver->singular)
+		return fixed < config->device_count && config->devices[fixed].driver->singular;
+	for (size_t i = 0; i < config->device_count; i++)
+		if (memcmp(&config->devices[i], source->spec, sizeof(*source->spec)) == 0)
+			return true;
+	return false;
+}
+
+void device_list_configure(struct device_list *device_list)
+{
+	const struct config *config = device_list->config;
+
+	for (struct source *source = device_list->sources; source; source = source->next) {
+		if (source->spec && !is_still_configured(config, source))
+			source_disable(source, "no longer configured");
+		else if (source->spec && !source->spec->driver->singular)
+			source_enable(source, source->spec, &source->address, config);
+	}
+	for (size_t i = 0; i < config->device_count; i++)
+		if (config->devices[i].driver->singular)
+			enable(device_list, config_device_name(config, i).text, &config->devices[i],
+			       &(struct counter_address){ 0 });
+	device_list->discovery.mailbox = device_list->context.mailbox;
+	device_list->discovery.on_found = take_found;
+	discovery_configure(&device_list->discovery, config);
 }
 
 /* Nobody may sit on a name that a driver could want later. */
@@ -232,7 +235,7 @@ bool device_list_is_starting(const struct device_list *device_list)
 	for (struct source *source = device_list->sources; source; source = source->next)
 		if (source->spec && source_info(source).state == TIMESYNC_STATE_STARTING)
 			return true;
-	return discovery_is_busy(device_list);
+	return discovery_is_busy(&device_list->discovery);
 }
 
 bool device_list_stop(struct device_list *device_list)
@@ -246,7 +249,8 @@ bool device_list_stop(struct device_list *device_list)
 	for (source = device_list->sources; source; source = source->next)
 		if (source_info(source).state != TIMESYNC_STATE_RELEASED)
 			source_disable(source, "the daemon has stopped");
-	for (source = device_list->sources; source || discovery_has_threads(device_list);) {
+	for (source = device_list->sources;
+	     source || discovery_has_threads(&device_list->discovery);) {
 		if (source && !source_sampler_count(source))
 			source = source->next;
 		else if (clock_ns(CLOCK_MONOTONIC) < deadline_ns)
@@ -259,7 +263,7 @@ bool device_list_stop(struct device_list *device_list)
 
 void device_list_free(struct device_list *device_list)
 {
-	discovery_free(device_list);
+	discovery_free(&device_list->discovery);
 	while (device_list->sources) {
 		struct source *source = device_list->sources;
 

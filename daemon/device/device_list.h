@@ -2,7 +2,9 @@
  */
 #pragma once
 
-#include "source.h"
+#include "discovery.h"
+#include "source_control.h"
+#include "source_push.h"
 
 #define DEVICE_LIST_MAX_DEVICES 1024
 #define DEVICE_LIST_MAX_PUSHED 256
@@ -13,7 +15,7 @@ struct device_list {
 	const struct config *config;
 	struct source *sources; /* in the order in which they became known */
 	size_t count;
-	struct scan *scans; /* one for each spec whose devices have to be looked for */
+	struct discovery discovery;
 };
 
 /* Takes up the devices that earlier runs left in pages and in the store. */
@@ -28,9 +30,6 @@ struct source *device_list_find(const struct device_list *device_list, const cha
 /* Takes the page, also on failure. */
 int device_list_add(struct device_list *device_list, const char *name, struct page *page,
 		    struct source **out);
-/* Gives names to the counters that a scan found for a spec, and has them read. */
-void device_list_take_found(struct device_list *device_list, const struct device_spec *spec,
-			    const struct counter_address *found, size_t count);
 int device_list_register_push(struct device_list *device_list,
 			      const struct timesync_counter *counter, uint32_t uid);
 

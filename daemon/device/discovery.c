@@ -1,13 +1,15 @@
 #include "discovery.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/base/log.h"
 #include "daemon/base/thread.h"
 
 struct scan {
-	struct device_list *device_list;
+	struct discovery *discovery;
 	struct device_spec spec;
 	bool is_configured;
 	bool is_busy; /* from when its thread starts until its result is taken in */
@@ -31,7 +33,7 @@ static void *run(void *context)
 	scan->count = 0;
 	scan->error =
 		scan->spec.driver->discover(&scan->spec, scan->found, &scan->count, &scan->problem);
-	mailbox_post(scan->device_list->context.mailbox, &scan->done);
+	mailbox_post(scan->discovery->mailbox, &scan->done);
 	scan->thread_count--;
 	return NULL;
 }
@@ -62,7 +64,7 @@ static void take_result(struct letter *letter)
 				    scan->spec.driver->name, "%s", scan->reported);
 	}
 	if (scan->is_configured && scan->error == 0)
-		device_list_take_found(scan->device_list, &scan->spec, scan->found, scan->count);
+		scan->discovery->on_found(scan->discovery, &scan->spec, scan->found, scan->count);
 	free(scan->found);
 	scan->found = NULL;
 	scan->is_busy = false;
@@ -71,11 +73,11 @@ static void take_result(struct letter *letter)
 }
 
 /* A scan is never freed while the daemon runs, but one that is idle is used for the next spec. */
-static struct scan *scan_for(struct device_list *device_list, const struct device_spec *spec)
+static struct scan *scan_for(struct discovery *discovery, const struct device_spec *spec)
 {
 	struct scan *scan, *spare = NULL;
 
-	for (scan = device_list->scans; scan; scan = scan->next) {
+	for (scan = discovery->scans; scan; scan = scan->next) {
 		if (memcmp(&scan->spec, spec, sizeof(*spec)) == 0)
 			return scan;
 		if (!scan->is_configured && !scan->is_busy)
@@ -87,59 +89,58 @@ static struct scan *scan_for(struct device_list *device_list, const struct devic
 	scan->spec = *spec;
 	scan->reported[0] = '\0';
 	if (!spare) {
-		scan->device_list = device_list;
+		scan->discovery = discovery;
 		scan->done.deliver = take_result;
-		scan->next = device_list->scans;
-		device_list->scans = scan;
+		scan->next = discovery->scans;
+		discovery->scans = scan;
 	}
 	return scan;
 }
 
-void discovery_configure(struct device_list *device_list)
+void discovery_configure(struct discovery *discovery, const struct config *config)
 {
-	const struct config *config = device_list->config;
 	struct scan *scan;
 
-	for (scan = device_list->scans; scan; scan = scan->next)
+	for (scan = discovery->scans; scan; scan = scan->next)
 		scan->is_configured = false;
 	for (size_t i = 0; i < config->device_count; i++) {
 		scan = config->devices[i].driver->singular ?
 			       NULL :
-			       scan_for(device_list, &config->devices[i]);
+			       scan_for(discovery, &config->devices[i]);
 		if (scan)
 			scan->is_configured = true;
 	}
-	discovery_scan(device_list);
+	discovery_scan(discovery);
 }
 
-void discovery_scan(struct device_list *device_list)
+void discovery_scan(struct discovery *discovery)
 {
-	for (struct scan *scan = device_list->scans; scan; scan = scan->next)
+	for (struct scan *scan = discovery->scans; scan; scan = scan->next)
 		start(scan);
 }
 
-bool discovery_is_busy(const struct device_list *device_list)
+bool discovery_is_busy(const struct discovery *discovery)
 {
-	for (const struct scan *scan = device_list->scans; scan; scan = scan->next)
+	for (const struct scan *scan = discovery->scans; scan; scan = scan->next)
 		if (scan->is_busy)
 			return true;
 	return false;
 }
 
-bool discovery_has_threads(const struct device_list *device_list)
+bool discovery_has_threads(const struct discovery *discovery)
 {
-	for (const struct scan *scan = device_list->scans; scan; scan = scan->next)
+	for (const struct scan *scan = discovery->scans; scan; scan = scan->next)
 		if (scan->thread_count)
 			return true;
 	return false;
 }
 
-void discovery_free(struct device_list *device_list)
+void discovery_free(struct discovery *discovery)
 {
-	while (device_list->scans) {
-		struct scan *scan = device_list->scans;
+	while (discovery->scans) {
+		struct scan *scan = discovery->scans;
 
-		device_list->scans = scan->next;
+		discovery->scans = scan->next;
 		free(scan->found);
 		free(scan);
 	}

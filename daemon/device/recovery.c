@@ -88,7 +88,7 @@ static void recover_stored(struct device_list *device_list, struct store *store,
 		has_page = false;
 	}
 	/* Names are freed only here, where no client can be using them from this boot's pages. */
-	if (!has_page && !sqlite3_db_readonly(store->db, "main") &&
+	if (!has_page && store->is_writable &&
 	    retention_drop_idle_device(store, &limits, stored->id))
 		return;
 	/* Such as a store that another program has locked: the device is then merely kept. */

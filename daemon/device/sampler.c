@@ -1,4 +1,5 @@
-/* The resync thread: the only code that calls a device's driver. */
+#include "sampler.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -7,8 +8,6 @@
 
 #include "board_log.h"
 #include "host_clock.h"
-#include "source_private.h"
-#include "daemon/base/thread.h"
 
 /* A slow link gets fewer readings rather than a late knot. */
 #define LONGEST_BURST_NS (250 * NS_PER_MS)
@@ -20,8 +19,7 @@ struct sampler {
 	struct counter_address address;
 	struct counter_listener listener;
 	struct board_log log;
-	pthread_cond_t woken;
-	int bell; /* takes its place if the driver has a descriptor to wait for; else -1 */
+	struct thread_bell bell; /* with a descriptor if the driver has one to wait for */
 	struct counter *counter; /* NULL while closed */
 	bool needs_reopen;
 	unsigned int burst_readings;
@@ -31,7 +29,7 @@ struct sampler {
 /* The source's lock is held everywhere but between these two. */
 static void enter_driver(struct sampler *sampler)
 {
-	if (sampler->source->sampler == sampler)
+	if (sampler->source->sampler == &sampler->bell)
 		sampler->source->driver_call_ns = clock_ns(CLOCK_MONOTONIC);
 	pthread_mutex_unlock(&sampler->source->lock);
 }
@@ -41,7 +39,7 @@ static bool leave_driver(struct sampler *sampler)
 {
 	board_log_flush(&sampler->log);
 	pthread_mutex_lock(&sampler->source->lock);
-	if (sampler->source->sampler != sampler)
+	if (sampler->source->sampler != &sampler->bell)
 		return false;
 	sampler->source->driver_call_ns = 0;
 	sampler->source->is_opening = false;
@@ -53,7 +51,7 @@ static void on_span(void *context, const struct counter_span *span)
 	struct sampler *sampler = context;
 
 	pthread_mutex_lock(&sampler->source->lock);
-	if (sampler->source->sampler == sampler)
+	if (sampler->source->sampler == &sampler->bell)
 		source_add_span(sampler->source, span);
 	pthread_mutex_unlock(&sampler->source->lock);
 }
@@ -200,7 +198,7 @@ static void serve_for(struct sampler *sampler, int64_t wait_ns)
 {
 	const struct counter_driver *driver = sampler->spec.driver;
 	struct pollfd waits[] = {
-		{ .fd = sampler->bell, .events = POLLIN },
+		{ .fd = sampler->bell.descriptor, .events = POLLIN },
 		{ .fd = sampler->counter ? driver->descriptor(sampler->counter) : -1,
 		  .events = POLLIN },
 	};
@@ -211,7 +209,7 @@ static void serve_for(struct sampler *sampler, int64_t wait_ns)
 	pthread_mutex_unlock(&sampler->source->lock);
 	ppoll(waits, ARRAY_SIZE(waits), &timeout, NULL);
 	if (waits[0].revents)
-		eventfd_read(sampler->bell, &unused);
+		eventfd_read(sampler->bell.descriptor, &unused);
 	pthread_mutex_lock(&sampler->source->lock);
 	if (!waits[1].revents)
 		return;
@@ -224,9 +222,9 @@ static void serve_for(struct sampler *sampler, int64_t wait_ns)
 
 static void sampler_free(struct sampler *sampler)
 {
-	if (sampler->bell >= 0)
-		close(sampler->bell);
-	pthread_cond_destroy(&sampler->woken);
+	if (sampler->bell.descriptor >= 0)
+		close(sampler->bell.descriptor);
+	pthread_cond_destroy(&sampler->bell.condition);
 	board_log_close(&sampler->log);
 	free(sampler);
 }
@@ -237,16 +235,16 @@ static void *run(void *context)
 	struct source *source = sampler->source;
 
 	pthread_mutex_lock(&source->lock);
-	while (source->sampler == sampler) {
+	while (source->sampler == &sampler->bell) {
 		int64_t due_ns = source_due_ns(source), now_ns = clock_ns(CLOCK_MONOTONIC);
 		struct timespec due = timespec_from_ns(due_ns);
 
 		if (due_ns <= now_ns)
 			resync(sampler);
-		else if (sampler->bell >= 0)
+		else if (sampler->bell.descriptor >= 0)
 			serve_for(sampler, due_ns - now_ns);
 		else
-			pthread_cond_timedwait(&sampler->woken, &source->lock, &due);
+			pthread_cond_timedwait(&sampler->bell.condition, &source->lock, &due);
 	}
 	close_counter(sampler);
 	sampler_free(sampler);
@@ -274,32 +272,17 @@ int sampler_start(struct source *source)
 	sampler->listener = (struct counter_listener){ .on_span = on_span,
 						       .on_text = on_text,
 						       .context = sampler };
-	thread_init_condition(&sampler->woken);
-	sampler->bell = needs_bell ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
-	r = needs_bell && sampler->bell < 0 ? -errno :
-					      thread_start(source->name, run, sampler, NULL);
+	thread_init_condition(&sampler->bell.condition);
+	sampler->bell.descriptor = needs_bell ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
+	r = needs_bell && sampler->bell.descriptor < 0 ?
+		    -errno :
+		    thread_start(source->name, run, sampler, NULL);
 	if (r < 0) {
 		sampler_free(sampler);
 		return r;
 	}
-	source->sampler = sampler;
+	source->sampler = &sampler->bell;
 	source->sampler_count++;
 	source_hurry(source);
 	return 0;
-}
-
-void sampler_wake(struct sampler *sampler)
-{
-	if (sampler->bell >= 0)
-		eventfd_write(sampler->bell, 1);
-	else
-		pthread_cond_signal(&sampler->woken);
-}
-
-void sampler_dismiss(struct source *source)
-{
-	if (source->sampler)
-		sampler_wake(source->sampler);
-	source->sampler = NULL;
-	source->driver_call_ns = 0;
 }

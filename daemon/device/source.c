@@ -1,9 +1,7 @@
-/* What happens to a source at each resync: pacing, tracking and publishing. */
 #include "source.h"
 
 #include <errno.h>
 
-#include "source_private.h"
 #include "daemon/base/log.h"
 
 /* Enough for a break with the past to be confirmed, or for a slow counter to move. */
@@ -36,7 +34,7 @@ void source_hurry(struct source *source)
 	source->urgent_tries = URGENT_TRIES;
 	source->urgent_burst = source->bursts_begun + 1;
 	if (source->sampler)
-		sampler_wake(source->sampler);
+		thread_bell_ring(source->sampler);
 }
 
 void source_set_state(struct source *source, enum timesync_state state, const char *problem)
@@ -73,13 +71,23 @@ static void log_nominal_rate(const struct source *source)
 		    origins[info->rate_source]);
 }
 
-void source_configure_tracker(struct source *source)
+static void configure_tracker(struct source *source)
 {
 	source->tracker_config.min_period_ns = source->min_period_ns;
 	source->tracker_config.period_ns = source->period_ns;
 	source->tracker_config.mode = source->spec ? TRACKER_POLLED : TRACKER_PUSHED;
 	if (source->tracker)
 		tracker_reconfigure(source->tracker, &source->tracker_config);
+}
+
+void source_set_periods(struct source *source, int64_t period_ns, const struct config *config)
+{
+	if (period_ns != source->period_ns && !publisher_holds_an_hour(source->page, period_ns))
+		log_message(LOG_NOTICE, source->name,
+			    "at this period its page may hold less than an hour, until a restart");
+	source->period_ns = period_ns;
+	source->min_period_ns = MIN(config->min_period_ns, source->period_ns);
+	configure_tracker(source);
 }
 
 int source_on_open(struct source *source, const struct counter_traits *traits)
@@ -108,7 +116,7 @@ int source_on_open(struct source *source, const struct counter_traits *traits)
 	config->step_ticks = traits->step_ticks;
 	config->wander_ppb = traits->wander_ppb ? traits->wander_ppb : TRACKER_DEFAULT_WANDER_PPB;
 	config->boot_tag = source->context->runtime->boot_tag;
-	source_configure_tracker(source);
+	configure_tracker(source);
 	if (is_same)
 		return 0;
 

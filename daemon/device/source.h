@@ -4,29 +4,16 @@
  */
 #pragma once
 
+#include "daemon/base/thread.h"
 #include "daemon/estimator/tracker.h"
 #include "daemon/runtime/publisher.h"
 #include "daemon/store/store_thread.h"
-
-#define PUSH_DRIVER_NAME "push"
 
 /* What all sources share. */
 struct source_context {
 	const struct runtime *runtime;
 	struct store_thread *store_thread;
 	struct mailbox *mailbox;
-};
-
-struct source;
-
-/* A client that waits for a source. It is the event loop's alone. */
-struct source_waiter {
-	enum { WAIT_FOR_KNOT, WAIT_FOR_CLOSE } event;
-	uint64_t burst; /* the first burst that will do */
-	int64_t asked_raw_ns; /* a pushed burst may have been read before this */
-	int64_t deadline_ns;
-	void (*done)(struct source_waiter *waiter, struct source *source, int status);
-	LIST_ENTRY(source_waiter) link;
 };
 
 struct source {
@@ -51,7 +38,7 @@ struct source {
 	bool awaits_new_epoch; /* it has heard, and has yet to give a knot */
 	struct host_sample last_push;
 
-	struct sampler *sampler; /* any other sampler of this source has been dismissed */
+	struct thread_bell *sampler; /* stands for the sampler; any other has been dismissed */
 	size_t sampler_count; /* with the dismissed ones, which may be stuck in a driver */
 	int64_t driver_call_ns; /* when the sampler entered the driver; 0 while it is outside */
 	bool is_opening;
@@ -76,33 +63,17 @@ static inline bool state_is_usable(uint32_t state)
 	return state == TIMESYNC_STATE_WARMING_UP || state == TIMESYNC_STATE_TRACKING;
 }
 
-/* All of these are for the event loop's thread. */
+/* Pacing, tracking and publishing. The caller of each holds the source's lock. */
 
-/* Takes the page. */
-int source_new(const struct source_context *context, const char *name, struct page *page,
-	       struct source **out);
-/* No sampler may be left. */
-void source_free(struct source *source);
-
-int64_t source_period_ns(const struct device_spec *spec, const struct config *config);
-/* Has a driver read the device. Does nothing more than set the periods if it already does so. */
-void source_enable(struct source *source, const struct device_spec *spec,
-		   const struct counter_address *address, const struct config *config);
-/* Stops reading it; its history stays. */
-void source_disable(struct source *source, const char *reason);
-void source_set_released(struct source *source, bool is_released);
-
-int source_register_push(struct source *source, const struct timesync_counter *counter,
-			 uint32_t uid, const struct config *config);
-int source_push(struct source *source, const struct timesync_reading *readings, size_t count,
-		uint32_t uid, const struct config *config);
-
-struct timesync_device_info source_info(struct source *source);
-size_t source_sampler_count(struct source *source);
-void source_on_clock_step(struct source *source);
-/* Call once a second. Replaces a sampler that hangs in its driver, and returns false if one has
- * stopped for no such reason. */
-bool source_check(struct source *source);
-
-/* The waiter's done() is called exactly once, perhaps from within this call. */
-void source_wait(struct source *source, struct source_waiter *waiter);
+/* When the next burst may and should begin. */
+int64_t source_due_ns(const struct source *source);
+/* Asks for a knot as soon as one may be made. */
+void source_hurry(struct source *source);
+void source_set_periods(struct source *source, int64_t period_ns, const struct config *config);
+int source_on_open(struct source *source, const struct counter_traits *traits);
+void source_begin_burst(struct source *source);
+/* @problem is why the device could not be opened or read, or NULL. */
+void source_end_burst(struct source *source, struct burst *burst, int error, const char *problem);
+void source_add_span(struct source *source, const struct counter_span *span);
+void source_tell_waiters(struct source *source);
+void source_set_state(struct source *source, enum timesync_state state, const char *problem);

@@ -1,8 +1,10 @@
-/* What the event loop does with a source: starting and stopping it, and waiting for it. */
+#include "source_control.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
-#include "source_private.h"
+#include "sampler.h"
+#include "source_push.h"
 #include "daemon/base/log.h"
 
 #define HUNG_NS (2 * NS_PER_S)
@@ -146,23 +148,22 @@ static void start_sampler(struct source *source)
 		source_set_state(source, TIMESYNC_STATE_FAILING, "cannot start a thread for it");
 }
 
+/* The thread closes its device and ends, when its driver lets it. It publishes nothing more. */
+static void dismiss_sampler(struct source *source)
+{
+	if (source->sampler)
+		thread_bell_ring(source->sampler);
+	source->sampler = NULL;
+	source->driver_call_ns = 0;
+}
+
 /* Such a change of state is no fault, so it is not logged as one. */
 static void stop(struct source *source, enum timesync_state state, const char *reason)
 {
-	sampler_dismiss(source);
+	dismiss_sampler(source);
 	source->info.state = state;
 	source_set_state(source, state, reason);
 	source_tell_waiters(source);
-}
-
-void source_set_periods(struct source *source, int64_t period_ns, const struct config *config)
-{
-	if (period_ns != source->period_ns && !publisher_holds_an_hour(source->page, period_ns))
-		log_message(LOG_NOTICE, source->name,
-			    "at this period its page may hold less than an hour, until a restart");
-	source->period_ns = period_ns;
-	source->min_period_ns = MIN(config->min_period_ns, source->period_ns);
-	source_configure_tracker(source);
 }
 
 int64_t source_period_ns(const struct device_spec *spec, const struct config *config)
@@ -181,7 +182,7 @@ void source_enable(struct source *source, const struct device_spec *spec,
 	pthread_mutex_lock(&source->lock);
 	old_period_ns = source->period_ns;
 	if (!source->spec || memcmp(source->spec, spec, sizeof(*spec)) != 0) {
-		sampler_dismiss(source);
+		dismiss_sampler(source);
 		if (!source->spec)
 			source->spec = malloc(sizeof(*spec));
 		if (source->spec)
@@ -272,7 +273,7 @@ static void replace_hung_sampler(struct source *source, int64_t hung_ns)
 	    source->sampler_count == MOST_SAMPLERS)
 		return;
 	source->info.failed_reads++;
-	sampler_dismiss(source);
+	dismiss_sampler(source);
 }
 
 bool source_check(struct source *source)

@@ -1,8 +1,8 @@
-/* Sources that a client feeds. The event loop runs their tracker, as nothing in it can block. */
+#include "source_push.h"
+
 #include <errno.h>
 
 #include "host_clock.h"
-#include "source_private.h"
 
 #define OLDEST_PUSH_NS (5 * NS_PER_S)
 #define PUSH_SILENCE_NS (10 * NS_PER_S)

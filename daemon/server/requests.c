@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/device/discovery.h"
 #include "daemon/device/host_clock.h"
 #include "lib/base/small_file.h"
 #include "lib/timeline/history.h"
@@ -274,7 +273,7 @@ static int handle_release(struct client_request *client_request, struct source *
 static int handle_resume(struct client_request *client_request, struct source *source)
 {
 	source_set_released(source, false);
-	discovery_scan(client_request->service->device_list);
+	discovery_scan(&client_request->service->device_list->discovery);
 	return 0;
 }
 

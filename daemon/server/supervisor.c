@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "daemon/base/log.h"
-#include "daemon/device/discovery.h"
 
 #define CHECK_INTERVAL_US UINT64_C(1000000)
 #define SCAN_INTERVAL_NS (10 * NS_PER_S)
@@ -66,7 +65,7 @@ static void on_check(evutil_socket_t unused, short what, void *context)
 
 	if (now_ns - supervisor->scanned_ns >= SCAN_INTERVAL_NS) {
 		supervisor->scanned_ns = now_ns;
-		discovery_scan(service->device_list);
+		discovery_scan(&service->device_list->discovery);
 	}
 	if (!runtime_is_intact(service->runtime)) {
 		log_message(LOG_ERR, NULL,

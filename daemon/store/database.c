@@ -201,6 +201,7 @@ static int connect_to(struct store *store, const char *name, int flags, const ch
 		check_contents(store, flags & SQLITE_OPEN_READWRITE);
 	}
 	r = store_finish(store);
+	store->is_writable = flags & SQLITE_OPEN_READWRITE;
 	if (r < 0)
 		store_close(store);
 	return r;
@@ -267,4 +268,5 @@ void store_close(struct store *store)
 	}
 	sqlite3_close(store->db);
 	store->db = NULL;
+	store->is_writable = false;
 }

@@ -13,6 +13,7 @@
  */
 struct store {
 	sqlite3 *db;
+	bool is_writable;
 	int error; /* -EBADMSG means damaged; -EBUSY, for locked, and -EIO may pass */
 	char problem[TIMESYNC_TEXT_SIZE];
 	struct prepared *prepared; /* every statement that has been used */

@@ -129,7 +129,7 @@ static int64_t sign_lock(const struct writer *writer)
 /* Returns whether the log is now empty. */
 static bool empty_log(struct writer *writer)
 {
-	return writer->store.db && !sqlite3_db_readonly(writer->store.db, "main") &&
+	return writer->store.is_writable &&
 	       sqlite3_wal_checkpoint_v2(writer->store.db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
 					 NULL) == SQLITE_OK;
 }
@@ -184,7 +184,7 @@ static bool is_writable(const struct writer *writer)
 {
 	int has_moved = 0;
 
-	if (!writer->store.db || sqlite3_db_readonly(writer->store.db, "main"))
+	if (!writer->store.is_writable)
 		return false;
 	sqlite3_file_control(writer->store.db, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
 	return !has_moved;
