@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "flows.h"
-#include "microseconds.h"
+#include "cli/trace/io/microseconds.h"
 #include "trace.h"
 #include "cli/commands.h"
 #include "cli/io/json.h"

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "reader.h"
-#include "table.h"
+#include "cli/trace/io/reader.h"
+#include "cli/trace/io/table.h"
 #include "cli/io/options.h"
 #include "cli/stamps/stream.h"
 

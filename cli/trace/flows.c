@@ -4,7 +4,7 @@
  */
 #include "flows.h"
 
-#include "microseconds.h"
+#include "cli/trace/io/microseconds.h"
 
 enum role { START, FIRST_STEP, LAST_STEP, FINISH, ROLE_COUNT };
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "reader.h"
-#include "table.h"
+#include "cli/trace/io/reader.h"
+#include "cli/trace/io/table.h"
 
 #define FLOW_ID_SHOWN_BYTES 64
 

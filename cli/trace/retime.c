@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "event_selection.h"
-#include "microseconds.h"
-#include "rewriter.h"
+#include "cli/trace/io/microseconds.h"
+#include "cli/trace/io/rewriter.h"
 #include "trace.h"
 #include "cli/commands.h"
 #include "cli/io/parse.h"
