@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "daemon/base/log.h"
+#include "daemon/base/service_manager.h"
 #include "daemon/server/server.h"
 #include "daemon/server/supervisor.h"
 
@@ -54,7 +54,7 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 	struct daemon *daemon = context;
 
 	if (number == SIGHUP) {
-		sd_notify(false, "RELOADING=1");
+		service_manager_notify("RELOADING=1");
 		reload(daemon);
 		supervisor_announce_ready(daemon->supervisor);
 	} else {
@@ -177,7 +177,7 @@ int main(int argc, char **argv)
 			    daemon.config.store_path);
 		supervisor_announce_ready(daemon.supervisor);
 		event_base_dispatch(daemon.base);
-		sd_notify(false, "STOPPING=1");
+		service_manager_notify("STOPPING=1");
 	}
 	status = daemon.was_asked_to_stop ? EXIT_SUCCESS : EXIT_FAILURE;
 	stop(&daemon, status);

@@ -5,15 +5,9 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-/* The source location would always be this file's. */
-#define SD_JOURNAL_SUPPRESS_LOCATION
-#include <systemd/sd-journal.h>
-
+#include "service_manager.h"
 #include "lib/base/rate_limit.h"
 #include "lib/base/text.h"
 
@@ -75,32 +69,16 @@ static bool admit(const char *device, char *note, size_t note_size)
 	return is_admitted;
 }
 
-/* The variable alone proves nothing: a child of a service inherits it. */
-static bool stderr_is_journal(void)
-{
-	const char *stream = getenv("JOURNAL_STREAM");
-	struct stat status;
-	char own[48];
-
-	if (!stream || fstat(STDERR_FILENO, &status) < 0)
-		return false;
-	SET_TEXT(own, "%llu:%llu", (unsigned long long)status.st_dev,
-		 (unsigned long long)status.st_ino);
-	return strcmp(stream, own) == 0;
-}
-
 static void emit(int priority, const char *device, const char *text, const char *note)
 {
 	const char *safe_name = TEXT_SAFE(device ? device : "");
 	char safe_text[TEXT_ESCAPED_SIZE(MESSAGE_SIZE)];
-	const char *colon = device ? ": " : "";
+	char line[sizeof(safe_text) + 2 * TIMESYNC_TEXT_SIZE];
 
 	text_escape(safe_text, text, strlen(text));
-	if (stderr_is_journal() &&
-	    sd_journal_send("MESSAGE=%s%s%s%s", safe_name, colon, safe_text, note, "PRIORITY=%d",
-			    priority, device ? "TIMESYNC_DEVICE=%s" : NULL, safe_name, NULL) >= 0)
-		return;
-	fprintf(stderr, "accel-timesyncd: %s%s%s%s\n", safe_name, colon, safe_text, note);
+	SET_TEXT(line, "%s%s%s%s", safe_name, device ? ": " : "", safe_text, note);
+	if (!service_manager_log(priority, device ? safe_name : NULL, line))
+		fprintf(stderr, "accel-timesyncd: %s\n", line);
 }
 
 void log_message(int priority, const char *device, const char *format, ...)

@@ -8,9 +8,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "daemon/base/service_manager.h"
 #include "lib/base/small_file.h"
 #include "lib/base/util.h"
 #include "lib/format/runtime_dir.h"
@@ -83,14 +83,13 @@ static int listen_on_socket(struct runtime *runtime, struct problem *problem)
 	mode_t mask;
 	int r;
 
-	if (sd_listen_fds(true) > 0) {
-		runtime->listener = SD_LISTEN_FDS_START;
-		if (sd_is_socket_unix(runtime->listener, SOCK_STREAM, 1, NULL, 0) <= 0)
-			return problem_set(
-				problem, -EINVAL,
-				"systemd passed something other than a listening Unix stream socket");
+	runtime->listener = service_manager_socket();
+	if (runtime->listener == -EINVAL)
+		return problem_set(
+			problem, -EINVAL,
+			"systemd passed something other than a listening Unix stream socket");
+	if (runtime->listener >= 0)
 		return fcntl(runtime->listener, F_SETFL, O_NONBLOCK) < 0 ? -errno : 0;
-	}
 	if (snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", runtime->path,
 		     RUNTIME_SOCKET_NAME) >= (int)sizeof(address.sun_path))
 		return problem_set(

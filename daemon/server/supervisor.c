@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/timerfd.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "daemon/base/log.h"
+#include "daemon/base/service_manager.h"
 
 #define CHECK_INTERVAL_US UINT64_C(1000000)
 #define SCAN_INTERVAL_NS (10 * NS_PER_S)
@@ -41,11 +41,11 @@ static void report_status(struct supervisor *supervisor)
 			SET_TEXT(trouble, "; %s is %s", info.name, timesync_state_name(info.state));
 	}
 	store_thread_describe(supervisor->service->store_thread, &host);
-	SET_TEXT(status, "Tracking %zu of %zu devices%s%s%s", tracking, configured, trouble,
+	SET_TEXT(status, "STATUS=Tracking %zu of %zu devices%s%s%s", tracking, configured, trouble,
 		 host.store_problem[0] ? "; " : "", host.store_problem);
 	status[strcspn(status, "\n")] = '\0';
 	if (strcmp(status, supervisor->status) != 0)
-		sd_notifyf(false, "STATUS=%s", status);
+		service_manager_notify(status);
 	SET_TEXT(supervisor->status, "%s", status);
 }
 
@@ -60,7 +60,7 @@ static void on_check(evutil_socket_t unused, short what, void *context)
 	for (struct source *source = service->device_list->sources; source; source = source->next)
 		is_making_progress &= source_check(source);
 	if (supervisor->has_watchdog && is_making_progress)
-		sd_notify(false, "WATCHDOG=1");
+		service_manager_notify("WATCHDOG=1");
 	report_status(supervisor);
 
 	if (now_ns - supervisor->scanned_ns >= SCAN_INTERVAL_NS) {
@@ -102,7 +102,7 @@ static void on_step(evutil_socket_t fd, short what, void *context)
 int supervisor_new(struct event_base *base, struct service *service, struct supervisor **out)
 {
 	struct supervisor *supervisor = calloc(1, sizeof(*supervisor));
-	uint64_t interval_us = CHECK_INTERVAL_US, watchdog_us;
+	uint64_t interval_us = CHECK_INTERVAL_US, watchdog_us = service_manager_watchdog_us();
 	struct timeval interval;
 
 	if (!supervisor)
@@ -110,7 +110,7 @@ int supervisor_new(struct event_base *base, struct service *service, struct supe
 	supervisor->base = base;
 	supervisor->service = service;
 	supervisor->scanned_ns = clock_ns(CLOCK_MONOTONIC);
-	supervisor->has_watchdog = sd_watchdog_enabled(false, &watchdog_us) > 0;
+	supervisor->has_watchdog = watchdog_us > 0;
 	if (supervisor->has_watchdog)
 		interval_us = MIN(interval_us, watchdog_us / 3);
 	interval = (struct timeval){ (time_t)(interval_us / 1000000),
@@ -147,5 +147,5 @@ void supervisor_free(struct supervisor *supervisor)
 void supervisor_announce_ready(struct supervisor *supervisor)
 {
 	report_status(supervisor);
-	sd_notify(false, "READY=1");
+	service_manager_notify("READY=1");
 }
