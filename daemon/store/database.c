@@ -10,13 +10,12 @@
 #include <unistd.h>
 
 #include "schema.h"
+#include "lib/base/text.h"
 #include "lib/base/util.h"
 
 #define APPLICATION_ID 0x54535943 /* "TSYC" */
 #define STORE_MODE 0640
 #define BUSY_WAIT_MS 250
-#define TEXT_OF(value) #value
-#define EXPANDED_TEXT_OF(value) TEXT_OF(value)
 
 static void fail(struct store *store, int error, const char *problem)
 {
@@ -38,7 +37,7 @@ static void check(struct store *store, int result)
 			sqlite3_system_errno(store->db) :
 			0;
 	SET_TEXT(problem, "%s%s%s", sqlite3_errmsg(store->db), cause ? ": " : "",
-		 cause ? strerrordesc_np(cause) : "");
+		 cause ? strerror(cause) : "");
 	if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
 		fail(store, -EBADMSG, problem);
 	else
@@ -72,6 +71,24 @@ static sqlite3_stmt *prepare(struct store *store, const char *sql)
 	return prepared->statement;
 }
 
+static bool is_utf8(const char *text, size_t length)
+{
+	for (size_t size; length; text += size, length -= size)
+		if (!(size = text_character_length(text, length)))
+			return false;
+	return true;
+}
+
+/* Readers in most languages fail on a TEXT that they cannot decode. */
+static int bind_text(sqlite3_stmt *statement, int index, const char *text)
+{
+	size_t length = strlen(text);
+
+	return is_utf8(text, length) ?
+		       sqlite3_bind_text(statement, index, text, (int)length, SQLITE_STATIC) :
+		       sqlite3_bind_blob(statement, index, text, (int)length, SQLITE_STATIC);
+}
+
 sqlite3_stmt *store_query(struct store *store, const char *sql, const char *types, ...)
 {
 	sqlite3_stmt *statement;
@@ -92,9 +109,7 @@ sqlite3_stmt *store_query(struct store *store, const char *sql, const char *type
 			check(store,
 			      sqlite3_bind_double(statement, i + 1, va_arg(arguments, double)));
 		else
-			check(store,
-			      sqlite3_bind_text(statement, i + 1, va_arg(arguments, const char *),
-						-1, SQLITE_STATIC));
+			check(store, bind_text(statement, i + 1, va_arg(arguments, const char *)));
 	}
 	va_end(arguments);
 	return statement;
@@ -150,26 +165,52 @@ static void execute(struct store *store, const char *sql)
 		check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL));
 }
 
-static void prepare_for_writing(struct store *store, bool is_empty)
+static void execute_all(struct store *store, const char *const *statements)
 {
+	for (; statements && *statements; statements++)
+		execute(store, *statements);
+}
+
+static void is_utf8_in_sql(sqlite3_context *context, int count, sqlite3_value **values)
+{
+	const char *bytes = sqlite3_value_blob(values[0]);
+
+	sqlite3_result_int(context, is_utf8(bytes, (size_t)sqlite3_value_bytes(values[0])));
+}
+
+static void take_steps(struct store *store, int64_t from_version, int64_t to_version)
+{
+	check(store, sqlite3_create_function(store->db, "is_utf8", 1, SQLITE_UTF8, NULL,
+					     is_utf8_in_sql, NULL, NULL));
+	/* Views that users have added then keep the names that they use. */
+	execute(store, "PRAGMA legacy_alter_table = ON");
+	for (int64_t step = from_version; step < to_version; step++)
+		for (size_t i = 0; i < ARRAY_SIZE(schema_steps[step].changes); i++)
+			execute_all(store, schema_steps[step].changes[i]);
+}
+
+static void prepare_for_writing(struct store *store, int64_t version)
+{
+	char marks[80];
+
 	/* A commit writes a page for each device, so small pages mean fewer bytes a day. */
-	if (is_empty)
+	if (!version)
 		execute(store, "PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL");
 	/* NORMAL can lose the last commits to a power cut, but cannot corrupt. */
 	execute(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
 		       "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -512");
-	if (!is_empty)
+	if (version == STORE_VERSION)
 		return;
 	execute(store, "BEGIN IMMEDIATE");
-	for (const char *const *statement = store_schema; *statement; statement++)
-		execute(store, *statement);
-	execute(store,
-		"PRAGMA application_id = " EXPANDED_TEXT_OF(
-			APPLICATION_ID) ";"
-					"PRAGMA user_version = " EXPANDED_TEXT_OF(STORE_VERSION));
+	take_steps(store, version, STORE_VERSION);
+	execute_all(store, schema_views);
+	SET_TEXT(marks, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
+		 STORE_VERSION);
+	execute(store, marks);
 }
 
-static void check_contents(struct store *store, bool writable)
+/* Gives 0 for an empty file, which will do only for a writer. */
+static int64_t check_version(struct store *store, bool writable)
 {
 	int64_t application = STORE_INTEGER(store, 0, "PRAGMA application_id", "");
 	int64_t version = STORE_INTEGER(store, 0, "PRAGMA user_version", "");
@@ -178,33 +219,81 @@ static void check_contents(struct store *store, bool writable)
 
 	if (application == APPLICATION_ID && version > STORE_VERSION)
 		fail(store, -EPROTONOSUPPORT, "it is from a newer version of timesync");
-	else if (is_empty ? !writable : application != APPLICATION_ID || version != STORE_VERSION)
+	else if (is_empty ? !writable : application != APPLICATION_ID || version < 1)
 		fail(store, -ENOEXEC, "it is not a timesync store");
 	else if (writable && sqlite3_db_readonly(store->db, "main"))
 		fail(store, -EIO, "it is read-only");
-	else if (writable)
-		prepare_for_writing(store, is_empty);
+	return version;
 }
 
-static int connect_to(struct store *store, const char *name, int flags, const char *first_sql)
+static void connect_to(struct store *store, const char *name, int flags, const char *first_sql)
 {
-	int r;
-
 	check(store, sqlite3_open_v2(name, &store->db, flags | SQLITE_OPEN_NOMUTEX, NULL));
-	if (!store->error) {
-		sqlite3_busy_timeout(store->db, BUSY_WAIT_MS);
-		/* Closing must not write to a file that turns out to be newer or damaged. It then
-		 * also leaves the log's files, which a reader may be unable to make. */
-		sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-		sqlite3_db_config(store->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-		execute(store, first_sql);
-		check_contents(store, flags & SQLITE_OPEN_READWRITE);
-	}
-	r = store_finish(store);
-	store->is_writable = flags & SQLITE_OPEN_READWRITE;
+	if (store->error)
+		return;
+	sqlite3_busy_timeout(store->db, BUSY_WAIT_MS);
+	/* Closing must not write to a file that turns out to be newer or damaged. It then also
+	 * leaves the log's files, which a reader may be unable to make. */
+	sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	/* SQLite before 3.31 ignores this pragma. */
+	execute(store, "PRAGMA trusted_schema = OFF");
+	execute(store, first_sql);
+}
+
+static int finish_opening(struct store *store)
+{
+	int r = store_finish(store);
+
 	if (r < 0)
 		store_close(store);
 	return r;
+}
+
+static int open_for_writing(struct store *store, const char *path)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, STORE_MODE);
+	int64_t version;
+
+	/* SQLite would make it readable by all. Its log takes the same mode as this file. */
+	if (fd >= 0) {
+		fchmod(fd, STORE_MODE);
+		close(fd);
+	} else if (errno != EEXIST) {
+		fail(store, -EIO, strerror(errno));
+		return store_finish(store);
+	}
+	connect_to(store, path, SQLITE_OPEN_READWRITE, "");
+	version = check_version(store, true);
+	if (!store->error)
+		prepare_for_writing(store, version);
+	store->is_writable = true;
+	return finish_opening(store);
+}
+
+static int open_for_reading(struct store *store, const char *path, const char *options,
+			    const char *first_sql)
+{
+	char uri[3 * PATH_MAX + 32] = "file:";
+	char *end = uri + strlen(uri);
+	int64_t version;
+
+	for (size_t i = 0; path[i] && i < PATH_MAX; i++)
+		end += sprintf(end, "%%%02x", (unsigned char)path[i]);
+	(void)sprintf(end, "?mode=ro%s", options);
+	connect_to(store, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, first_sql);
+	version = check_version(store, false);
+	if (store->error || version == STORE_VERSION)
+		return finish_opening(store);
+
+	store_close(store);
+	connect_to(store, ":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI, first_sql);
+	execute(store, "PRAGMA temp_store = MEMORY");
+	STORE_RUN(store, "ATTACH ? AS old", "t", uri);
+	execute(store, "BEGIN");
+	take_steps(store, 0, version);
+	execute_all(store, schema_steps[version - 1].borrow);
+	take_steps(store, version, STORE_VERSION);
+	return finish_opening(store);
 }
 
 static bool has_file_beside(const char *path, const char *suffix)
@@ -215,39 +304,21 @@ static bool has_file_beside(const char *path, const char *suffix)
 	return access(name, F_OK) == 0;
 }
 
-/* In a read-only folder SQLite cannot make the files through which readers and writers agree.
- * Without them there is no writer, so it is told to do without locks. */
-static int connect_to_copy(struct store *store, const char *path)
-{
-	char uri[3 * PATH_MAX + 32] = "file:";
-	char *end = uri + strlen(uri);
-
-	for (size_t i = 0; path[i] && i < PATH_MAX; i++)
-		end += sprintf(end, "%%%02x", (unsigned char)path[i]);
-	(void)sprintf(end, has_file_beside(path, "-wal") ? "?vfs=unix-none" : "?immutable=1");
-	return connect_to(store, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI,
-			  "PRAGMA locking_mode = EXCLUSIVE");
-}
-
 int store_open(struct store *store, const char *path, bool writable)
 {
-	int fd = writable ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, STORE_MODE) : -1;
 	int r;
 
 	*store = (struct store){ 0 };
-	/* SQLite would make it readable by all. Its log takes the same mode as this file. */
-	if (fd >= 0) {
-		fchmod(fd, STORE_MODE);
-		close(fd);
-	} else if (writable && errno != EEXIST) {
-		fail(store, -EIO, strerrordesc_np(errno));
-		return store_finish(store);
-	}
-
-	r = connect_to(store, path, writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY, "");
-	if (r == -EIO && !writable && !has_file_beside(path, "-shm") &&
-	    !has_file_beside(path, "-journal"))
-		r = connect_to_copy(store, path);
+	if (writable)
+		return open_for_writing(store, path);
+	r = open_for_reading(store, path, "", "");
+	/* In a read-only folder SQLite cannot make the files through which readers and writers
+	 * agree. Without them there is no writer, so it is told to do without locks. */
+	if (r == -EIO && !has_file_beside(path, "-shm") && !has_file_beside(path, "-journal"))
+		r = open_for_reading(store, path,
+				     has_file_beside(path, "-wal") ? "&vfs=unix-none" :
+								     "&immutable=1",
+				     "PRAGMA locking_mode = EXCLUSIVE");
 	return r;
 }
 

@@ -5,8 +5,6 @@
 
 #include "timesync.h"
 
-#define STORE_VERSION 1
-
 /*
  * Errors are sticky: after the first, each call does nothing and each query has no rows. A run of
  * statements therefore needs one check, which store_finish() makes.
@@ -20,7 +18,8 @@ struct store {
 };
 
 /*
- * With @writable it creates the file and its schema. On failure the store is closed, and has the
+ * With @writable it creates the file, or upgrades an older one, in one transaction. Without, an
+ * older one reads as if it had been upgraded. On failure the store is closed, and has the
  * cause in its problem: -ENOEXEC for another program's database, -EBADMSG for a damaged one or none
  * at all, -EPROTONOSUPPORT for a newer one, which is left as it is.
  */
@@ -32,7 +31,8 @@ void store_close(struct store *store);
 
 /*
  * Binds one argument for each letter of @types: 'i' int64_t, 'f' double, 't' text that outlives the
- * query. @sql must be static, as its address is the key for reusing the statement.
+ * query, which becomes a BLOB unless it is UTF-8. @sql must be static, as its address is the key
+ * for reusing the statement.
  */
 sqlite3_stmt *store_query(struct store *store, const char *sql, const char *types, ...);
 /* Moves to the next row, or resets the statement and returns false. */

@@ -87,7 +87,7 @@ static int64_t drop_oldest_knots(struct store *store)
 		" ORDER BY position LIMIT 1 OFFSET 1) AS oldest,"
 		" sum((SELECT max(position) FROM knots WHERE device_id = id) -"
 		" (SELECT min(position) FROM knots WHERE device_id = id))"
-		" OVER (PARTITION BY iif(driver = 'push', owner_uid, -1)) AS owned FROM devices)"
+		" OVER (PARTITION BY CASE driver WHEN 'push' THEN owner_uid ELSE -1 END) AS owned FROM devices)"
 		" WHERE oldest IS NOT NULL ORDER BY owned DESC, oldest LIMIT 1",
 		"");
 	int64_t end = first_position(store, id) + KNOTS_PER_DROP, last = last_position(store, id);

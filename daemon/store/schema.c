@@ -11,15 +11,25 @@
 	"(1e9 * 18446744073709551616.0 / ((" slope " + (" slope " < 0) * 18446744073709551616.0)" \
 	" * (1 << (" slope " & 63))))"
 
-/* Any user's text: as hex if a terminal could obey it, and in quotes if a spreadsheet could. */
+/* A number that compares as one. From 2^63 up only a REAL can, so TEXT_OF() gives every digit. */
+#define UNSIGNED(column)                                                                      \
+	"CAST(CASE WHEN " column " < 0 THEN " column " + 18446744073709551616.0 ELSE " column \
+	" END AS NUMERIC) AS " column
+#define TEXT_OF(column) "printf('%llu', " column ") AS " column "_text"
+
+#define VIEW(name) "DROP VIEW IF EXISTS " name "; CREATE VIEW " name " AS "
+
+/* Any user's text: as hex if it is no UTF-8 or a terminal could obey it, and in quotes if a
+ * spreadsheet could. */
 #define HARMLESS(column)                                                             \
-	"CASE WHEN " column " GLOB char(42, 91, 1, 45, 31, 127, 45, 159, 93, 42)"    \
+	"CASE WHEN typeof(" column ") = 'blob' OR " column                           \
+	" GLOB char(42, 91, 1, 45, 31, 127, 45, 159, 93, 42)"                        \
 	" THEN quote(CAST(" column " AS BLOB))"                                      \
 	" WHEN ltrim(" column ") GLOB '[-=+@]*' THEN quote(" column ") ELSE " column \
 	" END AS " column
 
 /* clang-format off */
-const char *const store_schema[] = {
+static const char *const to_version_1[] = {
 	"CREATE TABLE host (\n"
 	"  id INTEGER PRIMARY KEY CHECK (id = 1),\n"
 	"  name TEXT NOT NULL,\n"
@@ -134,37 +144,76 @@ const char *const store_schema[] = {
 	"CREATE TRIGGER mark_dropped AFTER DELETE ON marks BEGIN\n"
 	"  DELETE FROM mark_external_ids WHERE mark_id = old.id;\n"
 	"END",
+	NULL,
+};
 
-	"CREATE VIEW history AS SELECT\n"
+static const char *const borrow_version_1[] = {
+	"INSERT INTO main.host SELECT * FROM old.host",
+	"INSERT INTO main.devices SELECT * FROM old.devices",
+	"INSERT INTO main.epochs SELECT * FROM old.epochs",
+	"INSERT INTO main.leases SELECT * FROM old.leases",
+	"INSERT INTO main.marks SELECT * FROM old.marks",
+	"INSERT INTO main.mark_external_ids SELECT * FROM old.mark_external_ids",
+	"CREATE TEMP VIEW knots AS SELECT * FROM old.knots",
+	"CREATE TEMP VIEW event_counts AS SELECT * FROM old.event_counts",
+	NULL,
+};
+
+#define AS_BLOB_UNLESS_UTF8(table, column) \
+	"UPDATE " table " SET " column " = CAST(" column " AS BLOB) WHERE NOT is_utf8(" column ")"
+
+static const char *const to_version_2[] = {
+	AS_BLOB_UNLESS_UTF8("host", "name"),
+	AS_BLOB_UNLESS_UTF8("devices", "identity"),
+	AS_BLOB_UNLESS_UTF8("devices", "model"),
+	AS_BLOB_UNLESS_UTF8("leases", "command"),
+	AS_BLOB_UNLESS_UTF8("marks", "label"),
+
+	"ALTER TABLE epochs ADD COLUMN step_ticks INTEGER",
+	"ALTER TABLE epochs ADD COLUMN first_ticks INTEGER",
+	"ALTER TABLE epochs ADD COLUMN earlier_ticks INTEGER",
+	"ALTER TABLE epochs ADD COLUMN earlier_s REAL",
+	"ALTER TABLE epochs ADD COLUMN repeated_ns INTEGER",
+	"ALTER TABLE epochs ADD COLUMN bits INTEGER",
+	NULL,
+};
+
+const struct schema_step schema_steps[STORE_VERSION] = {
+	{ .changes = { to_version_1 }, .borrow = borrow_version_1 },
+	{ .changes = { to_version_2 } },
+};
+
+const char *const schema_views[] = {
+	VIEW("history") "SELECT\n"
 	"  devices.name AS device, position, epoch,\n"
 	"  " ISO_TIME("realtime_ns") " AS time,\n"
-	"  printf('%llu', ticks) AS ticks,\n"
+	"  " UNSIGNED("ticks") ",\n"
 	"  round(" HZ("raw_slope") ", 3) AS frequency_hz,\n"
 	"  round((" HZ("raw_slope") " / epochs.nominal_hz - 1) * 1e6, 4) AS ppm,\n"
 	"  max(early_ns, late_ns) AS bound_ns, bracket_ns, flags & 2 != 0 AS void,\n"
-	"  realtime_ns, raw_ns\n"
+	"  realtime_ns, raw_ns, " TEXT_OF("ticks") "\n"
 	"FROM knots JOIN devices ON devices.id = knots.device_id\n"
 	"LEFT JOIN epochs USING (device_id, epoch)",
 
-	"CREATE VIEW dev_time_info AS SELECT history.* FROM devices JOIN history\n"
+	VIEW("dev_time_info") "SELECT history.* FROM devices JOIN history\n"
 	"ON history.device = devices.name\n"
 	"AND position = (SELECT max(position) FROM knots WHERE device_id = devices.id)",
 
-	"CREATE VIEW epoch_list AS SELECT\n"
+	VIEW("epoch_list") "SELECT\n"
 	"  name AS device, epoch, " ISO_TIME("started_ns") " AS started, boot_id\n"
 	"FROM epochs JOIN devices ON devices.id = device_id",
 
-	"CREATE VIEW lease_list AS SELECT\n"
+	VIEW("lease_list") "SELECT\n"
 	"  first_id, first_id + count - 1 AS last_id, " ISO_TIME("leased_ns") " AS leased,\n"
 	"  pid, uid, " HARMLESS("command") "\n"
 	"FROM leases",
 
-	"CREATE VIEW mark_list AS SELECT\n"
-	"  printf('%llu', correlation_id) AS correlation_id, name AS device, epoch,\n"
-	"  printf('%llu', ticks) AS ticks, " ISO_TIME("realtime_ns") " AS time,\n"
+	VIEW("mark_list") "SELECT\n"
+	"  " UNSIGNED("correlation_id") ", name AS device, epoch,\n"
+	"  " UNSIGNED("ticks") ", " ISO_TIME("realtime_ns") " AS time,\n"
 	"  max(realtime_ns - earliest_ns, latest_ns - realtime_ns) AS bound_ns, pending,\n"
 	"  CASE kind WHEN 1 THEN 'begin' WHEN 2 THEN 'end' ELSE 'point' END AS kind,\n"
-	"  " HARMLESS("label") ", pid\n"
+	"  " HARMLESS("label") ", pid, uid, " TEXT_OF("correlation_id") ", " TEXT_OF("ticks") "\n"
 	"FROM marks JOIN devices ON devices.id = device_id",
 
 	NULL,

@@ -110,7 +110,8 @@ void store_write_epoch(struct store *store, const struct stored_device *device, 
 	/* Some devices tell their rate only after a while. */
 	STORE_RUN(
 		store,
-		"INSERT INTO epochs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (device_id, epoch)"
+		"INSERT INTO epochs (device_id, epoch, boot_id, first_position, started_ns, nominal_hz)"
+		" VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (device_id, epoch)"
 		" DO UPDATE SET nominal_hz = ?6 WHERE ?7",
 		"iitiifi", device->id, (int64_t)knot->epoch, boot_id, position, knot->realtime_ns,
 		device->device.info.nominal_hz,

@@ -145,7 +145,7 @@ static int reopen(struct writer *writer)
 	store_close(store);
 	writer->is_current = false;
 	if (r < 0) {
-		report(writer, r == -EWOULDBLOCK ? "another daemon has it" : strerrordesc_np(-r));
+		report(writer, r == -EWOULDBLOCK ? "another daemon has it" : strerror(-r));
 	} else {
 		r = store_open(store, writer->path, true);
 		if (r == -EBADMSG) {

@@ -106,7 +106,7 @@ def test_the_views_make_sense_in_plain_sqlite3(start_daemon):
             encoding="utf-8").splitlines()]
 
     (iso, shown_ticks, hz, ppm, bound_ns), = rows(
-        f"SELECT time, ticks, frequency_hz, ppm, bound_ns FROM history"
+        f"SELECT time, ticks_text, frequency_hz, ppm, bound_ns FROM history"
         f" WHERE device = 'dut' AND position = {newest.position}")
     assert (parse_iso(iso), int(shown_ticks)) == (newest.start_realtime_ns, newest.start_ticks)
     assert float(hz) == pytest.approx(newest.frequency_hz, abs=0.01)
@@ -120,6 +120,29 @@ def test_the_views_make_sense_in_plain_sqlite3(start_daemon):
         [[str(lease.first_id), str(lease.first_id + 9), str(os.getpid())]]
     (iso, pending, label), = rows("SELECT time, pending, label FROM mark_list")
     assert (parse_iso(iso), pending, label) == (converted.ns, "0", "kernel ü")
+
+
+def test_ticks_and_ids_compare_as_numbers_and_any_label_can_be_read(daemon):
+    numbers = [9, 10, 2**53 + 1, 2**63 - 1, 2**63 + 4096, 2**64 - 1]
+    labels = [b"caf\xe9", b"\xff", b"\xed\xa0\x80", b"\xc0\xaf", "€".encode()[:2], "€".encode()]
+    with connect(daemon) as client:
+        for number, label in zip(numbers, labels):
+            client.mark("dut", id=number, ticks=number, label=label)
+        newest = client.settle("dut")
+        assert [mark.label for mark in client.find_marks(9)] == ["caf\udce9"]
+    daemon.stop()
+    for column in "ticks", "correlation_id":
+        for count, number in enumerate(numbers, 1):
+            for limit in number, f"'{number}'":
+                assert query(daemon.store, f"SELECT {column}_text FROM mark_list"
+                             f" WHERE {column} <= {limit} ORDER BY {column}") == \
+                    [(str(below),) for below in numbers[:count]]
+    assert query(daemon.store, "SELECT position FROM history WHERE ticks BETWEEN ?1 AND ?1",
+                 newest.start_ticks) == [(newest.position,)]
+    assert query(daemon.store, "SELECT label FROM mark_list ORDER BY ticks") == \
+        [(f"X'{label.hex().upper()}'",) for label in labels[:-1]] + [("€",)]
+    assert query(daemon.store, "SELECT label FROM marks ORDER BY id") == \
+        [(label,) for label in labels[:-1]] + [("€",)]
 
 
 def test_page_socket_and_store_agree_before_and_after_a_kill(daemon):

@@ -121,7 +121,7 @@ def test_a_corrupt_store_is_set_aside_and_the_page_refills_a_new_one(daemon, wit
     wait_for(lambda: witness.work() or not store_problem(daemon), "the warning to end")
 
 
-@pytest.mark.parametrize("change, problem", [("user_version = 2", "newer version"),
+@pytest.mark.parametrize("change, problem", [("user_version = 1000", "newer version"),
                                              ("application_id = 1", "not a timesync store")])
 def test_a_store_that_is_not_ours_to_write_is_left_untouched(daemon, witness, change, problem):
     daemon.stop()

@@ -110,12 +110,12 @@ def transaction(store, begin):
 
 
 @contextlib.contextmanager
-def witnessed(daemon):
+def witnessed(daemon, program=BUILD / "tests/survival/witness"):
     """Runs witness.c throughout. The lists then hold what it was promised, by kind."""
     promised = {"answer": [], "id": [], "mark": []}
     path = daemon.log_path.with_name("promises")
     with path.open("w") as out, subprocess.Popen(
-            [BUILD / "tests/survival/witness"], stdin=subprocess.PIPE, stdout=out,
+            [program], stdin=subprocess.PIPE, stdout=out,
             env={**os.environ, **daemon.env}) as witness:
         wait_for(lambda: path.stat().st_size, "the witness to start")
         yield promised

@@ -1,0 +1,5 @@
+import sys
+
+from harness import SOURCE
+
+sys.path.append(str(SOURCE / "tests" / "survival"))
