@@ -111,8 +111,8 @@ static int start(struct daemon *daemon, struct problem *problem)
 						   daemon->mailbox },
 				      .config = &daemon->config };
 
-	store = store_thread_store(service->store_thread);
-	device_list_recover(&daemon->device_list, store);
+	store = &store_thread_writer(service->store_thread)->store;
+	device_list_recover(&daemon->device_list);
 	r = runtime_publish(&daemon->runtime, store_next_id(store), problem);
 	store_finish(store);
 	if (r < 0)

@@ -138,7 +138,10 @@ struct timesync_device_info {
 	uint32_t wander_ppb; /* bounds hold if the rate changes by no more in any one second */
 	uint32_t epoch; /* the newest, counted from 1; 0 before the first */
 	uint32_t owner_uid; /* of a pushed device */
-	uint64_t reserved[4];
+	uint64_t wrap_ticks; /* of a fitted log whose counter wrapped at this value, or 0 */
+	uint32_t
+		missing_clocks; /* of a fitted log: bit 1 << CLOCK_* for each that gives -ENOTSUP */
+	uint32_t reserved[5];
 };
 
 /* "tracking", "warming-up" and so on. The text is static. */
@@ -171,7 +174,7 @@ int timesync_resume_device(struct timesync_device *device);
 #define TIMESYNC_NEAR 0x1u
 /* The same with the present time, which the call reads from the clock. */
 #define TIMESYNC_NEAR_NOW 0x2u
-/* Search every epoch and wrap of this boot, or of the file; -ENOTUNIQ if more than one fits. */
+/* Search every epoch and wrap of every boot; -ENOTUNIQ if more than one fits. */
 #define TIMESYNC_ANY_EPOCH 0x4u
 /* Give what a live client was told at that moment, using no later reading. */
 #define TIMESYNC_PREDICTED 0x8u
@@ -261,6 +264,46 @@ int timesync_convert_next(struct timesync_device *device, struct timesync_cursor
  * -ENOTSUP for any other device. */
 TIMESYNC_HOT int timesync_host_ticks(struct timesync_device *host, uint64_t *ticks);
 TIMESYNC_HOT int timesync_host_time(struct timesync_device *host, int64_t *ns);
+
+/* ---- Epochs, and the places that a value fits ---- */
+
+struct timesync_epoch_info {
+	uint32_t epoch;
+	uint32_t bits;
+	double nominal_hz;
+	uint64_t step_ticks;
+	uint64_t first_ticks; /* of the first and last knots that are kept; they count on across
+				 wraps */
+	uint64_t last_ticks;
+	int64_t first_ns; /* CLOCK_REALTIME */
+	int64_t last_ns;
+	uint64_t reserved[2];
+};
+
+/* @epoch is 0 for the handle's own. -ERANGE if it has yet to begin, -ENODATA if none of it is kept.
+ */
+int timesync_describe_epoch(struct timesync_device *device, uint32_t epoch,
+			    struct timesync_epoch_info *out);
+
+enum timesync_candidate_kind {
+	TIMESYNC_CANDIDATE_WATCHED, /* the times are those of its first and last wrap that fit */
+	TIMESYNC_CANDIDATE_UNWATCHED, /* the times are those of the gap */
+	TIMESYNC_CANDIDATE_GONE, /* aged out, lost, proved false, or left out of the file */
+};
+
+struct timesync_candidate {
+	uint32_t kind; /* enum timesync_candidate_kind */
+	uint32_t epoch; /* 0 if it is none that is known */
+	uint64_t count; /* how often the value comes there */
+	int64_t first_ns; /* CLOCK_REALTIME; INT64_MIN and INT64_MAX where there is no limit */
+	int64_t last_ns;
+};
+
+/* The places that a value fits in the query's epoch, or in all, newest first: what -ENOTUNIQ could
+ * not choose between. Sets @count to the number that there are, of which @capacity are copied. */
+int timesync_list_candidates(struct timesync_device *device, uint64_t ticks,
+			     const struct timesync_query *query, struct timesync_candidate *out,
+			     size_t capacity, size_t *count);
 
 /* ---- DevTimeInfo and its history ---- */
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "candidates.h"
 #include "cli/io/report.h"
 
 /* In the order of --clock. */
@@ -143,7 +144,7 @@ const char *converter_strerror(const struct converter *converter, uint64_t ticks
 		return "it has more bits than the device's counter; check --device";
 	switch (error) {
 	case -ENOTUNIQ:
-		return "ambiguous: the counter had this value more than once; give --near TIME, or --epoch N if it restarted";
+		return candidates_explain_ticks(converter->device, ticks, &converter->query);
 	case -EILSEQ:
 		return "ambiguous: the values up to here jump by over half a wrap; give --order stream if they were stamped in this order, or --order any if all lie near --near";
 	case -EAGAIN:

@@ -1,4 +1,5 @@
 cli_sources += files(
+  'candidates.c',
   'converter.c',
   'stream.c',
 )

@@ -37,13 +37,16 @@ int device_list_add(struct device_list *device_list, const char *name, struct pa
 	return 0;
 }
 
-static int create(struct device_list *device_list, const struct page_seed *seed, int64_t period_ns,
+static int create(struct device_list *device_list, struct page_seed *seed, int64_t period_ns,
 		  struct source **out)
 {
 	struct page *page;
-	int r = device_list->count < DEVICE_LIST_MAX_DEVICES ?
-			publisher_create(device_list->context.runtime, seed, period_ns, &page) :
-			-EDQUOT;
+	int r;
+
+	epoch_file_seed(&store_thread_writer(device_list->context.store_thread)->epoch_file, seed);
+	r = device_list->count < DEVICE_LIST_MAX_DEVICES ?
+		    publisher_create(device_list->context.runtime, seed, period_ns, &page) :
+		    -EDQUOT;
 
 	if (r == 0)
 		r = device_list_add(device_list, seed->info.name, page, out);

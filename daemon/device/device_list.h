@@ -19,7 +19,7 @@ struct device_list {
 };
 
 /* Takes up the devices that earlier runs left in pages and in the store. */
-void device_list_recover(struct device_list *device_list, struct store *store);
+void device_list_recover(struct device_list *device_list);
 /* Brings the devices in line with device_list->config, which may be a new one. */
 void device_list_configure(struct device_list *device_list);
 /* Stops every device. Returns false if a driver still hangs, when nothing may be freed. */

@@ -1,9 +1,9 @@
-/* At start-up: decides for each device whether its page or the store carries its timeline on. */
+#include "recovery.h"
+
 #include <errno.h>
 
 #include "device_list.h"
 #include "daemon/base/log.h"
-#include "daemon/store/writer.h"
 
 /* The store may have been written since by a daemon with another runtime directory. */
 static bool page_continues_store(const struct page *page, const struct page_seed *seed)
@@ -18,25 +18,27 @@ static bool page_continues_store(const struct page *page, const struct page_seed
 	       page_slot(page, position)->raw_ns == seed->newest.raw_ns;
 }
 
-static struct page_seed seed_from_store(const struct source_context *context, struct store *store,
-					const struct stored_device *stored)
+static struct page_seed seed_from_store(struct writer *writer, const struct stored_device *stored)
 {
+	struct store *store = &writer->store;
 	const struct wire_device *device = &stored->device;
 	struct page_seed seed = {
 		.info = device->info,
 		.lineage = stored->lineage,
 		.history_tag = stored->history_tag,
 		.oldest = device->first_position,
-		.boot_start = store_boot_start(store, stored->id, context->runtime->host.boot_id,
+		.boot_start = store_boot_start(store, stored->id, writer->runtime->host.boot_id,
 					       device->end_position),
 		.end = device->end_position,
-		.may_have_lost_knots =
-			!stored->complete || store_thread_missed_a_run(context->store_thread),
+		.may_have_lost_knots = !stored->complete || writer->missed_a_run,
 	};
 	uint64_t position = seed.end - 1;
 
 	if (seed.end)
 		store_read_knots(store, device->info.name, &position, &seed.newest, 1);
+	if (!store_read_epochs(store, device->info.name, seed.newest.epoch, &seed.epoch, 1) ||
+	    seed.epoch.first_ns == INT64_MIN)
+		seed.epoch.epoch = 0;
 	return seed;
 }
 
@@ -55,73 +57,141 @@ static int64_t configured_period_ns(const struct config *config,
 	return period_ns;
 }
 
-static int add(struct device_list *device_list, const char *name, struct page *page)
+static int add(const struct recovery *recovery, const char *name, struct page *page)
 {
 	struct timesync_device_info info = { 0 };
-	struct source *source;
 
 	page_read_info(page, &info);
-	publisher_enlarge(device_list->context.runtime, name,
-			  configured_period_ns(device_list->config, &info), &page);
-	return device_list_add(device_list, name, page, &source);
+	publisher_enlarge(recovery->writer->runtime, name,
+			  configured_period_ns(recovery->config, &info), &page);
+	epoch_file_catch_up(&recovery->writer->epoch_file, name, page);
+	return recovery->add(recovery->context, name, page);
 }
 
-static void recover_stored(struct device_list *device_list, struct store *store,
-			   const struct stored_device *stored)
+static void add_new_page(const struct recovery *recovery, const struct page_seed *seed)
 {
-	const struct runtime *runtime = device_list->context.runtime;
-	const struct config *config = device_list->config;
-	struct retention limits =
-		writer_retention(runtime, config->history_max_age_ns, config->history_max_bytes);
-	struct page_seed seed = seed_from_store(&device_list->context, store, stored);
-	const char *name = seed.info.name;
 	struct page *page;
-	bool has_page;
-	int r = 0;
+	int r = publisher_create(recovery->writer->runtime, seed,
+				 configured_period_ns(recovery->config, &seed->info), &page);
 
-	if (store->error || !device_name_is_valid(name) ||
-	    device_list->count == DEVICE_LIST_MAX_DEVICES)
-		return;
-	has_page = publisher_adopt(runtime, name, &page) == 0;
-	if (has_page && !page_continues_store(page, &seed)) {
-		page_unmap(page);
-		has_page = false;
-	}
-	/* Names are freed only here, where no client can be using them from this boot's pages. */
-	if (!has_page && store->is_writable &&
-	    retention_drop_idle_device(store, &limits, stored->id))
-		return;
-	/* Such as a store that another program has locked: the device is then merely kept. */
-	store_finish(store);
-	if (!has_page)
-		r = publisher_create(runtime, &seed, configured_period_ns(config, &seed.info),
-				     &page);
 	if (r == 0)
-		r = add(device_list, name, page);
+		r = add(recovery, seed->info.name, page);
 	if (r < 0)
-		log_message(LOG_ERR, name, "cannot make its page: %s", strerror(-r));
+		log_message(LOG_ERR, seed->info.name, "cannot make its page: %s", strerror(-r));
+}
+
+static bool adopt(const struct recovery *recovery, const struct page_seed *seed)
+{
+	struct epoch_record unused;
+	struct page *page;
+
+	if (publisher_adopt(recovery->writer->runtime, seed->info.name, &page) != 0)
+		return false;
+	if (!page_continues_store(page, seed)) {
+		page_unmap(page);
+		return false;
+	}
+	/* The first version of the daemon kept no records in its pages. */
+	if (page->lineage == seed->lineage && publisher_newest(page) &&
+	    publisher_newest(page)->epoch == seed->epoch.epoch &&
+	    !page_read_epoch(page, seed->epoch.epoch, &unused))
+		publisher_record_epoch(page, &seed->epoch);
+	add(recovery, seed->info.name, page);
+	return true;
+}
+
+/* Returns false if the store could not be read. */
+static bool recover_stored(const struct recovery *recovery, const struct stored_device *stored)
+{
+	struct writer *writer = recovery->writer;
+	struct store *store = &writer->store;
+	struct retention limits =
+		writer_retention(writer->runtime, recovery->config->history_max_age_ns,
+				 recovery->config->history_max_bytes);
+	struct page_seed seed;
+
+	/* Writes may fail, as in a store that another program has locked, and all else goes on. */
+	if (store->is_writable)
+		store_complete_epochs(store, stored);
+	store_finish(store);
+	seed = seed_from_store(writer, stored);
+	if (store->error)
+		return false;
+	if (!device_name_is_valid(seed.info.name) || adopt(recovery, &seed))
+		return true;
+	/* Names are freed only here, where no client can be using them from this boot's pages. */
+	if (store->is_writable && retention_drop_idle_device(store, &limits, stored->id))
+		return true;
+	store_finish(store);
+	add_new_page(recovery, &seed);
+	return true;
 }
 
 static int recover_page(void *context, const char *name)
 {
-	struct device_list *device_list = context;
+	const struct recovery *recovery = context;
 	struct page *page;
 
-	if (device_list_find(device_list, name))
+	if (recovery->has(recovery->context, name))
 		return 0;
-	if (publisher_adopt(device_list->context.runtime, name, &page) == 0)
-		add(device_list, name, page);
+	if (publisher_adopt(recovery->writer->runtime, name, &page) == 0)
+		add(recovery, name, page);
 	else
-		publisher_remove(device_list->context.runtime, name);
+		publisher_remove(recovery->writer->runtime, name);
 	return 0;
 }
 
-void device_list_recover(struct device_list *device_list, struct store *store)
+/* The devices keep their names, and have pages for their history to join when the store is back. */
+static void recover_without_store(const struct recovery *recovery)
 {
-	struct stored_device stored = { 0 };
+	struct epoch_file *file = &recovery->writer->epoch_file;
+	int64_t oldest_ns = clock_ns(CLOCK_REALTIME) - recovery->config->history_max_age_ns;
 
-	while (store_next_device(store, &stored))
-		recover_stored(device_list, store, &stored);
-	store_finish(store);
-	page_for_each(device_list->context.runtime->path, recover_page, device_list);
+	for (size_t i = 0; i < file->count; i++) {
+		struct page_seed seed = { .info = file->entries[i].info };
+
+		if (recovery->has(recovery->context, seed.info.name) ||
+		    file->entries[i].knot.realtime_ns < oldest_ns)
+			continue;
+		seed.info.state = TIMESYNC_STATE_ABSENT;
+		epoch_file_seed(file, &seed);
+		add_new_page(recovery, &seed);
+	}
+}
+
+void recovery_run(const struct recovery *recovery)
+{
+	struct store *store = &recovery->writer->store;
+	struct stored_device stored = { 0 };
+	bool is_readable;
+
+	while (store_next_device(store, &stored) && recover_stored(recovery, &stored))
+		;
+	is_readable = store_finish(store) == 0;
+	page_for_each(recovery->writer->runtime->path, recover_page, (void *)recovery);
+	if (!is_readable)
+		recover_without_store(recovery);
+}
+
+static int add_to_list(void *context, const char *name, struct page *page)
+{
+	struct device_list *device_list = context;
+	struct source *source;
+
+	if (device_list->count < DEVICE_LIST_MAX_DEVICES)
+		return device_list_add(device_list, name, page, &source);
+	page_unmap(page);
+	return -EDQUOT;
+}
+
+static bool is_in_list(void *device_list, const char *name)
+{
+	return device_list_find(device_list, name) != NULL;
+}
+
+void device_list_recover(struct device_list *device_list)
+{
+	recovery_run(&(struct recovery){ store_thread_writer(device_list->context.store_thread),
+					 device_list->config, add_to_list, is_in_list,
+					 device_list });
 }

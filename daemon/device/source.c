@@ -98,7 +98,9 @@ int source_on_open(struct source *source, const struct counter_traits *traits)
 		       config->nominal_hz == traits->nominal_hz &&
 		       config->step_ticks == traits->step_ticks;
 
-	source->has_restarted |= traits->restarted;
+	/* Stamps in seconds depend on the nominal rate, so a new one needs a new epoch. */
+	source->has_restarted |=
+		traits->restarted || publisher_has_other_rate(source->page, traits->nominal_hz);
 	if (traits->boot_identity) {
 		source->has_restarted |=
 			source->boot_identity && source->boot_identity != traits->boot_identity;
@@ -122,6 +124,7 @@ int source_on_open(struct source *source, const struct counter_traits *traits)
 
 	info->step_ticks = config->step_ticks;
 	info->wander_ppb = config->wander_ppb;
+	publisher_describe(source->page, info);
 	log_nominal_rate(source);
 	if (traits->detail[0])
 		log_message(LOG_INFO, source->name, "%s", traits->detail);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,6 +10,8 @@
 #include "lib/base/random.h"
 
 #define PAGE_SPAN_NS (3600 * NS_PER_S)
+/* Some drivers measure their nominal rate, and get a slightly different one each time. */
+#define SAME_RATE_SHARE 1e-3
 
 struct page_file_name {
 	char text[TIMESYNC_NAME_SIZE + sizeof(PAGE_SUFFIX)];
@@ -41,6 +44,37 @@ static int map_and_close(int fd, struct page **out)
 	return r;
 }
 
+static int map_by_name(const struct runtime *runtime, const char *name, struct page **out)
+{
+	int fd = openat(runtime->directory, file_name(name).text, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+
+	return fd < 0 ? -errno : map_and_close(fd, out);
+}
+
+/* Sends the readers of a page whose file has gone to look for its successor. */
+static void abandon(struct page *page)
+{
+	page->withheld = true;
+	page->revision++;
+	page_unmap(page);
+}
+
+static void put_knot(struct page *page, const struct knot *knot)
+{
+	uint64_t position = page->end;
+	struct knot *slot = page_slot(page, position);
+
+	/* A reader who sees any of the new knot must also see the `end` that gave up the old one.
+	 */
+	atomic_thread_fence(memory_order_release);
+	*slot = *knot;
+	if (position && position == page->loss_position)
+		slot->flags |= TIMESYNC_KNOT_AFTER_LOSS;
+	page->end = position + 1;
+	page->revision++;
+	publisher_trim_at(page, position);
+}
+
 int publisher_create(const struct runtime *runtime, const struct page_seed *seed, int64_t period_ns,
 		     struct page **out)
 {
@@ -54,8 +88,9 @@ int publisher_create(const struct runtime *runtime, const struct page_seed *seed
 		.end = ring_start,
 		.oldest = seed->oldest,
 		/* The positions of lost knots are used again, for other knots. */
-		.history_tag = seed->end && !seed->may_have_lost_knots ? seed->history_tag :
-									 random_next(&entropy),
+		.history_tag = seed->lineage && seed->end && !seed->may_have_lost_knots ?
+				       seed->history_tag :
+				       random_next(&entropy),
 		.ring_start = ring_start,
 		.withheld = true,
 		.boot_tag = runtime->boot_tag,
@@ -63,22 +98,28 @@ int publisher_create(const struct runtime *runtime, const struct page_seed *seed
 		.lineage = seed->lineage ? seed->lineage : random_next(&entropy),
 		.loss_position = seed->may_have_lost_knots ? seed->end : 0,
 		.info = { seed->info },
+		.first_position = seed->lineage ? 0 : seed->oldest,
+		.first_epoch = seed->lineage ? 0 : seed->newest.epoch,
 	};
+	struct page *old = NULL;
 	int fd, r;
 
+	map_by_name(runtime, seed->info.name, &old);
+	header.epochs[seed->epoch.epoch % PAGE_EPOCHS] = seed->epoch;
 	memcpy(header.format.magic, PAGE_MAGIC, sizeof(header.format.magic));
 	fd = runtime_create_file(runtime, file_name(seed->info.name).text, &header, sizeof(header),
 				 page_size(header.capacity));
 	r = fd < 0 ? fd : map_and_close(fd, out);
 	if (r == 0 && seed->end)
-		publisher_append(*out, &seed->newest);
+		put_knot(*out, &seed->newest);
+	if (old)
+		abandon(old);
 	return r;
 }
 
 int publisher_adopt(const struct runtime *runtime, const char *name, struct page **out)
 {
-	int fd = openat(runtime->directory, file_name(name).text, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-	int r = fd < 0 ? -errno : map_and_close(fd, out);
+	int r = map_by_name(runtime, name, out);
 
 	if (r != 0)
 		return r;
@@ -95,7 +136,7 @@ int publisher_adopt(const struct runtime *runtime, const char *name, struct page
 
 bool publisher_holds_an_hour(const struct page *page, int64_t period_ns)
 {
-	return page->capacity >= capacity_for(period_ns);
+	return page_capacity(page) >= capacity_for(period_ns);
 }
 
 void publisher_enlarge(const struct runtime *runtime, const char *name, int64_t period_ns,
@@ -103,23 +144,23 @@ void publisher_enlarge(const struct runtime *runtime, const char *name, int64_t 
 {
 	struct page *old = *page;
 	size_t size = page_size(capacity_for(period_ns));
-	struct page *copy = publisher_holds_an_hour(old, period_ns) ? NULL : calloc(1, size);
+	struct page *copy =
+		publisher_holds_an_hour(old, period_ns) ? NULL : page_new(capacity_for(period_ns));
 	int fd;
 
 	if (!copy)
 		return;
-	/* This sends its readers to look for a successor. */
 	publisher_withhold(old, true);
 	memcpy(copy, old, sizeof(*copy));
 	copy->capacity = capacity_for(period_ns);
 	copy->ring_start = page_ring_first(old, old->end);
-	copy->revision++;
+	copy->revision += UINT32_MAX;
 	for (uint64_t position = copy->ring_start; position < copy->end; position++)
 		*page_slot(copy, position) = *page_slot(old, position);
 	fd = runtime_create_file(runtime, file_name(name).text, copy, size, size);
-	free(copy);
+	page_unmap(copy);
 	if (fd >= 0 && map_and_close(fd, page) == 0)
-		page_unmap(old);
+		abandon(old);
 }
 
 void publisher_remove(const struct runtime *runtime, const char *name)
@@ -132,20 +173,57 @@ const struct knot *publisher_newest(const struct page *page)
 	return page->end > page->ring_start ? page_slot(page, page->end - 1) : NULL;
 }
 
+void publisher_record_epoch(struct page *page, const struct epoch_record *record)
+{
+	struct epoch_record *slot = &page->epochs[record->epoch % PAGE_EPOCHS];
+	struct epoch_record unnumbered = *record;
+
+	unnumbered.epoch = 0;
+	__atomic_store_n(&slot->epoch, 0, __ATOMIC_RELAXED);
+	atomic_thread_fence(memory_order_release);
+	*slot = unnumbered;
+	__atomic_store_n(&slot->epoch, record->epoch, __ATOMIC_RELEASE);
+}
+
+bool publisher_has_other_rate(const struct page *page, double nominal_hz)
+{
+	const struct knot *newest = publisher_newest(page);
+	struct epoch_record record;
+
+	return newest && page_read_epoch(page, newest->epoch, &record) &&
+	       fabs(record.nominal_hz - nominal_hz) > SAME_RATE_SHARE * nominal_hz;
+}
+
+/* The counter ran on through knots that were withdrawn, so the gap begins before them. */
+static const struct knot *newest_sound(const struct page *page)
+{
+	uint64_t position = page->end - 1, first = page_ring_first(page, page->end);
+
+	while (position > first && knot_is_withdrawn(page_slot(page, position)))
+		position--;
+	return page_slot(page, position);
+}
+
 void publisher_append(struct page *page, const struct knot *knot)
 {
-	uint64_t position = page->end;
-	struct knot *slot = page_slot(page, position);
+	const struct timesync_device_info *info = &page->info[page->info_generation & 1];
+	const struct knot *newest = publisher_newest(page);
+	struct epoch_record *own = &page->epochs[knot->epoch % PAGE_EPOCHS];
+	struct epoch_record record = { .nominal_hz = info->nominal_hz,
+				       .step_ticks = info->step_ticks };
+	struct epoch_record previous;
 
-	/* A reader who sees any of the new knot must also see the `end` that gave up the old one.
-	 */
-	atomic_thread_fence(memory_order_release);
-	*slot = *knot;
-	if (position && position == page->loss_position)
-		slot->flags |= TIMESYNC_KNOT_AFTER_LOSS;
-	page->end = position + 1;
-	page->revision++;
-	publisher_trim_at(page, position);
+	if (newest && newest->epoch == knot->epoch && own->epoch == knot->epoch) {
+		own->step_ticks = MAX(own->step_ticks, info->step_ticks);
+		epoch_record_note_step(own, newest, knot);
+	} else if (!(knot->flags & KNOT_FILLER) && !(newest && newest->epoch == knot->epoch)) {
+		bool has_previous = newest && page_read_epoch(page, newest->epoch, &previous);
+
+		epoch_record_begin(&record, knot, has_previous ? &previous : NULL,
+				   newest ? newest_sound(page) : NULL);
+		publisher_record_epoch(page, &record);
+	}
+	put_knot(page, knot);
 }
 
 void publisher_retract(struct page *page, size_t count)

@@ -23,6 +23,7 @@ struct page_seed {
 	uint64_t boot_start;
 	uint64_t end;
 	struct knot newest;
+	struct epoch_record epoch; /* that knot's, if it is known */
 	bool may_have_lost_knots;
 };
 
@@ -38,6 +39,11 @@ void publisher_remove(const struct runtime *runtime, const char *name);
 
 /* NULL if the device has no knot. */
 const struct knot *publisher_newest(const struct page *page);
+/* Whether the newest epoch has another nominal rate, and so must end. */
+bool publisher_has_other_rate(const struct page *page, double nominal_hz);
+/* For an epoch whose first knot this page never had. */
+void publisher_record_epoch(struct page *page, const struct epoch_record *record);
+/* A knot that begins an epoch gives it the rate and step that were last described. */
 void publisher_append(struct page *page, const struct knot *knot);
 void publisher_retract(struct page *page, size_t count);
 void publisher_withhold(struct page *page, bool withheld);

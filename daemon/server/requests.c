@@ -293,6 +293,7 @@ static const struct handler {
 			   .names_device = true },
 	[WIRE_SETTLE] = { handle_settle, sizeof(struct wire_name), .names_device = true },
 	[WIRE_KNOTS] = { handle_from_store, sizeof(struct wire_range), .names_device = true },
+	[WIRE_EPOCHS] = { handle_from_store, sizeof(struct wire_range), .names_device = true },
 	[WIRE_EVENTS] = { handle_from_store, sizeof(struct wire_range), .names_device = true },
 	[WIRE_LEASE] = { handle_lease, sizeof(uint64_t), .ration = RATION_LEASES },
 	[WIRE_FIND_LEASE] = { handle_from_store, .size = sizeof(uint64_t) },

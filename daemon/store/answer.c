@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "epochs.h"
 #include "records.h"
 #include "timelines.h"
 
@@ -15,6 +16,15 @@ static void answer_knots(struct store *store, struct wire_call *call)
 	count = store_read_knots(store, range->device, &reply->position, reply->knots,
 				 MIN(count, range->count));
 	call->reply_size = sizeof(*reply) + count * sizeof(*reply->knots);
+}
+
+static void answer_epochs(struct store *store, struct wire_call *call)
+{
+	const struct wire_range *range = call->request;
+	size_t count = MIN(call->reply_capacity / sizeof(struct epoch_record), range->count);
+
+	count = store_read_epochs(store, range->device, range->position, call->reply, count);
+	call->reply_size = count * sizeof(struct epoch_record);
 }
 
 static void answer_events(struct store *store, struct wire_call *call)
@@ -46,6 +56,9 @@ int store_answer(struct store *store, struct timesync *ts, uint32_t uid, struct 
 		return 0;
 	case WIRE_KNOTS:
 		answer_knots(store, call);
+		return 0;
+	case WIRE_EPOCHS:
+		answer_epochs(store, call);
 		return 0;
 	case WIRE_EVENTS:
 		answer_events(store, call);

@@ -2,6 +2,7 @@
 store_sources = files(
   'answer.c',
   'database.c',
+  'epochs.c',
   'records.c',
   'retention.c',
   'schema.c',
@@ -12,4 +13,4 @@ store_deps = [lib_internal_dep, sqlite_dep]
 store_dep = declare_dependency(dependencies: store_deps,
   link_with: static_library('store', store_sources, dependencies: store_deps))
 
-daemon_sources += files('store_thread.c', 'writer.c')
+daemon_sources += files('epoch_file.c', 'store_thread.c', 'writer.c')

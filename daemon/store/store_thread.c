@@ -93,7 +93,15 @@ static int read_knots(struct store_thread *store_thread, struct wire_call *call)
 
 static int answer_reader(struct timesync *ts, struct wire_call *call)
 {
-	return call->type == WIRE_KNOTS ? read_knots(ts->source.context, call) : -ENOTSUP;
+	struct store_thread *store_thread = ts->source.context;
+	struct store *store = &store_thread->writer.store;
+
+	if (call->type != WIRE_EPOCHS)
+		return call->type == WIRE_KNOTS ? read_knots(store_thread, call) : -ENOTSUP;
+	if (!is_store_thread)
+		return -EINPROGRESS;
+	store_answer(store, ts, 0, call);
+	return store->error ? -ENOSPC : 0;
 }
 
 static void publish_status(struct store_thread *store_thread)
@@ -314,14 +322,9 @@ int store_thread_new(const struct config *config, const struct runtime *runtime,
 	return r;
 }
 
-struct store *store_thread_store(struct store_thread *store_thread)
+struct writer *store_thread_writer(struct store_thread *store_thread)
 {
-	return &store_thread->writer.store;
-}
-
-bool store_thread_missed_a_run(const struct store_thread *store_thread)
-{
-	return store_thread->writer.missed_a_run;
+	return &store_thread->writer;
 }
 
 int store_thread_start(struct store_thread *store_thread)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "records.h"
+#include "writer.h"
 #include "daemon/base/mailbox.h"
 #include "daemon/config/config.h"
 #include "daemon/runtime/runtime.h"
@@ -27,10 +27,8 @@ struct store_job {
 /* Fails only if another daemon has the store. */
 int store_thread_new(const struct config *config, const struct runtime *runtime,
 		     struct mailbox *mailbox, struct store_thread **out, struct problem *problem);
-/* For reading at start-up, before keeper_start(). It may be closed. */
-struct store *store_thread_store(struct store_thread *store_thread);
-/* Whether a daemon has run since the store was last written, whatever the store says. */
-bool store_thread_missed_a_run(const struct store_thread *store_thread);
+/* For use before store_thread_start(), but for its epoch_file. Its store may be closed. */
+struct writer *store_thread_writer(struct store_thread *store_thread);
 /* Commits what the pages hold, and starts the thread. Needs the runtime directory published. */
 int store_thread_start(struct store_thread *store_thread);
 /* Commits what is left, and frees it. False if the disk hangs, when nothing may be freed. */

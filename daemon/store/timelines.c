@@ -63,9 +63,24 @@ bool store_next_device(struct store *store, struct stored_device *out)
 		out);
 }
 
-void store_claim_device(struct store *store, const char *name, uint64_t lineage,
+static bool read_by_name(struct store *store, const char *name, struct stored_device *out)
+{
+	return read_device(store, store_query(store, SELECT_DEVICES "WHERE name = ?", "t", name),
+			   out);
+}
+
+bool store_claim_device(struct store *store, const char *name, const struct page *page,
 			struct stored_device *out)
 {
+	uint64_t lineage = page->lineage;
+	bool is_other = read_by_name(store, name, out) && out->lineage != lineage;
+	bool joins = is_other && (!out->device.end_position ||
+				  (out->device.end_position <= page->first_position &&
+				   out->device.info.epoch < page->first_epoch));
+
+	if (joins)
+		STORE_RUN(store, "UPDATE devices SET lineage = ? WHERE id = ?", "ii", lineage,
+			  out->id);
 	/* A user may have taken NAME.ID for a counter of their own. */
 	STORE_RUN(
 		store,
@@ -77,7 +92,8 @@ void store_claim_device(struct store *store, const char *name, uint64_t lineage,
 		  "INSERT INTO devices (name, lineage) SELECT ?1, ?2 WHERE " DEVICE_ID_BY_NAME
 		  " IS NULL",
 		  "ti", name, lineage);
-	read_device(store, store_query(store, SELECT_DEVICES "WHERE name = ?", "t", name), out);
+	read_by_name(store, name, out);
+	return !is_other || joins;
 }
 
 void store_update_device(struct store *store, const struct stored_device *device)
@@ -93,29 +109,6 @@ void store_update_device(struct store *store, const struct stored_device *device
 		  info->nominal_hz, (int64_t)info->rate_source, info->step_ticks,
 		  (int64_t)info->bits, (int64_t)info->wander_ppb, (int64_t)info->owner_uid,
 		  device->history_tag, (int64_t)device->complete, device->id);
-}
-
-uint64_t store_boot_start(struct store *store, int64_t device_id, const char *boot_id,
-			  uint64_t fallback)
-{
-	return (uint64_t)STORE_INTEGER(
-		store, (int64_t)fallback,
-		"SELECT min(first_position) FROM epochs WHERE device_id = ? AND boot_id = ?", "it",
-		device_id, boot_id);
-}
-
-void store_write_epoch(struct store *store, const struct stored_device *device, uint64_t position,
-		       const struct knot *knot, const char *boot_id)
-{
-	/* Some devices tell their rate only after a while. */
-	STORE_RUN(
-		store,
-		"INSERT INTO epochs (device_id, epoch, boot_id, first_position, started_ns, nominal_hz)"
-		" VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (device_id, epoch)"
-		" DO UPDATE SET nominal_hz = ?6 WHERE ?7",
-		"iitiifi", device->id, (int64_t)knot->epoch, boot_id, position, knot->realtime_ns,
-		device->device.info.nominal_hz,
-		(int64_t)(knot->epoch == device->device.info.epoch));
 }
 
 void store_write_knot(struct store *store, int64_t device_id, uint64_t position,

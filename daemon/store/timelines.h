@@ -2,6 +2,7 @@
 #pragma once
 
 #include "database.h"
+#include "lib/format/page.h"
 #include "lib/format/wire.h"
 
 struct stored_device {
@@ -16,19 +17,14 @@ struct stored_device {
 bool store_next_device(struct store *store, struct stored_device *out);
 
 /*
- * Finds or makes the row for the timeline of a page. One of the same name but another lineage, such
- * as from before a time when the store could not be read, is kept under the name NAME.ID.
+ * Finds or makes the row for the timeline of a page. A row of another lineage is the page's history
+ * if all its knots and epochs come before the page's. Any other is kept under the name NAME.ID, and
+ * the result is then false.
  */
-void store_claim_device(struct store *store, const char *name, uint64_t lineage,
+bool store_claim_device(struct store *store, const char *name, const struct page *page,
 			struct stored_device *out);
 void store_update_device(struct store *store, const struct stored_device *device);
 
-/* The first position that was made in a boot, or @fallback. */
-uint64_t store_boot_start(struct store *store, int64_t device_id, const char *boot_id,
-			  uint64_t fallback);
-
-void store_write_epoch(struct store *store, const struct stored_device *device, uint64_t position,
-		       const struct knot *knot, const char *boot_id);
 void store_write_knot(struct store *store, int64_t device_id, uint64_t position,
 		      const struct knot *knot);
 /* Reads knots at consecutive positions, from the first at or after *@position, which it sets. */

@@ -173,6 +173,7 @@ int writer_open(struct writer *writer, const char *path, const struct runtime *r
 			problem, -EBUSY,
 			"another accel-timesyncd is already running on the store %s; stop it, or use another --store",
 			path);
+	epoch_file_open(&writer->epoch_file, writer->path);
 	reopen(writer);
 	store_read_host(&writer->store, &last_writer);
 	store_finish(&writer->store);
@@ -204,6 +205,7 @@ void writer_close(struct writer *writer)
 	}
 	if (writer->lock >= 0)
 		close(writer->lock);
+	epoch_file_close(&writer->epoch_file);
 	free(writer->path);
 }
 
@@ -243,7 +245,7 @@ static void write_knots(struct writer *writer, struct stored_device *stored, str
 		position = view->ring_first;
 	for (; position < view->end && view_get(view, position, &knot) == 0; position++) {
 		if (knot.epoch != epoch)
-			store_write_epoch(&writer->store, stored, position, &knot,
+			store_write_epoch(&writer->store, stored, position, &knot, view->page,
 					  position >= view->page->boot_start ?
 						  writer->runtime->host.boot_id :
 						  "");
@@ -284,10 +286,12 @@ static void write_device(struct writer *writer, struct watched_device *device, b
 
 	if (open_view(writer, device, &view) < 0)
 		return;
-	if (is_new)
-		store_claim_device(&writer->store, device->name, view.page->lineage, stored);
-	else if (stored->history_tag == view.history_tag && !is_last &&
-		 (!is_due || stored->device.end_position == view.end))
+	if (is_new && !store_claim_device(&writer->store, device->name, view.page, stored))
+		log_message(LOG_WARNING, device->name,
+			    "the store has another history under this name, which is kept as %s.ID",
+			    device->name);
+	if (!is_new && stored->history_tag == view.history_tag && !is_last &&
+	    (!is_due || stored->device.end_position == view.end))
 		return;
 	device->written_ns = clock_ns(CLOCK_MONOTONIC);
 	page_read_info(view.page, &stored->device.info);
@@ -334,7 +338,7 @@ static bool may_put_off(struct writer *writer)
 		return false;
 	for (struct watched_device *device = writer->devices; device; device = device->next)
 		if (device->page->end - device->stored.device.end_position >
-		    device->page->capacity / 2)
+		    page_capacity(device->page) / 2)
 			return false;
 	report(writer, "a reader holds a transaction open, so its log cannot shrink");
 	return true;
@@ -345,6 +349,9 @@ int writer_commit(struct writer *writer, const struct entry_list *entries, bool 
 	const struct entry *entry;
 	int r;
 
+	for (struct watched_device *device = writer->devices; device; device = device->next)
+		epoch_file_note(&writer->epoch_file, device->name, device->page);
+	epoch_file_save(&writer->epoch_file);
 	if ((!is_writable(writer) && reopen(writer) < 0) || (!is_last && may_put_off(writer))) {
 		writer->write_errors++;
 		return -ENOSPC;

@@ -3,6 +3,8 @@
 
 #include <limits.h>
 
+#include "epoch_file.h"
+#include "epochs.h"
 #include "records.h"
 #include "retention.h"
 #include "timelines.h"
@@ -33,6 +35,7 @@ struct watched_device {
 
 struct writer {
 	struct store store;
+	struct epoch_file epoch_file;
 	const struct runtime *runtime;
 	struct timesync *reader;
 	char *path;

@@ -89,6 +89,12 @@ int *timesync_convert_next*(struct timesync_device \*device, struct timesync_cur
 	The next value of a stream, which never goes back in time. A cursor starts
 	as all zero and belongs to one thread.
 
+int *timesync_describe_epoch*(struct timesync_device \*device, uint32_t epoch, struct timesync_epoch_info \*out);
+	An epoch's nominal rate, width, step, and range of ticks and times.
+
+int *timesync_list_candidates*(struct timesync_device \*device, uint64_t ticks, const struct timesync_query \*query, struct timesync_candidate \*out, size_t capacity, size_t \*count);
+	The places that a value fits, for when it is refused with -ENOTUNIQ.
+
 int *timesync_settle*(struct timesync_device \*device);
 	Wait for a resync, so that every value shown so far is settled.
 

@@ -202,16 +202,13 @@ int timesync_convert_batch(struct timesync_device *device, const uint64_t *ticks
 	batch.placement.segment.line = (struct line){ 0 };
 	batch.error = 0;
 
-	r = view_open(device->timeline, &batch.view);
+	r = timeline_open_view(device->timeline, &batch.view);
 	if (r == 0)
 		r = query_resolve(&batch.view, device->epoch, query, &batch.request);
 	if (r == 0)
 		convert_all(&batch);
 	for (size_t i = 0; r < 0 && i < count; i++)
 		fail_element(&batch, i, r);
-	/* The ticks may have been overwritten, so only the next call can gain from a new page. */
-	if (batch.error == -ESTALE)
-		timeline_follow_new_page(device->timeline);
 	return r < 0 ? r : batch.error;
 }
 

@@ -68,8 +68,7 @@ __attribute__((noinline)) static int convert_uncached(struct timesync_device *de
 
 	if (r < 0)
 		return r;
-	/* What is near now changes with the clock, and not only with the revision. */
-	if (!(query->flags & TIMESYNC_NEAR_NOW)) {
+	if (!placement.depends_on_clock) {
 		cached_segment.key = view.revision + device->salt;
 		cached_segment.query = *query;
 		cached_segment.segment = placement.segment;
@@ -98,31 +97,31 @@ int timesync_to_ticks(struct timesync_device *device, int64_t ns,
 {
 	struct query request;
 	struct view view;
-	int r;
+	int r = timeline_open_view(device->timeline, &view);
 
-	do {
-		r = view_open(device->timeline, &view);
-		if (r == 0)
-			r = query_resolve(&view, device->epoch, query, &request);
-		if (r == 0)
-			r = locate_time(&view, &request, ns, ticks);
-	} while (r == -ESTALE && timeline_follow_new_page(device->timeline));
-	return r;
+	if (r == 0)
+		r = query_resolve(&view, device->epoch, query, &request);
+	return r != 0 ? r : locate_time(&view, &request, ns, ticks, NULL);
 }
 
 int timesync_duration(struct timesync_device *device, uint64_t start_ticks, uint64_t end_ticks,
 		      const struct timesync_query *query, struct timesync_time *out)
 {
-	struct timesync_query steady = query ? *query : default_query;
+	struct query steady;
 	struct timesync_time start, end;
 	struct placement placement;
 	struct view view;
 	uint64_t mask;
 	int r;
 
+	r = timeline_open_view(device->timeline, &view);
+	if (r == 0)
+		r = query_resolve(&view, device->epoch, query, &steady);
+	if (r != 0)
+		return r;
 	if (steady.clock == CLOCK_REALTIME)
 		steady.clock = CLOCK_MONOTONIC;
-	r = locate_for_device(device, start_ticks, &steady, &view, &placement);
+	r = locate_ticks(&view, &steady, start_ticks, &placement);
 	if (r < 0)
 		return r;
 	segment_convert(&placement.segment, start_ticks, &start);
@@ -133,8 +132,7 @@ int timesync_duration(struct timesync_device *device, uint64_t start_ticks, uint
 	if (mask == UINT64_MAX && end_ticks < start_ticks)
 		return -EINVAL;
 	end_ticks = start_ticks + placement.wrap_ticks + ((end_ticks - start_ticks) & mask);
-	r = segment_find(&view, start.epoch, end_ticks, steady.clock,
-			 steady.flags & TIMESYNC_PREDICTED, &placement);
+	r = segment_find(&view, start.epoch, end_ticks, steady.clock, steady.predicted, &placement);
 	if (r < 0)
 		return r;
 	segment_convert(&placement.segment, end_ticks, &end);

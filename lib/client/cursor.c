@@ -9,7 +9,7 @@ struct __attribute__((may_alias)) cursor {
 	uint64_t key; /* the handle and revision that @placement holds for */
 	struct timesync_query query;
 	struct placement placement;
-	int64_t last_steady_ns;
+	uint64_t last_ticks; /* extended */
 	uint32_t furthest_epoch; /* the furthest value so far, and the time that it was given */
 	uint64_t furthest_ticks;
 	int64_t furthest_steady_ns;
@@ -28,20 +28,15 @@ static int follow(struct timesync_device *device, const struct cursor *cursor, u
 {
 	struct timesync_query query = cursor->query;
 	struct query request;
-	int r = view_open(device->timeline, view);
+	int r = timeline_open_view(device->timeline, view);
 
 	query.flags = (query.flags & TIMESYNC_PREDICTED) | TIMESYNC_ANY_EPOCH;
 	if (r == 0)
 		r = query_resolve(view, device->epoch, &query, &request);
-	if (r != 0)
-		return r;
-	request.method = PLACE_FOLLOWING;
-	request.moment_count = 1;
-	request.moments[0] =
-		(struct moment){ cursor->last_steady_ns, cursor->placement.boot_tag,
-				 query.clock == CLOCK_MONOTONIC_RAW ? query.clock :
-								      CLOCK_MONOTONIC };
-	return locate_ticks(view, &request, ticks, out);
+	if (r == 0)
+		r = query_follow(view, cursor->placement.segment.epoch, cursor->last_ticks,
+				 &request);
+	return r != 0 ? r : locate_ticks(view, &request, ticks, out);
 }
 
 static int place_next(struct timesync_device *device, struct cursor *cursor, uint64_t ticks,
@@ -52,7 +47,7 @@ static int place_next(struct timesync_device *device, struct cursor *cursor, uin
 	int r;
 
 	if (cursor->started && cursor->key == *device->revision + device->salt &&
-	    !(query->flags & TIMESYNC_NEAR_NOW) &&
+	    !cursor->placement.depends_on_clock &&
 	    memcmp(query, &cursor->query, sizeof(*query)) == 0 &&
 	    line_covers(&cursor->placement.segment.line, ticks) &&
 	    ticks + cursor->placement.wrap_ticks >= cursor->furthest_ticks)
@@ -78,14 +73,14 @@ int timesync_convert_next(struct timesync_device *device, struct timesync_cursor
 	struct cursor *cursor = (struct cursor *)opaque;
 	int r = place_next(device, cursor, ticks, query ? query : &defaults);
 	uint64_t extended_ticks;
-	int64_t steady_ns;
+	int64_t steady_ns, own_steady_ns;
 
 	if (r < 0)
 		return r;
 	segment_convert(&cursor->placement.segment, ticks, out);
-	extended_ticks = ticks + cursor->placement.wrap_ticks;
+	extended_ticks = cursor->last_ticks = ticks + cursor->placement.wrap_ticks;
 	/* Order is kept on the steady clock, so that a real step of the wall clock still shows. */
-	steady_ns = cursor->last_steady_ns = out->ns - cursor->placement.steady_offset_ns;
+	steady_ns = own_steady_ns = out->ns - cursor->placement.steady_offset_ns;
 
 	if (out->epoch == cursor->furthest_epoch) {
 		if (extended_ticks >= cursor->furthest_ticks)
@@ -98,7 +93,7 @@ int timesync_convert_next(struct timesync_device *device, struct timesync_cursor
 		cursor->furthest_ticks = extended_ticks;
 		cursor->furthest_steady_ns = steady_ns;
 	}
-	if (steady_ns != cursor->last_steady_ns) {
+	if (steady_ns != own_steady_ns) {
 		out->ns = steady_ns + cursor->placement.steady_offset_ns;
 		out->earliest_ns = MIN(out->earliest_ns, out->ns);
 		out->latest_ns = MAX(out->latest_ns, out->ns);

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "lib/timeline/epochs.h"
+
 int timesync_get_device(struct timesync *ts, const char *name, struct timesync_device **out)
 {
 	struct timesync_device_info info;
@@ -14,7 +16,7 @@ int timesync_get_device(struct timesync *ts, const char *name, struct timesync_d
 	if (r == -ENODEV && handle_await_daemon(ts))
 		r = handle_find_timeline(ts, name, &timeline);
 	if (r == 0)
-		r = view_open(timeline, &view);
+		r = timeline_open_view(timeline, &view);
 	if (r == 0)
 		r = page_read_info(view.page, &info);
 	if (r != 0)
@@ -68,14 +70,48 @@ int locate_for_device(struct timesync_device *device, uint64_t ticks,
 		      const struct timesync_query *query, struct view *view, struct placement *out)
 {
 	struct query request;
-	int r;
+	int r = timeline_open_view(device->timeline, view);
 
-	do {
-		r = view_open(device->timeline, view);
-		if (r == 0)
-			r = query_resolve(view, device->epoch, query, &request);
-		if (r == 0)
-			r = locate_ticks(view, &request, ticks, out);
-	} while (r == -ESTALE && timeline_follow_new_page(device->timeline));
+	if (r == 0)
+		r = query_resolve(view, device->epoch, query, &request);
+	return r != 0 ? r : locate_ticks(view, &request, ticks, out);
+}
+
+int timesync_list_candidates(struct timesync_device *device, uint64_t ticks,
+			     const struct timesync_query *query, struct timesync_candidate *out,
+			     size_t capacity, size_t *count)
+{
+	struct query resolved;
+	struct view view;
+	int r = timeline_open_view(device->timeline, &view);
+
+	if (r == 0)
+		r = query_resolve(&view, device->epoch, query, &resolved);
+	return r != 0 ? r : locate_candidates(&view, &resolved, NULL, ticks, out, capacity, count);
+}
+
+int timesync_describe_epoch(struct timesync_device *device, uint32_t epoch,
+			    struct timesync_epoch_info *out)
+{
+	struct epoch_record record;
+	struct knot first, last;
+	struct view view;
+	int r = timeline_open_view(device->timeline, &view);
+
+	if (r == 0 && device->epoch == EPOCH_GONE)
+		return -EIDRM;
+	if (r == 0)
+		r = epochs_find_ends(&view, epoch ? epoch : device->epoch, &first, &last);
+	if (r == 0)
+		r = epochs_get_for_knot(&view, &last, &record);
+	if (r == 0)
+		*out = (struct timesync_epoch_info){ .epoch = record.epoch,
+						     .bits = record.bits,
+						     .nominal_hz = record.nominal_hz,
+						     .step_ticks = record.step_ticks,
+						     .first_ticks = first.ticks,
+						     .last_ticks = last.ticks,
+						     .first_ns = first.realtime_ns,
+						     .last_ns = last.realtime_ns };
 	return r;
 }

@@ -1,19 +1,20 @@
 /* Copies timelines, whole or in part, into a calibration file. */
+#include "export.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "handle.h"
-#include "lib/format/file_writer.h"
+#include "lib/timeline/excerpt.h"
 #include "lib/timeline/history.h"
-#include "lib/timeline/knot_cache.h"
 
 struct export_job {
 	struct file_writer *writer;
 	int64_t from_ns;
 	int64_t to_ns;
 	size_t device_count;
-	struct knot knots[KNOT_CACHE_CHUNK_KNOTS];
+	bool is_one_job;
 };
 
 /* A knot on either side of the range is needed to settle the ticks at its edges. */
@@ -40,32 +41,16 @@ static int find_range(struct view *view, const struct export_job *job, uint64_t 
 
 static int export_timeline(struct export_job *job, struct timeline *timeline)
 {
-	struct timesync_device_info info;
 	uint64_t first, end;
 	struct view view;
-	int r = view_open(timeline, &view);
+	int r = timeline_open_view(timeline, &view);
 
-	if (r == 0)
-		r = page_read_info(view.page, &info);
 	if (r == 0)
 		r = find_range(&view, job, &first, &end);
 	if (r != 0 || first == end)
 		return r;
-
-	for (uint64_t position = first; position < end;) {
-		ssize_t count = history_read_knots(&view, position, job->knots,
-						   MIN(end - position, ARRAY_SIZE(job->knots)));
-
-		r = count < 0 ? (int)count :
-				file_writer_add_knots(job->writer, job->knots, (size_t)count);
-		if (r < 0)
-			return r;
-		position += (uint64_t)count;
-	}
 	job->device_count++;
-	/* The daemon will settle later ticks, and the file must not give them another time. */
-	return file_writer_end_device(job->writer, &info, first,
-				      end < view.end || view.withheld || view_is_live(&view));
+	return excerpt_write(job->writer, &view, first, end, job->is_one_job);
 }
 
 /* A device may be named twice, and by different names. */
@@ -121,8 +106,8 @@ static int describe_origin(struct timesync *ts, struct timesync_host_info *out)
 	return r;
 }
 
-int timesync_export(struct timesync *ts, int fd, const char *const *names, size_t name_count,
-		    int64_t from_ns, int64_t to_ns)
+static int export_range(struct timesync *ts, int fd, const char *const *names, size_t name_count,
+			int64_t from_ns, int64_t to_ns, bool is_one_job)
 {
 	struct timesync_host_info host;
 	struct export_job *job;
@@ -135,6 +120,7 @@ int timesync_export(struct timesync *ts, int fd, const char *const *names, size_
 		return -ENOMEM;
 	job->from_ns = from_ns;
 	job->to_ns = to_ns;
+	job->is_one_job = is_one_job;
 	r = file_writer_new(fd, &host, &job->writer);
 	if (r == 0)
 		r = export_devices(ts, job, names, name_count);
@@ -143,4 +129,16 @@ int timesync_export(struct timesync *ts, int fd, const char *const *names, size_
 	file_writer_free(job->writer);
 	free(job);
 	return r;
+}
+
+int timesync_export(struct timesync *ts, int fd, const char *const *names, size_t name_count,
+		    int64_t from_ns, int64_t to_ns)
+{
+	return export_range(ts, fd, names, name_count, from_ns, to_ns, false);
+}
+
+int export_job_stretch(struct timesync *ts, int fd, const char *const *names, size_t name_count,
+		       int64_t from_ns, int64_t to_ns)
+{
+	return export_range(ts, fd, names, name_count, from_ns, to_ns, true);
 }

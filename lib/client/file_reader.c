@@ -1,71 +1,74 @@
-/* Opens a calibration file, and answers the library's requests from it. */
+/* Answers the library's requests from a calibration file. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "handle.h"
-#include "lib/base/util.h"
-#include "lib/format/file_format.h"
+#include "lib/format/file_sections.h"
 
-#define CHECK_BUFFER_SIZE 65536
-
-/* Knots are read when needed: a mapping would turn a file cut short into SIGBUS. */
-struct file_reader {
-	int fd;
-	struct timespec modified;
-	struct file_header header;
-	struct wire_device *devices;
-};
-
-static bool is_unchanged(const struct file_reader *reader)
+static int answer_knots(struct timesync *ts, struct wire_call *call)
 {
-	struct stat file;
+	const struct file_sections *file = ts->source.context;
+	const struct wire_range *range = call->request;
+	const struct file_section *knots =
+		file_sections_find(file, FILE_SECTION_KNOTS, range->device);
+	struct wire_knots *reply = call->reply;
+	struct timeline *timeline;
+	uint64_t first, end;
+	size_t size;
+	int r = knots ? handle_find_timeline(ts, range->device, &timeline) : -ENODEV;
 
-	return fstat(reader->fd, &file) == 0 && file.st_mtim.tv_sec == reader->modified.tv_sec &&
-	       file.st_mtim.tv_nsec == reader->modified.tv_nsec;
+	if (r != 0)
+		return r;
+	first = timeline->page->oldest;
+	end = timeline->page->end;
+	reply->position = CLAMP(range->position, first, end);
+	size = MIN(range->count, end - reply->position) * sizeof(struct knot);
+	call->reply_size = sizeof(*reply) + size;
+	return file_sections_read(file, knots, (reply->position - first) * sizeof(struct knot),
+				  reply->knots, size);
 }
 
-static int answer_knots(const struct file_reader *reader, struct wire_call *call)
+static int answer_epochs(const struct file_sections *file, struct wire_call *call)
 {
 	const struct wire_range *range = call->request;
-	struct wire_knots *reply = call->reply;
-	uint64_t offset = sizeof(reader->header);
+	const struct file_section *epochs =
+		file_sections_find(file, FILE_SECTION_EPOCHS, range->device);
+	uint64_t count = epochs ? epochs->header.size / sizeof(struct epoch_record) : 0;
+	uint64_t low = 0, high = count;
 
-	for (uint32_t i = 0; i < reader->header.device_count; i++) {
-		const struct wire_device *device = &reader->devices[i];
-		size_t size;
-		int r;
+	while (low < high) {
+		uint64_t middle = (low + high) / 2;
+		struct epoch_record record;
+		int r = file_sections_read(file, epochs, middle * sizeof(record), &record,
+					   sizeof(record));
 
-		if (strcmp(device->info.name, range->device) != 0) {
-			offset += (device->end_position - device->first_position) *
-				  sizeof(struct knot);
-			continue;
-		}
-		reply->position =
-			CLAMP(range->position, device->first_position, device->end_position);
-		size = MIN(range->count, device->end_position - reply->position) *
-		       sizeof(struct knot);
-		offset += (reply->position - device->first_position) * sizeof(struct knot);
-		call->reply_size = sizeof(*reply) + size;
-		r = file_read_at(reader->fd, reply->knots, size, offset);
-		return r == 0 && !is_unchanged(reader) ? -EBADMSG : r;
+		if (r < 0)
+			return r;
+		if (record.epoch < range->position)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	return -ENODEV;
+	call->reply_size = MIN(range->count, count - low) * sizeof(struct epoch_record);
+	return call->reply_size ?
+		       file_sections_read(file, epochs, low * sizeof(struct epoch_record),
+					  call->reply, call->reply_size) :
+		       0;
 }
 
 static int answer(struct timesync *ts, struct wire_call *call)
 {
-	const struct file_reader *reader = ts->source.context;
+	const struct file_sections *file = ts->source.context;
 
 	call->reply_size = 0;
 	switch (call->type) {
 	case WIRE_KNOTS:
-		return answer_knots(reader, call);
+		return answer_knots(ts, call);
+	case WIRE_EPOCHS:
+		return answer_epochs(file, call);
 	case WIRE_HOST:
-		call->reply_size = sizeof(reader->header.host);
-		memcpy(call->reply, &reader->header.host, call->reply_size);
+		call->reply_size = sizeof(file->header.host);
+		memcpy(call->reply, &file->header.host, call->reply_size);
 		return 0;
 	case WIRE_EVENTS:
 		return 0;
@@ -74,107 +77,59 @@ static int answer(struct timesync *ts, struct wire_call *call)
 	}
 }
 
-static void reader_free(void *context)
+static void close_file(void *file)
 {
-	struct file_reader *reader = context;
-
-	close(reader->fd);
-	free(reader->devices);
-	free(reader);
+	file_sections_close(file);
+	free(file);
 }
 
-static int read_header(struct file_reader *reader)
+static int add_device(struct timesync *ts, const struct file_sections *file,
+		      const struct file_section *section)
 {
-	struct file_header *header = &reader->header;
-	struct stat file;
-	int read_error, r;
+	const char *name = section->header.device;
+	const struct file_section *knots = file_sections_find(file, FILE_SECTION_KNOTS, name);
+	const struct file_section *later = file_sections_find(file, FILE_SECTION_LATER, name);
+	struct wire_device device;
+	int r = file_sections_read(file, section, 0, &device, sizeof(device));
 
-	if (fstat(reader->fd, &file) < 0)
-		return -errno;
-	if (!S_ISREG(file.st_mode))
-		return S_ISDIR(file.st_mode) ? -EISDIR : -ENOEXEC;
-	reader->modified = file.st_mtim;
-	read_error = file_read_at(reader->fd, header, sizeof(*header), 0);
-	if (read_error < 0 && read_error != -EBADMSG)
-		return read_error;
-	r = format_check(&header->format, FILE_MAGIC, FILE_VERSION);
 	if (r < 0)
 		return r;
-	if (read_error < 0 || header->size != (uint64_t)file.st_size || header->size % 8 ||
-	    header->device_count > FILE_MAX_DEVICES ||
-	    header->size < sizeof(*header) + header->device_count * sizeof(struct wire_device))
+	if (!knots || device.end_position < device.first_position ||
+	    device.end_position > INT64_MAX ||
+	    device.end_position - device.first_position != knots->header.size / sizeof(struct knot))
 		return -EBADMSG;
-	return 0;
-}
-
-static int verify_checksum(const struct file_reader *reader)
-{
-	struct file_header header = reader->header;
-	char *buffer = malloc(CHECK_BUFFER_SIZE);
-	uint64_t sum;
-	int r = buffer ? 0 : -ENOMEM;
-
-	header.checksum = 0;
-	sum = file_checksum(&header, sizeof(header), 0);
-	for (uint64_t at = sizeof(header); r == 0 && at < header.size; at += CHECK_BUFFER_SIZE) {
-		size_t size = MIN(header.size - at, CHECK_BUFFER_SIZE);
-
-		r = file_read_at(reader->fd, buffer, size, at);
-		if (r == 0)
-			sum += file_checksum(buffer, size, at);
-	}
-	free(buffer);
-	return r == 0 && sum != reader->header.checksum ? -EBADMSG : r;
-}
-
-static int read_directory(struct file_reader *reader)
-{
-	const struct file_header *header = &reader->header;
-	size_t size = header->device_count * sizeof(*reader->devices);
-	uint64_t knot_bytes = header->size - sizeof(*header) - size;
-	int r;
-
-	reader->devices = calloc(header->device_count + 1, sizeof(*reader->devices));
-	if (!reader->devices)
-		return -ENOMEM;
-	r = file_read_at(reader->fd, reader->devices, size, header->size - size);
-	for (uint32_t i = 0; r == 0 && i < header->device_count; i++) {
-		struct wire_device *device = &reader->devices[i];
-		uint64_t count = device->end_position - device->first_position;
-
-		device_info_end_texts(&device->info);
-		if (device->end_position < device->first_position ||
-		    device->end_position > INT64_MAX || count > knot_bytes / sizeof(struct knot))
-			return -EBADMSG;
-		knot_bytes -= count * sizeof(struct knot);
-	}
-	return r == 0 && knot_bytes ? -EBADMSG : r;
+	r = handle_add_recorded_device(ts, &device);
+	if (r < 0)
+		return r;
+	ts->timelines->is_one_job = file_sections_find(file, FILE_SECTION_JOB, name) != NULL;
+	return later ? file_sections_read(file, later, 0, &ts->timelines->later,
+					  sizeof(ts->timelines->later)) :
+		       0;
 }
 
 int timesync_open_file(const char *path, struct timesync **out)
 {
-	static const struct backend file_backend = { .call = answer, .close = reader_free };
-	struct file_reader *reader = calloc(1, sizeof(*reader));
+	static const struct backend file_backend = { .call = answer, .close = close_file };
+	struct file_sections *file = malloc(sizeof(*file));
+	uint32_t device_count = 0;
 	struct timesync *ts;
 	int r;
 
-	if (!reader)
+	if (!file)
 		return -ENOMEM;
-	reader->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	r = reader->fd < 0 ? -errno : read_header(reader);
+	r = file_sections_open(file, path);
 	if (r == 0)
-		r = verify_checksum(reader);
-	if (r == 0)
-		r = read_directory(reader);
-	if (r == 0)
-		r = handle_new(&file_backend, reader, &ts);
+		r = handle_new(&file_backend, file, &ts);
 	if (r != 0) {
-		reader_free(reader);
+		close_file(file);
 		return r;
 	}
 
-	for (uint32_t i = 0; r == 0 && i < reader->header.device_count; i++)
-		r = handle_add_recorded_device(ts, &reader->devices[i]);
+	for (size_t i = 0; r == 0 && i < file->count; i++)
+		if (file->all[i].header.type == FILE_SECTION_DEVICE)
+			r = device_count++ < file->header.device_count ?
+				    add_device(ts, file, &file->all[i]) :
+				    -EBADMSG;
 	if (r == 0)
 		*out = ts;
 	else

@@ -3,7 +3,7 @@
 
 #include <sys/queue.h>
 
-#include "lib/timeline/timeline.h"
+#include "lib/timeline/view.h"
 
 #define IDLE_CONNECTIONS 4
 #define CACHE_WAYS 4
@@ -14,7 +14,7 @@ struct timesync_device {
 	uint64_t salt; /* added to the revision, it gives a cache key unique to this handle */
 	size_t cache_way;
 	struct timeline *timeline;
-	uint32_t epoch;
+	_Atomic uint32_t epoch;
 	enum { HOST_COUNTER_NONE, HOST_COUNTER_NATIVE, HOST_COUNTER_RAW_CLOCK } host_counter;
 	struct timesync_device *next;
 };
@@ -64,6 +64,8 @@ int handle_list_timelines(struct timesync *ts, struct timeline **out);
 int handle_find_timeline(struct timesync *ts, const char *name, struct timeline **out);
 /* If the daemon has had to make the device a new page, moves to that one and returns true. */
 bool timeline_follow_new_page(struct timeline *timeline);
+/* view_open(), after following the daemon to a new page if this one seems abandoned. */
+int timeline_open_view(struct timeline *timeline, struct view *out);
 /* The one handle of an epoch. NULL if memory is short. */
 struct timesync_device *timeline_device(struct timeline *timeline, uint32_t epoch,
 					const struct timesync_device_info *info);

@@ -9,7 +9,7 @@
 int timesync_get_dev_time_info(struct timesync_device *device, struct timesync_dev_time_info *out)
 {
 	struct view view;
-	int r = view_open(device->timeline, &view);
+	int r = timeline_open_view(device->timeline, &view);
 
 	return r < 0 ? r : history_describe_newest(&view, view.oldest, out);
 }
@@ -18,7 +18,7 @@ int timesync_seek_history(struct timesync_device *device, int64_t realtime_ns, u
 {
 	uint64_t first_at, end_at;
 	struct view view;
-	int r = view_open(device->timeline, &view);
+	int r = timeline_open_view(device->timeline, &view);
 
 	if (r == 0)
 		r = history_find_time(&view, realtime_ns, &first_at, &end_at);
@@ -61,7 +61,7 @@ int timesync_read_history(struct timesync_device *device, uint64_t *position,
 	struct view view;
 	size_t found = 0;
 	uint64_t next;
-	int r = knots ? view_open(device->timeline, &view) : -ENOMEM;
+	int r = knots ? timeline_open_view(device->timeline, &view) : -ENOMEM;
 
 	if (r == 0) {
 		next = MAX(*position, view.oldest);

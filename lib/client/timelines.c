@@ -13,6 +13,9 @@
 #include "lib/base/random.h"
 #include "lib/timeline/segment_table.h"
 
+/* Of a knot's lifetime: two periods. */
+#define OVERDUE_SHARE 5
+
 /* Another thread may still be reading it, so it stays mapped until close. */
 struct replaced_page {
 	const struct page *page;
@@ -22,6 +25,7 @@ struct replaced_page {
 struct timeline_entry {
 	struct timeline timeline;
 	ino_t page_inode;
+	_Atomic int64_t page_checked_ns;
 	struct replaced_page *replaced_pages;
 	struct timesync_device *handles;
 };
@@ -53,7 +57,7 @@ static int add_timeline(struct timesync *ts, const char *name, const struct page
 
 int handle_add_recorded_device(struct timesync *ts, const struct wire_device *device)
 {
-	struct page *page = calloc(1, sizeof(*page));
+	struct page *page = page_new(0);
 	int r;
 
 	if (!page)
@@ -65,7 +69,7 @@ int handle_add_recorded_device(struct timesync *ts, const struct wire_device *de
 	device_info_end_texts(&page->info[0]);
 	r = add_timeline(ts, page->info[0].name, page, 0);
 	if (r < 0)
-		free(page);
+		page_unmap(page);
 	return r;
 }
 
@@ -106,6 +110,11 @@ bool timeline_follow_new_page(struct timeline *timeline)
 		*replaced = (struct replaced_page){ timeline->page,
 						    entry_of(timeline)->replaced_pages };
 		entry_of(timeline)->replaced_pages = replaced;
+		/* Another history may use the same numbers for other epochs. */
+		for (struct timesync_device *device = entry_of(timeline)->handles; device;
+		     device = device->next)
+			if (page->lineage != timeline->page->lineage)
+				device->epoch = EPOCH_GONE;
 		timeline->page = page;
 		entry_of(timeline)->page_inode = inode;
 		for (struct timesync_device *device = entry_of(timeline)->handles; device;
@@ -116,6 +125,30 @@ bool timeline_follow_new_page(struct timeline *timeline)
 	}
 	pthread_mutex_unlock(&ts->lock);
 	return page != NULL;
+}
+
+int timeline_open_view(struct timeline *timeline, struct view *out)
+{
+	_Atomic int64_t *checked_ns = &entry_of(timeline)->page_checked_ns;
+	int r = view_open(timeline, out);
+	int64_t now_ns;
+
+	/* A page that has been replaced, or whose directory was emptied, gets no more knots. */
+	if (LIKELY(r == 0 && !out->withheld &&
+		   (!view_is_live(out) ||
+		    view_newest_age_ns(out) <
+			    MAX(out->newest.lifetime_ms * NS_PER_MS / OVERDUE_SHARE, NS_PER_S))))
+		return 0;
+	if (!view_is_live(out))
+		return r;
+	/* Looking costs system calls, so it is done once for each tick of the kernel. */
+	now_ns = clock_ns(CLOCK_MONOTONIC_COARSE) + (int64_t)out->revision;
+	if (*checked_ns == now_ns)
+		return r;
+	if (timeline_follow_new_page(timeline))
+		return view_open(timeline, out);
+	*checked_ns = now_ns;
+	return r;
 }
 
 static int find_by_name(struct timesync *ts, const char *name, struct timeline **out)
@@ -300,10 +333,8 @@ static void timeline_free(struct timeline *timeline)
 		free(replaced);
 	}
 	free_spare_tables(timeline);
-	if (timeline->ts->runtime_dir)
-		page_unmap(timeline->page);
-	else
-		free((void *)timeline->page);
+	page_unmap(timeline->page);
+	free(timeline->epoch_cache);
 	free(timeline);
 }
 

@@ -1,4 +1,4 @@
-/* A calibration file: this header, each device's knots in turn, then a wire_device for each. */
+/* A calibration file: a header, then sections. docs/formats.md describes it, and version 1. */
 #pragma once
 
 #include <errno.h>
@@ -9,8 +9,9 @@
 #include "lib/base/random.h"
 
 #define FILE_MAGIC "TSYNCCAL"
-#define FILE_VERSION 1
+#define FILE_VERSION 2
 #define FILE_MAX_DEVICES 4096
+#define FILE_MAX_SECTIONS 65536
 
 struct file_header {
 	struct format_mark format;
@@ -20,7 +21,24 @@ struct file_header {
 	struct timesync_host_info host;
 };
 
-static_assert(sizeof(struct file_header) == 512, "the layout is part of the format");
+/* A reader skips the types that it does not know. */
+enum file_section_type {
+	FILE_SECTION_KNOTS = 1,
+	FILE_SECTION_DEVICE, /* a struct wire_device */
+	FILE_SECTION_EPOCHS, /* a struct epoch_record for each, in order */
+	FILE_SECTION_LATER, /* a struct later_history */
+	FILE_SECTION_JOB, /* empty: only stamps from the time that the knots cover will be asked */
+};
+
+struct file_section_header {
+	uint32_t type;
+	uint32_t reserved;
+	uint64_t size; /* of what follows, a multiple of 8 */
+	char device[TIMESYNC_NAME_SIZE]; /* empty for knots, which are the next device section's */
+};
+
+static_assert(sizeof(struct file_header) == 512 && sizeof(struct file_section_header) == 64,
+	      "the layout is part of the format");
 
 /*
  * What the bytes at @offset add to the checksum. As a sum over words it can be built in any order,

@@ -4,18 +4,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "file_format.h"
 #include "lib/base/util.h"
 
-#define BUFFER_KNOTS 512
+#define BUFFER_SIZE 65536
 
 struct file_writer {
 	int fd;
-	struct file_header header; /* its size and checksum cover what has been written so far */
-	struct wire_device *devices;
-	uint64_t device_knot_count;
+	struct file_header header; /* its size and checksum cover what has been flushed so far */
+	struct file_section_header section; /* the open one, if it has a type */
+	uint64_t section_offset;
+	size_t section_count;
 	size_t buffered;
-	struct knot buffer[BUFFER_KNOTS];
+	char buffer[BUFFER_SIZE];
 };
 
 static int write_at(int fd, const void *data, size_t size, uint64_t offset)
@@ -32,21 +32,47 @@ static int write_at(int fd, const void *data, size_t size, uint64_t offset)
 	return 0;
 }
 
-static int append(struct file_writer *writer, const void *data, size_t size)
+static int put(struct file_writer *writer, const void *data, size_t size, uint64_t offset)
 {
-	uint64_t offset = writer->header.size;
-
 	writer->header.checksum += file_checksum(data, size, offset);
-	writer->header.size += size;
 	return write_at(writer->fd, data, size, offset);
 }
 
 static int flush(struct file_writer *writer)
 {
-	size_t count = writer->buffered;
+	uint64_t offset = writer->header.size;
+	size_t size = writer->buffered;
 
 	writer->buffered = 0;
-	return append(writer, writer->buffer, count * sizeof(struct knot));
+	writer->header.size += size;
+	return put(writer, writer->buffer, size, offset);
+}
+
+/* Its header comes last, once the size is known. */
+static int close_section(struct file_writer *writer)
+{
+	int r = flush(writer);
+
+	if (r == 0 && writer->section.type)
+		r = put(writer, &writer->section, sizeof(writer->section), writer->section_offset);
+	writer->section = (struct file_section_header){ 0 };
+	return r;
+}
+
+static int open_section(struct file_writer *writer, uint32_t type, const char *device)
+{
+	int r;
+
+	if (writer->section.type == type && strcmp(writer->section.device, device) == 0)
+		return 0;
+	if (writer->section_count++ >= FILE_MAX_SECTIONS)
+		return -E2BIG;
+	r = close_section(writer);
+	writer->section.type = type;
+	SET_TEXT(writer->section.device, "%s", device);
+	writer->section_offset = writer->header.size;
+	writer->header.size += sizeof(writer->section);
+	return r;
 }
 
 int file_writer_new(int fd, const struct timesync_host_info *host, struct file_writer **out)
@@ -64,24 +90,36 @@ int file_writer_new(int fd, const struct timesync_host_info *host, struct file_w
 	return 0;
 }
 
-int file_writer_add_knots(struct file_writer *writer, const struct knot *knots, size_t count)
+int file_writer_add(struct file_writer *writer, uint32_t type, const char *device, const void *data,
+		    size_t size)
 {
-	int r = 0;
+	int r = open_section(writer, type, device);
 
-	for (size_t i = 0; r == 0 && i < count; i++) {
-		writer->buffer[writer->buffered++] = knots[i];
-		writer->device_knot_count++;
-		if (writer->buffered == BUFFER_KNOTS)
+	writer->section.size += size;
+	for (size_t done = 0; r == 0 && done < size;) {
+		size_t part = MIN(size - done, BUFFER_SIZE - writer->buffered);
+
+		memcpy(writer->buffer + writer->buffered, (const char *)data + done, part);
+		writer->buffered += part;
+		done += part;
+		if (writer->buffered == BUFFER_SIZE)
 			r = flush(writer);
 	}
 	return r;
+}
+
+int file_writer_add_knots(struct file_writer *writer, const struct knot *knots, size_t count)
+{
+	return file_writer_add(writer, FILE_SECTION_KNOTS, "", knots, count * sizeof(*knots));
 }
 
 int file_writer_retract(struct file_writer *writer, size_t count)
 {
 	int r = count ? flush(writer) : 0;
 
-	for (size_t i = 0; r == 0 && i < count && writer->device_knot_count; i++) {
+	if (writer->section.type != FILE_SECTION_KNOTS)
+		return r;
+	for (size_t i = 0; r == 0 && i < count && writer->section.size; i++) {
 		uint64_t offset = writer->header.size - sizeof(struct knot);
 		struct knot knot;
 
@@ -90,7 +128,7 @@ int file_writer_retract(struct file_writer *writer, size_t count)
 			break;
 		writer->header.checksum -= file_checksum(&knot, sizeof(knot), offset);
 		writer->header.size = offset;
-		writer->device_knot_count--;
+		writer->section.size -= sizeof(knot);
 	}
 	if (r == 0 && count && ftruncate(writer->fd, (off_t)writer->header.size) < 0)
 		return -errno;
@@ -100,31 +138,24 @@ int file_writer_retract(struct file_writer *writer, size_t count)
 int file_writer_end_device(struct file_writer *writer, const struct timesync_device_info *info,
 			   uint64_t first_position, bool cut)
 {
-	uint32_t count = writer->header.device_count;
-	struct wire_device *devices;
+	int r = open_section(writer, FILE_SECTION_KNOTS, "");
+	struct wire_device device = { *info, first_position,
+				      first_position + writer->section.size / sizeof(struct knot),
+				      cut };
 
-	if (count == FILE_MAX_DEVICES)
+	if (writer->header.device_count++ >= FILE_MAX_DEVICES)
 		return -E2BIG;
-	devices = reallocarray(writer->devices, count + 1, sizeof(*devices));
-	if (!devices)
-		return -ENOMEM;
-	devices[count] = (struct wire_device){ *info, first_position,
-					       first_position + writer->device_knot_count, cut };
-	writer->devices = devices;
-	writer->header.device_count++;
-	writer->device_knot_count = 0;
-	return 0;
+	return r < 0 ? r :
+		       file_writer_add(writer, FILE_SECTION_DEVICE, info->name, &device,
+				       sizeof(device));
 }
 
 int file_writer_finish(struct file_writer *writer)
 {
 	struct file_header *header = &writer->header;
 	uint64_t body_checksum;
-	int r = flush(writer);
+	int r = close_section(writer);
 
-	if (r == 0)
-		r = append(writer, writer->devices,
-			   header->device_count * sizeof(*writer->devices));
 	if (r < 0)
 		return r;
 	body_checksum = header->checksum;
@@ -135,7 +166,5 @@ int file_writer_finish(struct file_writer *writer)
 
 void file_writer_free(struct file_writer *writer)
 {
-	if (writer)
-		free(writer->devices);
 	free(writer);
 }

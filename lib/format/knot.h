@@ -1,21 +1,6 @@
 /*
  * What one resync leaves, in the layout that page, socket and calibration file share.
- *
- * With p the knot before k in the same epoch, the ticks in (p.ticks, k.ticks] are settled:
- *
- *   time     p's time plus the straight line to k. CLOCK_REALTIME and CLOCK_BOOTTIME follow
- *            CLOCK_MONOTONIC at p's offsets, so a step takes effect just after k.
- *   margins  the larger of p's and k's early_ns (late_ns), plus k.bow_ns; on every clock but RAW
- *            also k.host_bow_ns; and any step, on the side that it went.
- *
- * Ticks past the newest knot k are provisional, for k.lifetime_ms. At an age of t seconds:
- *
- *   time     k's time plus k.raw_slope or k.monotonic_slope
- *   margins  early_ns (late_ns) + t * spread_ppb + t * t * wander_ppb / 2; on every clock but RAW
- *            also t * host_spread_ppb.
- *
- * Between two epochs of one boot each is extended towards the other, provisionally, with a bound
- * that covers the whole gap.
+ * docs/formats.md gives the fields, and lib/timeline/segment.c makes times and bounds from them.
  */
 #pragma once
 
@@ -26,8 +11,12 @@
 #include "timesync.h"
 
 /* flags also holds the TIMESYNC_KNOT_* bits. */
+#define KNOT_ORDER_ONLY 0x2000u /* the counter stopped or changed speed since the knot before */
 #define KNOT_AFTER_PAUSE 0x4000u /* an epoch's first: the counter only stood still in the gap */
 #define KNOT_FILLER 0x8000u /* a stand-in for a lost knot */
+
+/* A smaller step of CLOCK_REALTIME does not end a stretch. */
+#define KNOT_LEAST_STEP_NS NS_PER_MS
 
 struct knot {
 	uint64_t ticks; /* extended to 64 bits; rises strictly within an epoch */
@@ -59,6 +48,23 @@ struct knot {
 
 static_assert(sizeof(struct knot) == 128, "the layout is part of the formats");
 
+static inline bool knot_is_withdrawn(const struct knot *knot)
+{
+	return (knot->flags & (TIMESYNC_KNOT_VOID | KNOT_FILLER)) == TIMESYNC_KNOT_VOID;
+}
+
+/* The clock that neither steps nor stops. A log has no boot tag, and its steps are taken out of
+ * CLOCK_MONOTONIC only. */
+static inline int knot_steady_clock(uint32_t boot_tag)
+{
+	return boot_tag ? CLOCK_BOOTTIME : CLOCK_MONOTONIC;
+}
+
+static inline int64_t knot_steady_ns(const struct knot *knot)
+{
+	return knot->boot_tag ? knot->boottime_ns : knot->monotonic_ns;
+}
+
 /* How far CLOCK_REALTIME was stepped between two knots of one boot. */
 static inline int64_t knot_step_ns(const struct knot *previous, const struct knot *knot)
 {
@@ -72,8 +78,6 @@ static inline int64_t knot_step_ns(const struct knot *previous, const struct kno
  */
 static inline void knot_link(struct knot *knot, const struct knot *previous)
 {
-	const int64_t least_step_ns = 1000000;
-
 	knot->arrival_slope = 0;
 	knot->stretch_offset = 0;
 	if (!previous || previous->epoch != knot->epoch)
@@ -81,7 +85,7 @@ static inline void knot_link(struct knot *knot, const struct knot *previous)
 	knot->arrival_slope =
 		slope_from_ratio((uint64_t)(knot->monotonic_ns - previous->monotonic_ns),
 				 knot->ticks - previous->ticks);
-	if (knot_step_ns(previous, knot) > -least_step_ns &&
-	    knot_step_ns(previous, knot) < least_step_ns)
+	if (knot_step_ns(previous, knot) > -KNOT_LEAST_STEP_NS &&
+	    knot_step_ns(previous, knot) < KNOT_LEAST_STEP_NS)
 		knot->stretch_offset = previous->stretch_offset + 1;
 }

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'file_sections.c',
   'file_writer.c',
   'page.c',
   'runtime_dir.c',

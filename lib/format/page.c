@@ -9,6 +9,8 @@
 #include "lib/base/util.h"
 
 #define INFO_READ_TRIES 1000
+/* The largest size of a memory page, so that a file can be mapped straight after it. */
+#define PRIVATE_SIZE 65536
 
 int format_check(const struct format_mark *format, const char *magic, uint32_t version)
 {
@@ -37,29 +39,50 @@ void device_info_end_texts(struct timesync_device_info *info)
 	END_TEXT(info->problem);
 }
 
+struct page *page_new(uint32_t capacity)
+{
+	char *start = mmap(NULL, PRIVATE_SIZE + page_size(capacity), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct page *page;
+
+	if (start == MAP_FAILED)
+		return NULL;
+	page = (struct page *)(start + PRIVATE_SIZE);
+	page->capacity = ((uint32_t *)page)[-1] = capacity;
+	return page;
+}
+
+static int check_header(const struct page *page, size_t size)
+{
+	int r = format_check(&page->format, PAGE_MAGIC, PAGE_VERSION);
+
+	if (r == 0 && (__builtin_popcount(page->capacity) != 1 || page->capacity < 2 ||
+		       size != page_size(page->capacity) || page->ring_start > page->end))
+		return -EBADMSG;
+	return r == -ENOEXEC ? -EBADMSG : r;
+}
+
 int page_map(int fd, int protection, struct page **out)
 {
-	struct page *page;
+	struct page header, *page;
 	struct stat file;
-	size_t size;
 	int r;
 
 	if (fstat(fd, &file) < 0)
 		return -errno;
-	size = (size_t)file.st_size;
-	if (size < PAGE_HEADER_SIZE)
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header))
 		return -EBADMSG;
-	page = mmap(NULL, size, protection, MAP_SHARED, fd, 0);
-	if (page == MAP_FAILED)
-		return -errno;
-
-	r = format_check(&page->format, PAGE_MAGIC, PAGE_VERSION);
-	if (r == 0 && (__builtin_popcount(page->capacity) != 1 || page->capacity < 2 ||
-		       size != page_size(page->capacity) || page->ring_start > page->end))
-		r = -EBADMSG;
-	if (r < 0) {
-		munmap(page, size);
-		return r == -ENOEXEC ? -EBADMSG : r;
+	r = check_header(&header, (size_t)file.st_size);
+	if (r < 0)
+		return r;
+	page = page_new(header.capacity);
+	if (!page)
+		return -ENOMEM;
+	if (mmap(page, page_size(header.capacity), protection, MAP_SHARED | MAP_FIXED, fd, 0) ==
+	    MAP_FAILED) {
+		r = -errno;
+		munmap((char *)page - PRIVATE_SIZE, PRIVATE_SIZE + page_size(header.capacity));
+		return r;
 	}
 	*out = page;
 	return 0;
@@ -67,12 +90,24 @@ int page_map(int fd, int protection, struct page **out)
 
 void page_unmap(const struct page *page)
 {
-	munmap((void *)page, page_size(page->capacity));
+	munmap((char *)page - PRIVATE_SIZE, PRIVATE_SIZE + page_size(page_capacity(page)));
 }
 
 void page_trim(const struct page *page)
 {
-	madvise((void *)page, page_size(page->capacity), MADV_DONTNEED);
+	madvise((void *)page, page_size(page_capacity(page)), MADV_DONTNEED);
+}
+
+bool page_read_epoch(const struct page *page, uint32_t epoch, struct epoch_record *out)
+{
+	const struct epoch_record *slot = &page->epochs[epoch % PAGE_EPOCHS];
+
+	/* The writer clears the number before it reuses a slot, and sets it last. */
+	if (!epoch || __atomic_load_n(&slot->epoch, __ATOMIC_ACQUIRE) != epoch)
+		return false;
+	*out = *slot;
+	atomic_thread_fence(memory_order_acquire);
+	return __atomic_load_n(&slot->epoch, __ATOMIC_RELAXED) == epoch;
 }
 
 int page_read_info(const struct page *page, struct timesync_device_info *out)

@@ -24,6 +24,7 @@ enum wire_type {
 	WIRE_PUSH,
 	WIRE_RELEASE,
 	WIRE_RESUME,
+	WIRE_EPOCHS,
 	WIRE_TYPE_END,
 };
 

@@ -60,7 +60,7 @@ void history_describe_knot(const struct view *view, uint64_t position, const str
 		.host_step_ns = follows_on ? knot_step_ns(previous, knot) : 0,
 		.bracket_ns = knot->bracket_ns,
 		.epoch = knot->epoch,
-		.flags = knot->flags & ~KNOT_AFTER_PAUSE,
+		.flags = knot->flags & ~(KNOT_AFTER_PAUSE | KNOT_ORDER_ONLY),
 	};
 	if (previous && (previous->flags & KNOT_FILLER))
 		out->flags |= TIMESYNC_KNOT_AFTER_LOSS;
@@ -72,7 +72,7 @@ int history_describe_newest(struct view *view, uint64_t first, struct timesync_d
 	struct knot previous;
 	int r = has_previous ? view_get(view, view->end - 2, &previous) : 0;
 
-	if (view->end == view->oldest)
+	if (view->end == view->oldest || (view->newest.flags & KNOT_FILLER))
 		return -EAGAIN;
 	if (r == 0)
 		history_describe_knot(view, view->end - 1, has_previous ? &previous : NULL,

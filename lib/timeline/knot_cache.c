@@ -30,7 +30,7 @@ static ssize_t unpack(const struct wire_knots *reply, size_t reply_size, uint64_
 	for (size_t i = 0; i < lost; i++) {
 		out[i] = reply->knots[0];
 		out[i].flags = KNOT_FILLER | TIMESYNC_KNOT_VOID;
-		out[i].stretch_offset = 0;
+		out[i].stretch_offset = (uint32_t)i;
 	}
 	received = MIN(received, count - lost);
 	memcpy(out + lost, reply->knots, received * sizeof(*out));

@@ -1,341 +1,325 @@
 #include "locate.h"
 
 #include <errno.h>
+#include <math.h>
+
+#include "places.h"
 
 /* A counter that takes longer than this to wrap is placed without help. */
 #define SLOW_WRAP_NS (3650 * (double)NS_PER_DAY)
-/* How far a near time may lead the ticks, when it lies before the history that is kept. */
-#define MOST_BLIND_LEAD_NS (60 * (double)NS_PER_S)
+/* A stream that seems to jump back has more likely gone on into the next epoch. */
+#define BACKWARD_WEIGHT 7
+/* Stamps of one stream may be this far out of order. */
+#define MOST_DISORDER_NS 1e9
 
-/* The search over all stretches for the places that fit one value. */
+/* The best place so far, and what is known of its rivals. */
 struct choice {
-	const struct moment *near; /* NULL if the query has no near time */
-	uint64_t ticks;
-	uint64_t below; /* values this far below and above @ticks would get the same choice */
-	uint64_t above;
-	size_t fits;
-	size_t enclosing_fits; /* those whose stretch encloses the near time */
-	uint32_t epoch; /* the best fit so far */
-	uint64_t extended_ticks;
-	double distance_ns; /* from the near time: of the best fit, and of the second best */
+	struct place_search search;
+	size_t count;
+	struct place best; /* its region is not kept */
+	enum region_kind kind;
+	uint32_t epoch;
+	double nominal_hz;
+	int64_t from_ns, to_ns; /* the time that the best place's region spans */
+	double distance_ns; /* from the near time: of the best place, and of the second best */
 	double second_distance_ns;
-	double slowest_ns_per_tick;
+	size_t enclosing_count; /* only in a log can two stretches span the same moment */
+	bool has_earlier_epoch; /* than the best place's */
+	bool has_place_ahead;
+	bool has_watched_place; /* one that the counter is known to have reached, or is about to */
+	bool is_before_history; /* the best place is */
 };
 
-static void narrow_window(struct choice *choice, int128_t below, int128_t above)
+static double weigh(const struct query *query, double offset_ns)
 {
-	choice->below = (uint64_t)CLAMP(below, 0, choice->below);
-	choice->above = (uint64_t)CLAMP(above, 0, choice->above);
+	return fabs(offset_ns) *
+	       (offset_ns < 0 && query->method == PLACE_FOLLOWING ? BACKWARD_WEIGHT : 1);
 }
 
-/* The first extended value from @least up that a counter of this width shows as @ticks. */
-static int128_t first_match(uint64_t ticks, int128_t least, uint64_t mask)
+static void take(struct place_search *search, const struct place *place)
 {
-	return least + ((ticks - (uint64_t)least) & mask);
-}
+	struct choice *choice = (struct choice *)search;
+	const struct region *region = place->region;
+	const struct stamp_matcher *matcher = search->stamp->matcher;
+	double distance_ns = weigh(search->query, place->offset_ns);
+	bool is_first = !choice->count;
 
-/* Recent ticks are decided from the page alone, without the stretch's first knot. */
-static int range_around(struct view *view, const struct stretch *stretch, int128_t match,
-			uint64_t *least, uint64_t *most, bool *from_page)
-{
-	struct stretch recent = *stretch;
-	int r = 0;
-
-	*from_page = false;
-	if (stretch->first_position <= view->ring_first && view->ring_first > view->oldest &&
-	    stretch->last_position > view->ring_first) {
-		recent.first_position = view->ring_first + 1;
-		r = segment_stretch_range(view, &recent, least, most);
-		*from_page = r == 0 && match >= *least;
-	}
-	return r < 0 || *from_page ? r : segment_stretch_range(view, stretch, least, most);
-}
-
-static int consider_uniquely(struct view *view, const struct stretch *stretch,
-			     struct choice *choice)
-{
-	uint64_t mask = counter_mask(knot_bits(&stretch->last)), least, most;
-	int128_t wrap = (int128_t)mask + 1, match;
-	bool from_page;
-	/* Only a counter that wraps can fit the older part of a stretch as well. */
-	int r = range_around(view, stretch, mask == UINT64_MAX ? (int128_t)choice->ticks : -1,
-			     &least, &most, &from_page);
-
-	if (r != 0 || least > most)
-		return r;
-	match = first_match(choice->ticks, least, mask);
-	if (match > most) {
-		narrow_window(choice, match - most - 1, least + wrap - match - 1);
-		return 0;
-	}
-	choice->fits += match + wrap <= most ? 2 : 1;
-	choice->epoch = stretch->last.epoch;
-	choice->extended_ticks = (uint64_t)match;
-	narrow_window(choice, MIN(match - least, match + wrap - most - 1),
-		      MIN(most - match, least + wrap - match - 1));
-	return 0;
-}
-
-static void rank_fit(const struct query *query, const struct stretch *stretch, int128_t match,
-		     int128_t near_ticks, struct choice *choice)
-{
-	double ns_per_tick = slope_to_double(stretch->last.raw_slope);
-	double distance_ns = (double)(match - near_ticks) * ns_per_tick;
-
-	/* A stream that seems to jump back has more likely gone on into the next epoch. */
-	if (distance_ns < 0)
-		distance_ns *= query->method == PLACE_FOLLOWING ? -7 : -1;
-	choice->slowest_ns_per_tick = MAX(choice->slowest_ns_per_tick, ns_per_tick);
-	if (!choice->fits++ || distance_ns < choice->distance_ns) {
-		choice->second_distance_ns = choice->distance_ns;
-		choice->distance_ns = distance_ns;
-		choice->epoch = stretch->last.epoch;
-		choice->extended_ticks = (uint64_t)match;
-	} else {
+	choice->count += matcher && matcher->wants_first ? is_first : MIN(place->count, 2);
+	choice->has_watched_place |=
+		region->kind == REGION_WATCHED &&
+		place->ticks <= region->to->ticks + segment_forecast_ticks(region->to);
+	choice->has_place_ahead |= place->offset_ns > 0;
+	choice->enclosing_count +=
+		place->is_beside_near && sought_period(search->stamp, region->epoch);
+	if (!is_first && search->near && distance_ns >= choice->distance_ns) {
 		choice->second_distance_ns = MIN(choice->second_distance_ns, distance_ns);
+		choice->has_earlier_epoch |=
+			region->kind == REGION_GONE ||
+			(region->kind == REGION_WATCHED &&
+			 (region->epoch->epoch != choice->epoch || choice->kind != REGION_WATCHED));
+		return;
 	}
+	if (!is_first)
+		choice->second_distance_ns = choice->distance_ns;
+	choice->distance_ns = distance_ns;
+	choice->best = *place;
+	choice->kind = region->kind;
+	choice->epoch = place->has_line ? region->epoch->epoch : 0;
+	choice->nominal_hz = place->has_line ? region->epoch->nominal_hz : 0;
+	choice->from_ns = region->from ? region->from->realtime_ns : 0;
+	choice->to_ns = region->to ? region->to->realtime_ns : 0;
+	choice->is_before_history = !region->from;
+	choice->has_earlier_epoch = false;
 }
 
-/* Returns 1 if no older stretch need be looked at. */
-static int consider_near(struct view *view, const struct query *query,
-			 const struct stretch *stretch, struct choice *choice)
+/* Before that epoch began, the same question may have had an earlier place for its answer. */
+static bool began_after_near(const struct choice *choice)
 {
-	uint64_t mask = counter_mask(knot_bits(&stretch->last)), least, most;
-	int128_t near_ticks, start = 0, match;
-	bool encloses, from_page;
-	int r = segment_ticks_at(view, stretch, choice->near->clock, choice->near->ns, &near_ticks,
-				 &encloses);
+	uint32_t epoch = choice->search.epoch_after_near;
 
-	if (r < 0)
-		return r;
-	if (mask != UINT64_MAX)
-		start = near_ticks - mask / (query->method == PLACE_FOLLOWING ? 8 : 2);
-	match = first_match(choice->ticks, start, mask);
-	r = range_around(view, stretch, match, &least, &most, &from_page);
-	if (r != 0)
-		return r;
-
-	if (start <= most && start + mask >= least)
-		narrow_window(choice, match - start, start + mask - match);
-	if (match < least) {
-		narrow_window(choice, mask, least - match - 1);
-		return 0;
-	}
-	if (match > most) {
-		narrow_window(choice, match - most - 1, mask);
-		return from_page && mask != UINT64_MAX;
-	}
-	narrow_window(choice, match - least, most - match);
-	choice->enclosing_fits += encloses && mask != UINT64_MAX;
-	rank_fit(query, stretch, match, near_ticks, choice);
-	/* Nothing from before the page can be nearer than a fit that is nearer than its start. */
-	return (from_page && 2 * near_ticks >= match + least) || query->method == PLACE_NEAR_NOW;
+	return choice->search.query->method != PLACE_FOLLOWING && choice->best.offset_ns > 0 &&
+	       (choice->kind != REGION_WATCHED || (epoch && choice->epoch >= epoch));
 }
 
-/* Steps @stretch back to the next one that the query allows. Returns 1, or 0 at the end. */
-static int previous_stretch(struct view *view, const struct query *query, const struct moment *near,
-			    struct stretch *stretch)
+static bool has_enough(struct place_search *search, double distance_ns)
 {
-	bool any_boot =
-		query->epoch || query->method == PLACE_NEAR || query->method == PLACE_FOLLOWING;
+	struct choice *choice = (struct choice *)search;
 
-	while (any_boot || stretch->first_position > view->page->boot_start) {
-		int r = view_stretch_before(view, stretch->first_position, stretch);
-
-		if (r <= 0)
-			return r;
-		if (query->epoch && stretch->last.epoch < query->epoch)
-			break;
-		if ((!query->epoch || stretch->last.epoch == query->epoch) &&
-		    (!near || stretch->last.boot_tag == near->boot_tag))
-			return 1;
-	}
-	return 0;
+	/* A place with no time is refused anyway, but a second one changes the reason. */
+	if (!choice->count || choice->distance_ns > distance_ns ||
+	    (!choice->best.has_line && !choice->has_watched_place) ||
+	    (began_after_near(choice) && !choice->has_earlier_epoch))
+		return false;
+	choice->second_distance_ns = MIN(choice->second_distance_ns, distance_ns);
+	return true;
 }
 
-static int choose(struct view *view, const struct query *query, struct choice *choice)
+static bool is_ambiguous(const struct choice *choice)
 {
-	struct stretch stretch = { .first_position = view->end };
+	const struct place *best = &choice->best;
+
+	if (choice->count < 2)
+		return false;
+	if (!choice->search.near || choice->enclosing_count > 1)
+		return true;
+	if (choice->search.query->method == PLACE_FOLLOWING)
+		return best->offset_ns < -MOST_DISORDER_NS && choice->has_place_ahead;
+	return began_after_near(choice) && choice->has_earlier_epoch;
+}
+
+/* -ENOTUNIQ only where another question could have an answer. */
+static int explain_refusal(const struct choice *choice)
+{
+	const struct place_search *search = &choice->search;
+	bool is_gone =
+		choice->kind == REGION_GONE || (choice->is_before_history && search->view->oldest);
+	struct placement unused;
 	int r;
 
-	while ((r = previous_stretch(view, query, choice->near, &stretch)) > 0) {
-		uint64_t mask = counter_mask(knot_bits(&stretch.last));
-
-		if (choice->ticks > mask) {
-			narrow_window(choice, choice->ticks - mask - 1, UINT64_MAX);
-			continue;
-		}
-		r = query->method == PLACE_UNIQUELY ? consider_uniquely(view, &stretch, choice) :
-						      consider_near(view, query, &stretch, choice);
-		if (r != 0)
-			break;
-	}
-	if (r < 0)
-		return r;
-	if (query->method == PLACE_UNIQUELY ? choice->fits > 1 : choice->enclosing_fits > 1)
+	if (is_gone && (search->near || choice->count == 1))
+		return -ENODATA;
+	if (choice->has_watched_place)
 		return -ENOTUNIQ;
-	if (choice->fits > 1) {
-		double lead = (choice->second_distance_ns - choice->distance_ns) / 16 /
-			      choice->slowest_ns_per_tick;
-		int128_t lead_ticks = lead > 0 ? (int128_t)MIN(lead, 0x1p63) : 0;
+	if (!choice->best.has_line)
+		return is_gone ? -ENODATA : -ERANGE;
+	r = segment_find(search->view, choice->epoch, choice->best.ticks, CLOCK_REALTIME, false,
+			 &unused);
+	return r == -ENODATA || r == -ERANGE ? r : -ENOTUNIQ;
+}
 
-		narrow_window(choice, lead_ticks, lead_ticks);
-	}
+/* Returns 1 if no place fits. */
+static int choose(struct view *view, const struct query *query, const struct moment *near,
+		  struct sought_stamp *stamp, struct choice *out)
+{
+	struct place_search *search = &out->search;
+	double reach_ns;
+	int r;
+
+	*out = (struct choice){ { view, query, near, stamp, take, has_enough, .slack_ns = 0 },
+				.second_distance_ns = INFINITY };
+	r = places_find(search);
+	if (r < 0 || !out->count)
+		return r < 0 ? r : 1;
+	if (is_ambiguous(out) || !out->best.has_line)
+		return explain_refusal(out);
+	if (!near)
+		return 0;
+	reach_ns = weigh(query, copysign(out->best.exact_ns, out->best.offset_ns));
+	search->slack_ns = MIN(search->slack_ns, (out->second_distance_ns - reach_ns) / 16);
+	search->slack_ns = MIN(search->slack_ns, fabs(search->restart_ns - out->distance_ns) / 16);
+	if (query->method == PLACE_FOLLOWING && out->has_place_ahead && out->count > 1)
+		search->slack_ns =
+			MIN(search->slack_ns, fabs(out->best.offset_ns + MOST_DISORDER_NS));
+	search->slack_ns = CLAMP(search->slack_ns, 0, 0x1p61);
+	reach_ns = MIN(search->slack_ns / search->slowest_ns_per_tick, 0x1p64);
+	sought_narrow(stamp, (int128_t)reach_ns, (int128_t)reach_ns);
 	return 0;
 }
 
 /* All the moments that the near time may stand for must agree. */
-static int choose_near(struct view *view, const struct query *query, struct choice *choice)
+static int choose_for_query(struct view *view, const struct query *query,
+			    struct sought_stamp *stamp, struct choice *out)
 {
-	for (size_t i = 0; i < query->moment_count; i++) {
-		struct choice other = { &query->moments[i], choice->ticks, choice->below,
-					choice->above, .fits = 0 };
-		int r = choose(view, query, &other);
+	bool has_near = query_has_near(query) && !(stamp->matcher && stamp->matcher->wants_first);
+	int r;
 
-		if (r < 0)
-			return r;
-		if (other.fits && choice->fits &&
-		    (other.epoch != choice->epoch ||
-		     other.extended_ticks != choice->extended_ticks))
+	if (has_near && !query->moment_count)
+		return 1;
+	r = choose(view, query, has_near ? query->moments : NULL, stamp, out);
+	for (size_t i = 1; has_near && r >= 0 && i < query->moment_count; i++) {
+		struct choice other;
+		int other_r = choose(view, query, &query->moments[i], stamp, &other);
+
+		if (other_r == 0 && r == 0 &&
+		    (other.epoch != out->epoch || other.best.ticks != out->best.ticks))
 			return -ENOTUNIQ;
-		if (other.fits)
-			*choice = other;
-		narrow_window(choice, other.below, other.above);
+		if (other_r < 0 && r == 0)
+			return other_r == -ERANGE ? -ENOTUNIQ : other_r;
+		if (other_r <= 0 && r > 0) {
+			*out = other;
+			r = other_r;
+		}
 	}
-	return 0;
+	return r;
 }
 
-/* The ticks may have had a nearer place in an earlier epoch, and been given that time. */
-static int check_against_lost_history(const struct query *query, struct choice *choice)
+/* The other near times that would give the same choice, on the clock of struct placement. */
+static void set_near_window(const struct view *view, const struct choice *choice,
+			    struct placement *out)
 {
-	double room_ticks;
+	const struct query *query = choice->search.query;
+	const struct knot *newest = &view->newest;
+	int64_t ns = query->moments->realtime_ns, slack_ns = (int64_t)choice->search.slack_ns;
+	int64_t from_ns = choice->from_ns + 1, to_ns = choice->to_ns;
 
-	if (!query->epoch_after_near || choice->epoch == 1)
-		return 0;
-	if (choice->epoch != query->epoch_after_near || choice->distance_ns > MOST_BLIND_LEAD_NS)
-		return -ENODATA;
-	room_ticks = (MOST_BLIND_LEAD_NS - choice->distance_ns) / choice->slowest_ns_per_tick;
-	narrow_window(choice, UINT64_MAX, (int128_t)MIN(room_ticks, 0x1p63));
-	return 0;
+	if (query->moment_count != 1 || choice->kind != REGION_WATCHED)
+		return;
+	if (query->is_predicting && ns > newest->realtime_ns && to_ns == newest->realtime_ns) {
+		from_ns = to_ns + 1;
+		to_ns += newest->lifetime_ms * NS_PER_MS;
+	} else if (!choice->best.is_beside_near || query->method != PLACE_NEAR) {
+		return;
+	}
+	if (query->method == PLACE_NEAR)
+		from_ns = MAX(from_ns, query->unrepeated_ns);
+	out->near_from_ns = MAX(from_ns, ns - slack_ns);
+	out->near_to_ns = MIN(to_ns, ns + slack_ns);
+	if (query->method == PLACE_NEAR_NOW) {
+		int64_t shift_ns = newest->monotonic_ns - newest->realtime_ns +
+				   view_namespace_offset_ns(view, CLOCK_MONOTONIC);
+
+		out->near_from_ns += shift_ns;
+		out->near_to_ns += shift_ns;
+	}
 }
 
 /* Why nothing fits: the present epoch knows best whether the value is late, early or lost. */
-static int explain_no_fit(struct view *view, const struct query *query, uint64_t ticks)
+static int explain_no_fit(struct view *view, const struct query *query,
+			  const struct sought_stamp *stamp)
 {
 	uint32_t epoch = query->epoch ? query->epoch : view_present_epoch(view);
-	uint64_t mask = counter_mask(knot_bits(&view->newest));
 	struct placement unused;
 	int r;
 
-	if (mask != UINT64_MAX && epoch <= view->newest.epoch)
-		return query->method == PLACE_NEAR_NOW && ticks <= mask ? -ESTALE : -ERANGE;
-	r = segment_find(view, epoch, ticks, query->clock, query->predicted, &unused);
+	if ((stamp->matcher || knot_bits(&view->newest) < 64) && epoch <= view->newest.epoch)
+		return -ERANGE;
+	r = segment_find(view, epoch, stamp->ticks, query->clock, query->predicted, &unused);
 	return r < 0 ? r : -ERANGE;
 }
 
+/* Gives the segment in extended ticks, which @stamp's window then lies round. */
+static int search(struct view *view, const struct query *query, struct sought_stamp *stamp,
+		  uint64_t *extended_ticks, struct placement *out)
+{
+	struct choice choice;
+	int r = choose_for_query(view, query, stamp, &choice);
+
+	if (r != 0)
+		return r < 0 ? r : explain_no_fit(view, query, stamp);
+	*extended_ticks = choice.best.ticks;
+	r = segment_find(view, choice.epoch, choice.best.ticks, query->clock, query->predicted,
+			 out);
+	if ((r == -ERANGE || r == -ENODATA) && choice.kind == REGION_HEAD && stamp->matcher &&
+	    stamp->matcher->reaches_back)
+		r = segment_reach_back(view, choice.epoch, choice.best.ticks, query->clock, out);
+	if (r == -ERANGE && choice.count > 1 && choice.has_watched_place)
+		return -ENOTUNIQ;
+	if (r < 0)
+		return r;
+
+	/* The same stamp moves further in an epoch with a higher rate. */
+	if (stamp->matcher && choice.search.fastest_hz > choice.nominal_hz) {
+		double share = choice.nominal_hz / choice.search.fastest_hz * (1 - 0x1p-40);
+
+		sought_narrow(stamp, (int128_t)((double)stamp->below * share) - 1,
+			      (int128_t)((double)stamp->above * share) - 1);
+	}
+	out->segment.settled &= choice.search.restart_ns > choice.distance_ns;
+	out->depends_on_clock = query->depends_on_clock;
+	if (choice.search.near)
+		set_near_window(view, &choice, out);
+	return 0;
+}
+
 /* Settles the choice without a search where it can. Returns 1 if it did. */
-static int choose_directly(const struct view *view, const struct query *query,
-			   struct choice *choice)
+static int choose_directly(const struct view *view, const struct query *query, uint64_t *ticks)
 {
 	const struct knot *newest = &view->newest;
 	uint64_t mask = counter_mask(knot_bits(newest));
-	int128_t start = MAX((int128_t)newest->ticks - mask / 2, 0);
+	uint64_t start = newest->ticks - MIN(mask / 2, newest->ticks);
 
-	choice->epoch = query->epoch;
-	choice->extended_ticks = choice->ticks;
 	if (query->method != PLACE_IN_OWN_EPOCH)
 		return query->method == PLACE_UNIQUELY && query->epoch == newest->epoch &&
 		       mask == UINT64_MAX;
 	if (mask == UINT64_MAX || query->epoch != newest->epoch)
 		return 1;
-	if (choice->ticks > mask)
+	if (*ticks > mask)
 		return -ERANGE;
 	if (knot_wrap_ns(newest) < SLOW_WRAP_NS)
 		return -ENOTUNIQ;
-	choice->extended_ticks = (uint64_t)first_match(choice->ticks, start, mask);
+	*ticks = start + ((*ticks - start) & mask);
 	return 1;
+}
+
+static void cut_line(struct line *line, uint64_t ticks, struct sought_stamp *stamp)
+{
+	sought_narrow(stamp, ticks - line->first_ticks,
+		      line->first_ticks + line->tick_count - 1 - ticks);
+	line->first_ticks = ticks - stamp->below;
+	line->tick_count = stamp->below + stamp->above + 1;
 }
 
 int locate_ticks(struct view *view, const struct query *query, uint64_t ticks,
 		 struct placement *out)
 {
+	struct sought_stamp stamp = { NULL, ticks, ticks, UINT64_MAX - ticks };
 	struct line *line = &out->segment.line;
-	struct choice choice;
-	int r;
+	uint64_t extended_ticks = ticks;
+	int r = choose_directly(view, query, &extended_ticks);
 
-	/* Clearing all of it would cost the direct case a tenth of its time. */
-	choice.ticks = choice.below = ticks;
-	choice.above = UINT64_MAX - ticks;
-	r = choose_directly(view, query, &choice);
-	if (r == 0) {
-		choice = (struct choice){ .ticks = ticks,
-					  .below = choice.below,
-					  .above = choice.above };
-		r = query->method == PLACE_UNIQUELY ? choose(view, query, &choice) :
-						      choose_near(view, query, &choice);
-		if (r == 0)
-			r = choice.fits ? check_against_lost_history(query, &choice) :
-					  explain_no_fit(view, query, ticks);
-	}
-	if (r >= 0)
-		r = segment_find(view, choice.epoch, choice.extended_ticks, query->clock,
-				 query->predicted, out);
+	if (r > 0)
+		r = segment_find(view, query->epoch, extended_ticks, query->clock, query->predicted,
+				 out);
+	else if (r == 0)
+		r = search(view, query, &stamp, &extended_ticks, out);
 	if (r < 0)
 		return r;
-	if (query->is_in_long_gap && out->segment.settled)
-		return -ENOTUNIQ;
 
-	narrow_window(&choice, choice.extended_ticks - line->first_ticks,
-		      MIN(line->first_ticks + line->tick_count - 1 - choice.extended_ticks,
-			  counter_mask(out->bits) - ticks));
-	out->wrap_ticks = choice.extended_ticks - ticks;
+	stamp.above = MIN(stamp.above, counter_mask(out->bits) - ticks);
+	cut_line(line, extended_ticks, &stamp);
+	out->wrap_ticks = extended_ticks - ticks;
 	line->origin_ticks -= out->wrap_ticks;
-	line->first_ticks = ticks - choice.below;
-	line->tick_count = choice.below + choice.above + 1;
+	line->first_ticks -= out->wrap_ticks;
 	return 0;
 }
 
-int locate_time(struct view *view, const struct query *query, int64_t ns, uint64_t *ticks)
+int locate_stamp(struct view *view, const struct query *query, const struct stamp_matcher *matcher,
+		 uint64_t *extended_ticks, struct placement *out)
 {
-	struct stretch stretch = { .first_position = view->end };
-	int result = view_is_live(view) && view_present_epoch(view) > view->newest.epoch ? -EAGAIN :
-											   -ERANGE;
-	struct placement placement;
-	uint64_t found = 0;
-	int r;
+	struct sought_stamp stamp = { matcher, 0, UINT64_MAX, UINT64_MAX };
+	int r = search(view, query, &stamp, extended_ticks, out);
 
-	ns -= view_namespace_offset_ns(view, query->clock);
-	while ((r = previous_stretch(view, query, NULL, &stretch)) > 0) {
-		bool is_newest = stretch.last_position + 1 == view->end;
-		uint64_t least, most;
-		bool inside, from_page;
-		int128_t match;
-
-		r = segment_ticks_at(view, &stretch, query->clock, ns, &match, &inside);
-		if (r == 0)
-			r = range_around(view, &stretch, match, &least, &most, &from_page);
-		if (r != 0)
-			return r;
-		/* In the gap between two epochs, nobody knows what the counter showed. */
-		if (match < least || match > UINT64_MAX || (match > most && !is_newest))
-			continue;
-		r = segment_find(view, stretch.last.epoch, (uint64_t)match, query->clock, false,
-				 &placement);
-		if (r == 0 && !placement.segment.settled &&
-		    !(is_newest && match > stretch.last.ticks))
-			continue;
-		if (r == 0 && result == 0)
-			return -ENOTUNIQ;
-		if (r == 0)
-			found = (uint64_t)match & counter_mask(placement.bits);
-		if (result != 0)
-			result = r;
-		if (r == 0 && from_page)
-			break;
-	}
-	if (r < 0)
-		return r;
-	if (result == 0)
-		*ticks = found;
-	return result;
+	if (r == 0)
+		cut_line(&out->segment.line, *extended_ticks, &stamp);
+	return r;
 }

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "segment.h"
+
 #define KNOWN_FLAGS (TIMESYNC_NEAR | TIMESYNC_NEAR_NOW | TIMESYNC_ANY_EPOCH | TIMESYNC_PREDICTED)
 #define SAME_MOMENT_NS (2 * NS_PER_MS)
 
@@ -18,8 +20,6 @@ struct reading_of_time {
 	 * as far as the knot on either side. */
 	int64_t miss_ns;
 	bool is_in_page;
-	bool is_in_long_gap;
-	bool is_before_history;
 };
 
 static int read_by_stretch(struct view *view, const struct stretch *stretch, int64_t realtime_ns,
@@ -28,6 +28,7 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 	struct knot knot, neighbour;
 	uint64_t position, beyond;
 	int64_t ns, from_ns, to_ns;
+	bool is_watched;
 	int r = view_search(view, stretch->first_position, stretch->last_position, CLOCK_REALTIME,
 			    stretch->last.epoch, (uint64_t)realtime_ns, &position);
 
@@ -35,26 +36,26 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 		r = view_get(view, MIN(position, stretch->last_position), &knot);
 	if (r != 0)
 		return r;
-	ns = realtime_ns - knot.realtime_ns + knot.monotonic_ns;
-	*out = (struct reading_of_time){ .moment = { ns, knot.boot_tag, CLOCK_MONOTONIC },
+	is_watched = position > stretch->first_position && position <= stretch->last_position;
+	ns = realtime_ns - knot.realtime_ns + knot_steady_ns(&knot);
+	*out = (struct reading_of_time){ .moment = { ns, realtime_ns, knot.boot_tag,
+						     (int16_t)knot_steady_clock(knot.boot_tag),
+						     is_watched },
 					 .is_in_page = position > view->ring_first };
-	if (position > stretch->first_position && position <= stretch->last_position)
+	if (is_watched)
 		return 0;
 
-	out->is_before_history = view->oldest && position == view->oldest;
 	beyond = position > stretch->last_position ? position : position - 1;
 	neighbour = knot;
-	if (beyond == view->end)
-		neighbour.monotonic_ns += knot.lifetime_ms * NS_PER_MS;
-	else if (beyond >= view->oldest && beyond < view->end)
+	if (beyond >= view->oldest && beyond < view->end)
 		r = view_get(view, beyond, &neighbour);
 	if (neighbour.boot_tag != knot.boot_tag)
 		neighbour = knot;
-	from_ns = MIN(knot.monotonic_ns, neighbour.monotonic_ns);
-	to_ns = MAX(knot.monotonic_ns, neighbour.monotonic_ns);
+	from_ns = MIN(knot_steady_ns(&knot), knot_steady_ns(&neighbour));
+	to_ns = MAX(knot_steady_ns(&knot), knot_steady_ns(&neighbour));
+	if (beyond == view->end)
+		to_ns += knot.lifetime_ms * NS_PER_MS;
 	out->miss_ns = MAX(MAX(from_ns - ns, ns - to_ns), 0);
-	out->is_in_long_gap = neighbour.epoch != knot.epoch && ns > from_ns && ns < to_ns &&
-			      (double)(to_ns - from_ns) > knot_wrap_ns(&knot);
 	return r;
 }
 
@@ -63,8 +64,10 @@ static int add_moment(struct query *query, struct moment moment)
 	for (size_t i = 0; i < query->moment_count; i++)
 		if (query->moments[i].boot_tag == moment.boot_tag &&
 		    (uint64_t)(query->moments[i].ns - moment.ns + SAME_MOMENT_NS) <=
-			    2 * SAME_MOMENT_NS)
+			    2 * SAME_MOMENT_NS) {
+			query->moments[i].is_watched |= moment.is_watched;
 			return 0;
+		}
 	if (query->moment_count == QUERY_MAX_MOMENTS)
 		return -ENOTUNIQ;
 	query->moments[query->moment_count++] = moment;
@@ -76,7 +79,9 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 {
 	struct stretch stretch = { .first_position = view->end };
 	int64_t least_miss_ns = INT64_MAX;
+	int64_t unrepeated_ns = view_unrepeated_ns(view);
 	struct moment nearest = { 0 };
+	size_t stretch_count = 0;
 	int r;
 
 	while ((r = view_stretch_before(view, stretch.first_position, &stretch)) > 0) {
@@ -84,23 +89,61 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 
 		if (query->epoch && stretch.last.epoch != query->epoch)
 			continue;
+		stretch_count++;
 		r = read_by_stretch(view, &stretch, realtime_ns, &found);
 		if (r != 0 || (found.miss_ns == 0 && (r = add_moment(query, found.moment)) < 0))
 			return r;
 		if (found.miss_ns < least_miss_ns) {
 			least_miss_ns = found.miss_ns;
 			nearest = found.moment;
-			query->epoch_after_near =
-				found.is_before_history && !query->epoch ? stretch.last.epoch : 0;
 		}
-		query->is_in_long_gap |= found.is_in_long_gap && !query->epoch;
 		/* A recent time is decided from the page alone. */
-		if (found.is_in_page && stretch.first_position <= view->ring_first)
+		if (found.is_in_page && stretch.first_position <= view->ring_first &&
+		    realtime_ns >= unrepeated_ns) {
+			query->unrepeated_ns = unrepeated_ns;
 			break;
+		}
 	}
 	if (r < 0)
 		return r;
+	if (stretch_count > 1 && !query->unrepeated_ns)
+		query->unrepeated_ns = unrepeated_ns == INT64_MIN ? INT64_MAX : unrepeated_ns;
 	return query->moment_count || least_miss_ns == INT64_MAX ? 0 : add_moment(query, nearest);
+}
+
+/* The wall clock is read only if the newest knot does not give it. */
+static struct moment present_moment(const struct view *view, bool is_predicting)
+{
+	const struct knot *newest = &view->newest;
+	int clock = is_predicting ? CLOCK_MONOTONIC : CLOCK_BOOTTIME;
+	int64_t ns = clock_ns(clock) - view_namespace_offset_ns(view, clock);
+
+	return (struct moment){ ns,
+				is_predicting ? ns - newest->monotonic_ns + newest->realtime_ns :
+						clock_ns(CLOCK_REALTIME),
+				view->page->boot_tag, (int16_t)clock, false };
+}
+
+static int resolve_search(struct view *view, const struct timesync_query *asked, struct query *out)
+{
+	bool live = view_is_live(view);
+
+	out->is_predicting = live && !view->withheld &&
+			     view_newest_age_ns(view) < view->newest.lifetime_ms * NS_PER_MS;
+	out->depends_on_clock = live && !out->is_predicting;
+	if (asked->flags & TIMESYNC_NEAR) {
+		out->method = PLACE_NEAR;
+		out->depends_on_clock = false;
+		return find_moments(view, asked->near_ns, out);
+	}
+	if (asked->flags & TIMESYNC_NEAR_NOW) {
+		out->method = PLACE_NEAR_NOW;
+		out->depends_on_clock = true;
+		if (!live)
+			return find_moments(view, clock_ns(CLOCK_REALTIME), out);
+	}
+	return out->depends_on_clock ? add_moment(out, present_moment(view, out->is_predicting)) :
+				       0;
 }
 
 int query_resolve(struct view *view, uint32_t own_epoch, const struct timesync_query *asked,
@@ -113,33 +156,37 @@ int query_resolve(struct view *view, uint32_t own_epoch, const struct timesync_q
 		asked = &defaults;
 	if (!is_known_clock(asked->clock) || (asked->flags & ~KNOWN_FLAGS) || asked->reserved)
 		return -EINVAL;
+	if (!live && (view->page->info[0].missing_clocks >> asked->clock & 1))
+		return -ENOTSUP;
+	if (own_epoch == EPOCH_GONE && asked->epoch)
+		return -EIDRM;
+	memset(out, 0, offsetof(struct query, moments));
 	out->method = PLACE_UNIQUELY;
 	out->clock = asked->clock;
 	out->epoch = asked->epoch;
 	out->predicted = !!(asked->flags & TIMESYNC_PREDICTED);
-	out->is_in_long_gap = false;
-	out->epoch_after_near = 0;
-	out->moment_count = 0;
+	if (!live || !own_epoch || asked->epoch || (asked->flags & ~TIMESYNC_PREDICTED))
+		return resolve_search(view, asked, out);
+	out->method = PLACE_IN_OWN_EPOCH;
+	out->epoch = own_epoch;
+	return own_epoch == view_present_epoch(view) ? 0 : -EIDRM;
+}
 
-	if ((asked->flags & TIMESYNC_NEAR) || (!live && (asked->flags & TIMESYNC_NEAR_NOW))) {
-		out->method = PLACE_NEAR;
-		return find_moments(view,
-				    asked->flags & TIMESYNC_NEAR ? asked->near_ns :
-								   clock_ns(CLOCK_REALTIME),
-				    out);
-	}
-	if (asked->flags & TIMESYNC_NEAR_NOW) {
-		out->method = PLACE_NEAR_NOW;
-		return add_moment(out, (struct moment){ clock_ns(CLOCK_MONOTONIC) -
-								view_namespace_offset_ns(
-									view, CLOCK_MONOTONIC),
-							view->page->boot_tag, CLOCK_MONOTONIC });
-	}
-	if (live && own_epoch && !asked->epoch && !(asked->flags & TIMESYNC_ANY_EPOCH)) {
-		if (own_epoch != view_present_epoch(view))
-			return -EIDRM;
-		out->method = PLACE_IN_OWN_EPOCH;
-		out->epoch = own_epoch;
-	}
+int query_follow(struct view *view, uint32_t epoch, uint64_t ticks, struct query *query)
+{
+	struct placement wall, steady;
+	int r = segment_find(view, epoch, ticks, CLOCK_REALTIME, false, &wall);
+	int clock = r == 0 ? knot_steady_clock(wall.boot_tag) : 0;
+
+	if (r == 0)
+		r = segment_find(view, epoch, ticks, clock, false, &steady);
+	if (r != 0)
+		return r;
+	query->method = PLACE_FOLLOWING;
+	query->moment_count = 1;
+	query->moments[0] = (struct moment){ line_time_ns(&steady.segment.line, ticks) -
+						     view_namespace_offset_ns(view, clock),
+					     line_time_ns(&wall.segment.line, ticks),
+					     steady.boot_tag, (int16_t)clock, false };
 	return 0;
 }

@@ -4,13 +4,25 @@
 #include "view.h"
 
 #define QUERY_MAX_MOMENTS 4
+/* A handle's epoch once its device's page has come to hold another history. */
+#define EPOCH_GONE UINT32_MAX
 
-/* A time on a clock that never steps, in the initial time namespace. */
+/* A time on a clock of one boot that never steps, in the initial time namespace. */
 struct moment {
 	int64_t ns;
+	int64_t realtime_ns; /* for other boots */
 	uint32_t boot_tag;
-	int clock;
+	int16_t clock;
+	uint16_t is_watched; /* it lies between two knots of a stretch */
 };
+
+/* From the moment to a knot. */
+static inline double moment_offset_ns(const struct moment *moment, const struct knot *knot)
+{
+	return (double)(knot->boot_tag == moment->boot_tag ?
+				(int128_t)knot_time_ns(knot, moment->clock) - moment->ns :
+				(int128_t)knot->realtime_ns - moment->realtime_ns);
+}
 
 struct query {
 	enum {
@@ -23,14 +35,19 @@ struct query {
 	int clock;
 	uint32_t epoch; /* 0 for any */
 	uint32_t predicted;
-	/* The near time lies in a break so long that the counter may have wrapped unseen. */
-	uint32_t is_in_long_gap;
-	/* The oldest epoch that is kept, if the near time lies in history that is not; else 0. */
-	uint32_t epoch_after_near;
-	/* The near time: several moments if the wall clock was stepped back over it. */
+	uint32_t is_predicting; /* the daemon is, so the time since the newest knot is watched */
+	uint32_t depends_on_clock; /* its answers may change while the page does not */
+	int64_t unrepeated_ns; /* near times from here on have just one moment */
+	/* The near time: several moments if the wall clock was stepped back over it. With no near
+	 * time, the present if the counter is not being watched. */
 	size_t moment_count;
 	struct moment moments[QUERY_MAX_MOMENTS];
 };
+
+static inline bool query_has_near(const struct query *query)
+{
+	return query->method != PLACE_IN_OWN_EPOCH && query->method != PLACE_UNIQUELY;
+}
 
 /* Neither structure has padding. */
 static inline bool query_equals(const struct query *a, const struct query *b)
@@ -42,3 +59,5 @@ static inline bool query_equals(const struct query *a, const struct query *b)
 /* @own_epoch is the handle's, or 0 where there is no handle. @asked may be NULL. */
 int query_resolve(struct view *view, uint32_t own_epoch, const struct timesync_query *asked,
 		  struct query *out);
+/* Makes a resolved query follow on from extended ticks that were placed before. */
+int query_follow(struct view *view, uint32_t epoch, uint64_t ticks, struct query *query);

@@ -7,6 +7,7 @@
 #define ROUNDING_NS 2
 /* Ticks further past the newest knot than this are nonsense rather than late. */
 #define STALE_HORIZON_NS (30 * NS_PER_DAY)
+#define REACH_BACK_NS (10 * NS_PER_S)
 
 static uint64_t forecast_slope(const struct knot *knot, int clock)
 {
@@ -35,7 +36,7 @@ static uint64_t ticks_after(const struct knot *knot, int64_t reach_ns)
 	return MIN(ticks, UINT64_MAX - knot->ticks);
 }
 
-static uint64_t forecast_ticks(const struct knot *knot)
+uint64_t segment_forecast_ticks(const struct knot *knot)
 {
 	return ticks_after(knot, knot->lifetime_ms * NS_PER_MS);
 }
@@ -89,7 +90,7 @@ static void start_at(const struct knot *knot, int clock, uint64_t slope, uint64_
 		},
 		.steady_offset_ns = steady_offset_ns(knot, clock),
 		.boot_tag = knot->boot_tag,
-		.bits = knot_bits(knot),
+		.bits = (uint16_t)knot_bits(knot),
 	};
 }
 
@@ -97,22 +98,26 @@ static int between(const struct knot *previous, const struct knot *knot, int clo
 		   struct placement *out)
 {
 	int64_t step_ns = steady_offset_ns(knot, clock) - steady_offset_ns(previous, clock);
-	int64_t bow_ns =
-		(int64_t)(knot->bow_ns + (clock == CLOCK_MONOTONIC_RAW ? 0 : knot->host_bow_ns));
-	struct segment *segment = &out->segment;
+	int64_t bow_ns = clock == CLOCK_MONOTONIC_RAW ? 0 : (int64_t)knot->host_bow_ns;
+	struct margins *margins = &out->segment.margins;
 
 	if ((previous->flags & TIMESYNC_KNOT_VOID) ||
 	    (knot->flags & (TIMESYNC_KNOT_VOID | TIMESYNC_KNOT_AFTER_LOSS)))
 		return -ENODATA;
 	start_at(previous, clock, arrival_slope(previous, knot, clock),
 		 knot->ticks - previous->ticks, out);
-	segment->margins.early_ns =
-		MAX(segment->margins.early_ns, (int64_t)knot->early_ns + ROUNDING_NS) + bow_ns +
-		MAX(-step_ns, 0);
-	segment->margins.late_ns =
-		MAX(segment->margins.late_ns, (int64_t)knot->late_ns + ROUNDING_NS) + bow_ns +
-		MAX(step_ns, 0);
-	segment->settled = true;
+	if (knot->flags & KNOT_ORDER_ONLY) {
+		margins->growth_per_ns = -1;
+		margins->late_ns = knot_time_ns(knot, clock) - step_ns -
+				   knot_time_ns(previous, clock) + knot->late_ns + ROUNDING_NS;
+	} else {
+		bow_ns += (int64_t)knot->bow_ns;
+		margins->early_ns = MAX(margins->early_ns, (int64_t)knot->early_ns + ROUNDING_NS);
+		margins->late_ns = MAX(margins->late_ns, (int64_t)knot->late_ns + ROUNDING_NS);
+	}
+	margins->early_ns += bow_ns + MAX(-step_ns, 0);
+	margins->late_ns += bow_ns + MAX(step_ns, 0);
+	out->segment.settled = true;
 	return 0;
 }
 
@@ -122,7 +127,7 @@ static int forecast(const struct knot *knot, uint64_t ticks, uint64_t most_ticks
 {
 	/* Covers rounding to float, and an age that is itself off by the slew. */
 	const double room = 1.001;
-	uint64_t count = forecast_ticks(knot);
+	uint64_t count = segment_forecast_ticks(knot);
 	double spread_ppb = MAX(knot->spread_ppb, 1);
 
 	if (knot->flags & TIMESYNC_KNOT_VOID)
@@ -257,6 +262,51 @@ int segment_find(struct view *view, uint32_t epoch, uint64_t ticks, int clock, b
 	return line_covers(&out->segment.line, ticks) ? 0 : -EBADMSG;
 }
 
+uint64_t segment_reach_ticks(const struct knot *first)
+{
+	return MIN(slope_ticks_in(first->raw_slope, REACH_BACK_NS), first->ticks);
+}
+
+int segment_reach_back(struct view *view, uint32_t epoch, uint64_t ticks, int clock,
+		       struct placement *out)
+{
+	struct line *line = &out->segment.line;
+	struct knot first;
+	uint64_t position, count;
+	double age_s, doubt_ppb;
+	int r;
+
+	if (view->end == view->oldest)
+		return -ERANGE;
+	r = view_search(view, view->oldest, view->end - 1, KEY_TICKS, epoch, 0, &position);
+	if (r == 0)
+		r = position < view->end ? view_get(view, position, &first) : -ERANGE;
+	if (r != 0)
+		return r;
+	if (first.epoch != epoch || ticks >= first.ticks ||
+	    first.ticks - ticks > segment_reach_ticks(&first))
+		return -ERANGE;
+	if (first.arrival_slope || (first.flags & TIMESYNC_KNOT_VOID))
+		return -ENODATA;
+
+	/* The margins are those of the line's far end, so it goes only twice as far as it must. */
+	count = MIN(2 * (first.ticks - ticks), segment_reach_ticks(&first));
+	start_at(&first, clock, forecast_slope(&first, clock), 1, out);
+	line->origin_ticks = first.ticks - segment_reach_ticks(&first);
+	line->origin_ns += view_namespace_offset_ns(view, clock) -
+			   (int64_t)slope_apply(line->slope, segment_reach_ticks(&first));
+	line->first_ticks = first.ticks - count;
+	line->tick_count = count;
+	age_s = (double)slope_apply(line->slope, count) / 1e9;
+	/* The rate was measured over the second or so that followed the knot. */
+	doubt_ppb = first.spread_ppb + first.wander_ppb * (age_s / 2 + 1) +
+		    (clock == CLOCK_MONOTONIC_RAW ? 0 : first.host_spread_ppb);
+	out->segment.margins.early_ns += (int64_t)(doubt_ppb * age_s) + ROUNDING_NS;
+	out->segment.margins.late_ns += (int64_t)(doubt_ppb * age_s) + ROUNDING_NS;
+	out->steady_offset_ns += view_namespace_offset_ns(view, clock);
+	return 0;
+}
+
 int segment_stretch_range(struct view *view, const struct stretch *stretch, uint64_t *least_ticks,
 			  uint64_t *most_ticks)
 {
@@ -278,7 +328,7 @@ int segment_stretch_range(struct view *view, const struct stretch *stretch, uint
 			*least_ticks -= head_ticks(&neighbour, &first);
 	}
 
-	*most_ticks = last->ticks + forecast_ticks(last);
+	*most_ticks = last->ticks + segment_forecast_ticks(last);
 	if (stretch->last_position + 1 == view->end)
 		return 0;
 	r = view_get(view, stretch->last_position + 1, &neighbour);
@@ -290,10 +340,11 @@ int segment_stretch_range(struct view *view, const struct stretch *stretch, uint
 }
 
 int segment_ticks_at(struct view *view, const struct stretch *stretch, int clock, int64_t ns,
-		     int128_t *ticks, bool *inside)
+		     struct ticks_at *out)
 {
 	uint64_t position, slope, most_ticks = UINT64_MAX;
 	struct knot base, next;
+	bool is_bracketed = false;
 	int128_t distance_ns;
 	int r = view_search(view, stretch->first_position, stretch->last_position, clock,
 			    stretch->last.epoch, (uint64_t)ns, &position);
@@ -302,7 +353,7 @@ int segment_ticks_at(struct view *view, const struct stretch *stretch, int clock
 		r = view_get(view, position - (position > stretch->first_position), &base);
 	if (r != 0)
 		return r;
-	*inside = position > stretch->first_position && position <= stretch->last_position;
+	out->is_inside = position > stretch->first_position && position <= stretch->last_position;
 	slope = forecast_slope(&base, clock);
 	if (position > stretch->first_position && position < view->end) {
 		r = view_get(view, position, &next);
@@ -310,20 +361,23 @@ int segment_ticks_at(struct view *view, const struct stretch *stretch, int clock
 			return r;
 		if (next.epoch == base.epoch)
 			slope = arrival_slope(&base, &next, clock);
+		is_bracketed = next.epoch == base.epoch && ns <= knot_time_ns(&next, clock);
 		/* A step too small to end the stretch may have skipped the time. */
-		if (*inside)
+		if (out->is_inside)
 			most_ticks = next.ticks - base.ticks;
 	}
 
 	distance_ns = (int128_t)ns - knot_time_ns(&base, clock);
 	if (distance_ns < 0) {
-		*ticks = (int128_t)base.ticks - slope_ticks_in(slope, (uint64_t)-distance_ns);
+		out->ticks = (int128_t)base.ticks - slope_ticks_in(slope, (uint64_t)-distance_ns);
 	} else {
 		/* The last value that converts to no later than the time. */
 		uint64_t count = slope_ticks_in(slope, (uint64_t)MIN(distance_ns + 1, INT64_MAX));
 
 		count -= count && slope_apply(slope, count) > distance_ns;
-		*ticks = (int128_t)base.ticks + MIN(count, most_ticks);
+		out->ticks = (int128_t)base.ticks + MIN(count, most_ticks);
 	}
+	out->least = is_bracketed ? base.ticks : out->ticks;
+	out->most = is_bracketed ? next.ticks : out->ticks;
 	return 0;
 }

@@ -1,6 +1,23 @@
 /*
  * A run of ticks that one straight line converts. Every answer, from any source and by any path,
- * comes from one of these; knot.h gives the rules that build them.
+ * comes from one of these.
+ *
+ * With p the knot before k in the same epoch, the ticks in (p.ticks, k.ticks] are settled:
+ *
+ *   time     p's time plus the straight line to k. CLOCK_REALTIME and CLOCK_BOOTTIME follow
+ *            CLOCK_MONOTONIC at p's offsets, so a step takes effect just after k.
+ *   margins  the larger of p's and k's early_ns (late_ns), plus k.bow_ns; on every clock but RAW
+ *            also k.host_bow_ns; and any step, on the side that it went. With KNOT_ORDER_ONLY the
+ *            bound runs from p's earliest to k's latest instead, with the last two terms.
+ *
+ * Ticks past the newest knot k are provisional, for k.lifetime_ms. At an age of t seconds:
+ *
+ *   time     k's time plus k.raw_slope or k.monotonic_slope
+ *   margins  early_ns (late_ns) + t * spread_ppb + t * t * wander_ppb / 2; on every clock but RAW
+ *            also t * host_spread_ppb.
+ *
+ * Between two epochs of one boot each is extended towards the other, provisionally, with a bound
+ * that covers the whole gap.
  */
 #pragma once
 
@@ -17,7 +34,9 @@ struct line {
 struct margins {
 	int64_t early_ns;
 	int64_t late_ns;
-	float growth_per_ns; /* both widen with the age of a forecast; 0 for any other line */
+	/* Both widen with the age of a forecast. If the first is negative, the margins count from
+	 * the line's origin, and so give all its ticks one bound. */
+	float growth_per_ns;
 	float growth_per_ns2;
 };
 
@@ -35,7 +54,12 @@ struct placement {
 	uint64_t wrap_ticks; /* added to the caller's ticks, it gives extended ticks */
 	int64_t steady_offset_ns; /* subtracted from its times, it gives a clock that never steps */
 	uint32_t boot_tag;
-	unsigned int bits;
+	uint16_t bits;
+	bool depends_on_clock; /* it may change while the page does not */
+	/* Its ticks place the same way for these near times: on CLOCK_REALTIME, or for
+	 * TIMESYNC_NEAR_NOW on this process's CLOCK_MONOTONIC. Both ends count, and may be 0. */
+	int64_t near_from_ns;
+	int64_t near_to_ns;
 };
 
 static inline bool line_covers(const struct line *line, uint64_t ticks)
@@ -65,6 +89,8 @@ static inline void line_bound(const struct line *line, const struct margins *mar
 			age_ns * (margins->growth_per_ns + age_ns * margins->growth_per_ns2);
 
 		growth_ns = (int64_t)CLAMP(growth, 0, 0x1p60);
+	} else if (UNLIKELY(margins->growth_per_ns < 0)) {
+		ns = line->origin_ns;
 	}
 	*earliest_ns = ns - margins->early_ns - growth_ns;
 	*latest_ns = ns + margins->late_ns + growth_ns;
@@ -90,7 +116,22 @@ int segment_find(struct view *view, uint32_t epoch, uint64_t ticks, int clock, b
 int segment_stretch_range(struct view *view, const struct stretch *stretch, uint64_t *least_ticks,
 			  uint64_t *most_ticks);
 
-/* The extended ticks at a time of the initial namespace; extrapolated outside the stretch, so it
- * may be negative. @inside says that the stretch's knots enclose the time. */
+struct ticks_at {
+	int128_t ticks; /* extended; extrapolated outside the stretch, so it may be negative */
+	int128_t least; /* of the knots on either side, or the same where there are none */
+	int128_t most;
+	bool is_inside; /* the stretch's knots enclose the time */
+};
+
+/* The ticks at a time of the initial namespace. */
 int segment_ticks_at(struct view *view, const struct stretch *stretch, int clock, int64_t ns,
-		     int128_t *ticks, bool *inside);
+		     struct ticks_at *out);
+
+/* How many ticks a knot predicts. */
+uint64_t segment_forecast_ticks(const struct knot *knot);
+
+/* For ticks shortly before an epoch's first knot: its forecast, run backwards. It is provisional,
+ * as it holds only if the counter ran steadily. -ERANGE beyond segment_reach_ticks(). */
+int segment_reach_back(struct view *view, uint32_t epoch, uint64_t ticks, int clock,
+		       struct placement *out);
+uint64_t segment_reach_ticks(const struct knot *first);

@@ -33,6 +33,10 @@ struct timeline {
 	_Atomic(const struct page *) page;
 	char name[TIMESYNC_NAME_SIZE];
 	uint64_t serial;
+	struct later_history later; /* these two are a calibration file's */
+	bool is_one_job;
+	struct epoch_record *epoch_cache; /* these two are under the source's knot_cache_lock */
+	uint64_t epoch_cache_tag;
 	struct timeline *next; /* of the same source */
 	_Atomic(struct segment_table *) spare_tables[SPARE_SEGMENT_TABLES];
 	/* By ticks, about a second apart: the low bits of a position near them. Never trusted. */

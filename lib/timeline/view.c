@@ -204,8 +204,10 @@ int view_stretch_before(struct view *view, uint64_t end, struct stretch *out)
 
 		if (r < 0)
 			return r;
-		if (out->last.flags & KNOT_FILLER)
+		if (out->last.flags & KNOT_FILLER) {
+			end -= MIN(out->last.stretch_offset, end - view->oldest);
 			continue;
+		}
 		out->last_position = end;
 		out->first_position = end - MIN(out->last.stretch_offset, end - view->oldest);
 		return 1;

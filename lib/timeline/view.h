@@ -41,7 +41,17 @@ static inline bool view_is_live(const struct view *view)
 /* The epoch that the counter is in, which has no knot yet if none was made in this boot. */
 static inline uint32_t view_present_epoch(const struct view *view)
 {
-	return view->newest.epoch + (view->end <= view->page->boot_start);
+	return view->newest.epoch +
+	       (view->end <= view->page->boot_start || (view->newest.flags & KNOT_FILLER));
+}
+
+/* CLOCK_REALTIME has shown no time twice from here on, as far as the page knows. */
+static inline int64_t view_unrepeated_ns(const struct view *view)
+{
+	struct epoch_record record;
+
+	return page_read_epoch(view->page, view->newest.epoch, &record) ? record.repeated_ns + 1 :
+									  INT64_MIN;
 }
 
 /*
@@ -111,4 +121,13 @@ static inline int64_t view_namespace_offset_ns(const struct view *view, int cloc
 	if (clock == CLOCK_REALTIME)
 		return 0;
 	return clock == CLOCK_BOOTTIME ? offsets->boottime_ns : offsets->monotonic_ns;
+}
+
+/* For a live view, to within some milliseconds. INT64_MAX if the knot is from another boot. */
+static inline int64_t view_newest_age_ns(const struct view *view)
+{
+	if (view->newest.boot_tag != view->page->boot_tag)
+		return INT64_MAX;
+	return clock_ns(CLOCK_MONOTONIC_COARSE) - view_namespace_offset_ns(view, CLOCK_MONOTONIC) -
+	       view->newest.monotonic_ns;
 }

@@ -9,7 +9,7 @@
 
 #include "daemon/device/host_clock.h"
 #include "daemon/runtime/publisher.h"
-#include "daemon/store/timelines.h"
+#include "daemon/store/epochs.h"
 #include "lib/base/random.h"
 
 #define START_TICKS (INT64_C(1) << 50)
@@ -77,7 +77,7 @@ static void make_device(struct maker *maker, const char *name, double hz, int64_
 	must(publisher_create(&maker->runtime, &seed, NS_PER_S, &page) == 0, "cannot make a page");
 	must(tracker_new(&config, NULL, &tracker) == 0, "cannot make a tracker");
 	STORE_RUN(&maker->store, "BEGIN", "");
-	store_claim_device(&maker->store, name, page->lineage, &stored);
+	store_claim_device(&maker->store, name, page, &stored);
 	stored.device.info = seed.info;
 	stored.history_tag = page->history_tag;
 	store_update_device(&maker->store, &stored);
@@ -95,7 +95,7 @@ static void make_device(struct maker *maker, const char *name, double hz, int64_
 			result.knots[i].monotonic_ns -= EXTRA_UPTIME_NS;
 			result.knots[i].boottime_ns -= EXTRA_UPTIME_NS;
 			if (!page->end)
-				store_write_epoch(&maker->store, &stored, 0, &result.knots[i],
+				store_write_epoch(&maker->store, &stored, 0, &result.knots[i], page,
 						  maker->runtime.host.boot_id);
 			store_write_knot(&maker->store, stored.id, page->end, &result.knots[i]);
 			publisher_append(page, &result.knots[i]);

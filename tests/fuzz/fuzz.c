@@ -119,13 +119,12 @@ int connect_to_sample_page(struct input *input, struct timesync **out)
 {
 	struct daemon_state state = { .format.version = PAGE_VERSION };
 	size_t size = page_size(RING_KNOTS);
-	struct page *page = calloc(1, size);
+	struct page *page = page_new(RING_KNOTS);
 
 	REQUIRE(page);
 	memcpy(state.format.magic, STATE_MAGIC, sizeof(state.format.magic));
 	memcpy(page->format.magic, PAGE_MAGIC, sizeof(page->format.magic));
 	page->format.version = PAGE_VERSION;
-	page->capacity = RING_KNOTS;
 	page->end = SAMPLE_KNOTS;
 	page->info[0] = sample_info();
 	for (uint64_t position = 0; position < SAMPLE_KNOTS; position++)
@@ -137,7 +136,7 @@ int connect_to_sample_page(struct input *input, struct timesync **out)
 	input_damage(input, page_slot(page, 0), RING_KNOTS * sizeof(struct knot));
 	write_scratch_file(STATE_FILE_NAME, &state, sizeof(state));
 	write_scratch_file("dut" PAGE_SUFFIX, page, size - input_number(input, 1) * 32 % size);
-	free(page);
+	page_unmap(page);
 	return timesync_connect(scratch_folder(), out);
 }
 

@@ -3,9 +3,23 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <math.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/client/handle.h"
+
+static const struct rig *present_rig;
+
+/* The library reads these two clocks only to see how old the newest knot is. In a rig, no more time
+ * has passed than the test has let pass. */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	if (!present_rig || (clock != CLOCK_MONOTONIC_COARSE && clock != CLOCK_BOOTTIME))
+		return (int)syscall(SYS_clock_gettime, clock, now);
+	*now = timespec_from_ns(clock == CLOCK_BOOTTIME ? present_rig->next.boottime_ns :
+							  present_rig->next.monotonic_ns);
+	return 0;
+}
 
 static int answer(struct timesync *ts, struct wire_call *call)
 {
@@ -34,12 +48,14 @@ int rig_set_up(void **state)
 {
 	static const struct backend stand_in_store = { .call = answer };
 	const struct page_seed seed = { .info = { .name = "dut",
+						  .nominal_hz = 50e6,
+						  .step_ticks = 1,
 						  .identity = "GPU-1234abcd-0000",
 						  .pci_address = "0000:3b:00.0" } };
 	struct rig *rig = calloc(1, sizeof(*rig));
 	struct problem problem;
 
-	*state = rig;
+	present_rig = *state = rig;
 	if (!rig)
 		return -1;
 	SET_TEXT(rig->directory, "/tmp/timesync-rig-XXXXXX");
@@ -86,6 +102,7 @@ int rig_tear_down(void **state)
 	page_unmap(rig->page);
 	runtime_close(&rig->runtime);
 	free(rig->knots);
+	present_rig = NULL;
 	free(rig);
 	return r;
 }

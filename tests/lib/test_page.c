@@ -66,6 +66,7 @@ static void move_to_a_new_page(struct rig *rig)
 	struct page_seed seed = { .info.name = "dut" };
 
 	rig_run(rig, 5);
+	seed.lineage = rig->page->lineage;
 	seed.end = rig->page->end;
 	seed.newest = *publisher_newest(rig->page);
 	page_unmap(rig->page);

@@ -75,7 +75,7 @@ static void test_ticks_beside_a_reset_are_bounded_by_the_whole_gap(void **state)
 	assert_int_equal(error_of(rig_device(rig), 123 * TICKS_PER_S, QUERY(.epoch = 1)), -ERANGE);
 }
 
-static void test_an_earlier_boot_is_searched_only_when_asked_for(void **state)
+static void test_an_earlier_boot_competes(void **state)
 {
 	struct rig *rig = *state;
 
@@ -91,7 +91,8 @@ static void test_an_earlier_boot_is_searched_only_when_asked_for(void **state)
 	rig_reset(rig, 20 * TICKS_PER_S);
 	rig->next.monotonic_ns = rig->next.raw_ns = rig->next.boottime_ns = 100 * NS_PER_S;
 	rig_run(rig, 10);
-	assert_int_equal(time_of(rig_device(rig), 25 * TICKS_PER_S, ANY_EPOCH).epoch, 2);
+	assert_int_equal(error_of(rig_device(rig), 25 * TICKS_PER_S, ANY_EPOCH), -ENOTUNIQ);
+	assert_int_equal(time_of(rig_device(rig), 25 * TICKS_PER_S, DEFAULTS).epoch, 2);
 	assert_int_equal(time_of(rig_device(rig), 25 * TICKS_PER_S, NEAR(RIG_START_NS)).epoch, 1);
 }
 
@@ -117,10 +118,10 @@ static void test_a_wrapping_counter_is_placed_by_the_near_time(void **state)
 		int64_t near_ns =
 			true_ns + (int64_t)random_below(&seed, 84 * NS_PER_S) - 42 * NS_PER_S;
 
-		assert_int_equal(
-			time_of(rig_device(rig), (first_ticks + elapsed) & MASK_32, NEAR(near_ns))
-				.ns,
-			true_ns);
+		assert_int_equal(time_of(rig_device(rig), (first_ticks + elapsed) & MASK_32,
+					 NEAR(MAX(near_ns, RIG_START_NS - 19 * NS_PER_S)))
+					 .ns,
+				 true_ns);
 	}
 	assert_int_equal(timesync_duration(rig_device(rig), MASK_32, 49,
 					   &NEAR(RIG_START_NS + 60 * NS_PER_S), &duration),
@@ -178,6 +179,8 @@ static void test_a_near_time_in_a_long_break_does_not_borrow_from_the_epoch_befo
 	rig_run(rig, 100);
 	assert_int_equal(error_of(rig_device(rig), ticks, query), -ENOTUNIQ);
 	query.epoch = 1;
+	assert_int_equal(error_of(rig_device(rig), ticks, query), -ENOTUNIQ);
+	query.near_ns -= 24 * NS_PER_S;
 	time_of(rig_device(rig), ticks, query);
 }
 
@@ -303,7 +306,7 @@ int main(void)
 		RIG_TEST(test_a_handle_from_before_a_reset_refuses_for_good),
 		RIG_TEST(test_a_value_that_fits_two_epochs_needs_help),
 		RIG_TEST(test_ticks_beside_a_reset_are_bounded_by_the_whole_gap),
-		RIG_TEST(test_an_earlier_boot_is_searched_only_when_asked_for),
+		RIG_TEST(test_an_earlier_boot_competes),
 		RIG_TEST(test_a_wrapping_counter_is_placed_by_the_near_time),
 		RIG_TEST(test_a_near_time_from_either_side_of_a_step_finds_the_same_wrap),
 		RIG_TEST(test_a_near_time_that_came_twice_is_refused_if_it_matters),

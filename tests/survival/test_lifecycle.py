@@ -243,7 +243,8 @@ def test_a_store_copied_to_a_read_only_folder_converts(daemon, how, suffixes):
 
 def test_the_store_is_in_wal_mode_only_while_the_daemon_runs(daemon):
     daemon.stop()
-    assert sorted(os.listdir(daemon.store.parent)) == ["timesync.db", "timesync.db.lock"]
+    assert sorted(os.listdir(daemon.store.parent)) == [
+        "timesync.db", "timesync.db.epochs", "timesync.db.lock"]
     assert query(daemon.store, "PRAGMA journal_mode") == [("delete",)]
     settle(daemon.start())
     assert query(daemon.store, "PRAGMA journal_mode") == [("wal",)]

@@ -36,7 +36,7 @@ class DeviceInfo(Structure):
         nominal_hz=c_double, step_ticks=c_uint64, resyncs=c_uint64, rejected_readings=c_uint64,
         failed_reads=c_uint64, period_ns=c_int64, bits=c_uint32, state=c_uint32,
         rate_source=c_uint32, wander_ppb=c_uint32, epoch=c_uint32, owner_uid=c_uint32,
-        reserved=c_uint64 * 4)
+        wrap_ticks=c_uint64, missing_clocks=c_uint32, reserved=c_uint32 * 5)
 
 
 class Query(Structure):
@@ -47,6 +47,18 @@ class Query(Structure):
 class Time(Structure):
     _fields_ = _fields(ns=c_int64, earliest_ns=c_int64, latest_ns=c_int64, epoch=c_uint32,
                        settled=c_bool, warming_up=c_bool)
+
+
+class EpochInfo(Structure):
+    _fields_ = _fields(
+        epoch=c_uint32, bits=c_uint32, nominal_hz=c_double, step_ticks=c_uint64,
+        first_ticks=c_uint64, last_ticks=c_uint64, first_ns=c_int64, last_ns=c_int64,
+        reserved=c_uint64 * 2)
+
+
+class Candidate(Structure):
+    _fields_ = _fields(kind=c_uint32, epoch=c_uint32, count=c_uint64, first_ns=c_int64,
+                       last_ns=c_int64)
 
 
 class Cursor(Structure):
@@ -114,6 +126,8 @@ ARGUMENTS: dict[str, list[Any]] = {
     "to_ticks": [_HANDLE, c_int64, _QUERY, _UINT64],
     "duration": [_HANDLE, c_uint64, c_uint64, _QUERY, _TIME],
     "convert_next": [_HANDLE, POINTER(Cursor), c_uint64, _QUERY, _TIME],
+    "describe_epoch": [_HANDLE, c_uint32, POINTER(EpochInfo)],
+    "list_candidates": [_HANDLE, c_uint64, _QUERY, POINTER(Candidate), c_size_t, _SIZE],
     "host_ticks": [_HANDLE, _UINT64],
     "host_time": [_HANDLE, _INT64],
     "get_dev_time_info": [_HANDLE, POINTER(DevTimeInfo)],

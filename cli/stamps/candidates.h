@@ -1,0 +1,15 @@
+/* Words the refusal of a stamp that fits more than one place. */
+#pragma once
+
+#include "timesync.h"
+
+#define CANDIDATES_SHOWN 6
+
+/* Lists the first CANDIDATES_SHOWN of @count, each with the option that picks it. The text lasts
+ * until the next call. */
+const char *candidates_explain(const struct timesync_candidate *candidates, size_t count,
+			       const struct timesync_query *query);
+
+/* The same for a counter value that a device has refused with -ENOTUNIQ. */
+const char *candidates_explain_ticks(struct timesync_device *device, uint64_t ticks,
+				     const struct timesync_query *query);

@@ -1,0 +1,156 @@
+#include "epoch_file.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define ENTRY_MAGIC "TSYNCEPO"
+#define ENTRY_VERSION 1
+/* Twice the devices that a daemon can have. The one that was seen longest ago makes room. */
+#define MOST_ENTRIES 2048
+/* Positions are set aside in runs, so that a quiet host rewrites the file a few times an hour. */
+#define POSITIONS_AHEAD 1024
+#define LEAST_POSITIONS_AHEAD 256
+
+static struct epoch_file_entry *find(struct epoch_file *file, const char *name)
+{
+	for (size_t i = 0; i < file->count; i++)
+		if (strcmp(file->entries[i].info.name, name) == 0)
+			return &file->entries[i];
+	return NULL;
+}
+
+static void put(struct epoch_file *file, const struct epoch_file_entry *entry)
+{
+	struct epoch_file_entry *slot = find(file, entry->info.name);
+
+	pthread_mutex_lock(&file->lock);
+	if (!slot && file->count < MOST_ENTRIES) {
+		slot = reallocarray(file->entries, file->count + 1, sizeof(*entry));
+		if (slot) {
+			file->entries = slot;
+			slot += file->count++;
+		}
+	} else if (!slot) {
+		slot = file->entries;
+		for (size_t i = 1; i < file->count; i++)
+			if (file->entries[i].knot.realtime_ns < slot->knot.realtime_ns)
+				slot = &file->entries[i];
+	}
+	if (slot)
+		*slot = *entry;
+	pthread_mutex_unlock(&file->lock);
+}
+
+void epoch_file_open(struct epoch_file *file, const char *store_path)
+{
+	struct epoch_file_entry entry;
+	int fd;
+
+	*file = (struct epoch_file){ .is_saved = true, .lock = PTHREAD_MUTEX_INITIALIZER };
+	SET_TEXT(file->path, "%s.epochs", store_path);
+	fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	if (fd < 0)
+		return;
+	while (file->count < MOST_ENTRIES && read(fd, &entry, sizeof(entry)) == sizeof(entry)) {
+		device_info_end_texts(&entry.info);
+		if (format_check(&entry.format, ENTRY_MAGIC, ENTRY_VERSION) == 0 &&
+		    device_name_is_valid(entry.info.name) &&
+		    entry.epoch.epoch == entry.knot.epoch && entry.knot.epoch < INT32_MAX &&
+		    entry.end_position < INT64_MAX / 2)
+			put(file, &entry);
+	}
+	close(fd);
+}
+
+void epoch_file_close(struct epoch_file *file)
+{
+	free(file->entries);
+}
+
+void epoch_file_note(struct epoch_file *file, const char *name, const struct page *page)
+{
+	const struct epoch_file_entry *known = find(file, name);
+	struct epoch_file_entry entry = { .format.version = ENTRY_VERSION };
+	uint64_t end = page->end;
+
+	if (end == page->ring_start)
+		return;
+	entry.knot = *page_slot(page, end - 1);
+	/* While the file is being written anyway, all devices renew their runs. */
+	if (known && known->knot.epoch >= entry.knot.epoch &&
+	    end + (file->is_saved ? LEAST_POSITIONS_AHEAD : POSITIONS_AHEAD) <= known->end_position)
+		return;
+	if (!page_slot_intact(page, end - 1) || page_read_info(page, &entry.info) < 0)
+		return;
+	if (!page_read_epoch(page, entry.knot.epoch, &entry.epoch))
+		entry.epoch =
+			(struct epoch_record){ entry.knot.epoch, entry.knot.bits, EPOCH_PARTIAL,
+					       .nominal_hz = entry.info.nominal_hz };
+	memcpy(entry.format.magic, ENTRY_MAGIC, sizeof(entry.format.magic));
+	SET_TEXT(entry.info.name, "%s", name);
+	entry.end_position = MAX(end + POSITIONS_AHEAD, known ? known->end_position : 0);
+	put(file, &entry);
+	file->is_saved = false;
+}
+
+/* In place, as that works on a full disk too. A failure is tried again with the next commit. */
+void epoch_file_save(struct epoch_file *file)
+{
+	size_t size = file->count * sizeof(*file->entries);
+	int fd;
+
+	if (file->is_saved)
+		return;
+	fd = open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0640);
+	if (fd < 0)
+		return;
+	file->is_saved = write(fd, file->entries, size) == (ssize_t)size &&
+			 ftruncate(fd, (off_t)size) == 0 && fdatasync(fd) == 0;
+	close(fd);
+}
+
+/* The knot becomes a filler with a number of its own, in case one more epoch began unrecorded. */
+static bool read_as_filler(struct epoch_file *file, const char *name, struct epoch_file_entry *out)
+{
+	const struct epoch_file_entry *known;
+
+	pthread_mutex_lock(&file->lock);
+	known = find(file, name);
+	if (known)
+		*out = *known;
+	pthread_mutex_unlock(&file->lock);
+	if (!known)
+		return false;
+	out->epoch.epoch = ++out->knot.epoch;
+	out->knot.flags = KNOT_FILLER | TIMESYNC_KNOT_VOID;
+	out->knot.lifetime_ms = 0;
+	out->knot.boot_tag = 0;
+	knot_link(&out->knot, NULL);
+	return true;
+}
+
+void epoch_file_seed(struct epoch_file *file, struct page_seed *seed)
+{
+	struct epoch_file_entry entry;
+
+	if (!read_as_filler(file, seed->info.name, &entry))
+		return;
+	seed->oldest = entry.end_position;
+	seed->end = seed->boot_start = entry.end_position + 1;
+	seed->newest = entry.knot;
+	seed->epoch = entry.epoch;
+}
+
+void epoch_file_catch_up(struct epoch_file *file, const char *name, struct page *page)
+{
+	const struct knot *newest = publisher_newest(page);
+	struct epoch_file_entry entry;
+
+	if (!read_as_filler(file, name, &entry) ||
+	    entry.knot.epoch - 1 <= (newest ? newest->epoch : 0))
+		return;
+	publisher_withhold(page, true);
+	publisher_record_epoch(page, &entry.epoch);
+	publisher_append(page, &entry.knot);
+}

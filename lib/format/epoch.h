@@ -1,0 +1,122 @@
+/*
+ * What describes an epoch, in the layout that page, socket and calibration file share. Each record
+ * also sums up all that came before its epoch, so dropping older history loses no range.
+ */
+#pragma once
+
+#include "knot.h"
+
+/* Every value shown in some part of history was below both; all zero if there is no such part. */
+struct count_limit {
+	uint64_t ticks;
+	double s; /* ticks over the nominal rate of their own epoch */
+};
+
+#define EPOCH_PARTIAL 0x1u /* `earlier` and `repeated_ns` leave out some epochs */
+
+struct epoch_record {
+	uint32_t epoch;
+	uint16_t bits;
+	uint16_t flags;
+	double nominal_hz;
+	uint64_t step_ticks;
+	uint64_t first_ticks; /* of its first knot */
+	int64_t first_ns;
+	struct count_limit earlier; /* all earlier epochs, and the gaps up to this one */
+	int64_t repeated_ns; /* CLOCK_REALTIME has shown no later time twice */
+};
+
+static_assert(sizeof(struct epoch_record) == 64, "the layout is part of the formats");
+
+/* The time from one knot to a later one, of any boot, or of a log. */
+static inline int64_t knot_gap_ns(const struct knot *before, const struct knot *after)
+{
+	int64_t wall_ns = (int64_t)((uint64_t)after->realtime_ns - (uint64_t)before->realtime_ns);
+	int64_t raw_ns = (int64_t)((uint64_t)after->raw_ns - (uint64_t)before->raw_ns);
+	int64_t boot_ns = (int64_t)((uint64_t)after->boottime_ns - (uint64_t)before->boottime_ns);
+
+	if (before->boot_tag != after->boot_tag)
+		return wall_ns > 0 ? wall_ns : MAX(after->boottime_ns, 0);
+	if (!after->boot_tag && wall_ns > 0)
+		return wall_ns;
+	return MAX(MAX(raw_ns, boot_ns), 0);
+}
+
+/* No oscillator runs faster than its measured rate by more than one part in this many. */
+#define RATE_ROOM 128
+
+/* The most that a counter like the knot's counts in @ns. */
+static inline uint64_t knot_most_ticks_in(const struct knot *knot, int64_t ns)
+{
+	uint64_t span_ns = (uint64_t)MAX(ns, 0);
+
+	return slope_ticks_in(knot->raw_slope, span_ns + span_ns / RATE_ROOM);
+}
+
+/* The same, counted on from the knot. */
+static inline uint64_t knot_most_ticks_after(const struct knot *knot, int64_t ns)
+{
+	uint64_t ticks = knot_most_ticks_in(knot, ns);
+
+	return knot->ticks + MIN(ticks, UINT64_MAX - knot->ticks);
+}
+
+static inline void count_limit_raise(struct count_limit *limit, uint64_t ticks, double nominal_hz)
+{
+	ticks += ticks < UINT64_MAX;
+	limit->ticks = MAX(limit->ticks, ticks);
+	if (nominal_hz > 0)
+		limit->s = MAX(limit->s, (double)ticks / nominal_hz);
+}
+
+/* Takes in the epoch that ends at @last, and the gap from there to @first, which begins another. */
+static inline void count_limit_take_gap(struct count_limit *limit, const struct knot *last,
+					double last_hz, const struct knot *first, double first_hz)
+{
+	int64_t gap_ns = knot_gap_ns(last, first);
+	uint64_t restarted_ticks = knot_most_ticks_in(first, gap_ns);
+
+	count_limit_raise(limit, knot_most_ticks_after(last, gap_ns), last_hz);
+	count_limit_raise(limit, MAX(first->ticks, restarted_ticks), first_hz);
+}
+
+/* Call for each pair of neighbours in turn. */
+static inline void epoch_record_note_step(struct epoch_record *record, const struct knot *previous,
+					  const struct knot *knot)
+{
+	/* The step may have come at any moment between them. */
+	int64_t reached_ns = previous->realtime_ns;
+
+	if (previous->boot_tag == knot->boot_tag)
+		reached_ns += knot->boottime_ns - previous->boottime_ns;
+	if (reached_ns - knot->realtime_ns >= KNOT_LEAST_STEP_NS)
+		record->repeated_ns = MAX(record->repeated_ns, reached_ns);
+}
+
+/*
+ * Completes the record of the epoch that @first begins, whose rate and step are set. @last is the
+ * newest sound knot before it, or NULL; @previous is the record of the epoch before, or NULL.
+ */
+static inline void epoch_record_begin(struct epoch_record *record, const struct knot *first,
+				      const struct epoch_record *previous, const struct knot *last)
+{
+	record->epoch = first->epoch;
+	record->bits = first->bits;
+	record->first_ticks = first->ticks;
+	record->first_ns = first->realtime_ns;
+	record->flags = previous ? previous->flags : last ? EPOCH_PARTIAL : 0;
+	record->earlier = previous ? previous->earlier : (struct count_limit){ 0 };
+	record->repeated_ns = previous ? previous->repeated_ns : 0;
+	if (!last)
+		return;
+	count_limit_take_gap(&record->earlier, last, (previous ? previous : record)->nominal_hz,
+			     first, record->nominal_hz);
+	epoch_record_note_step(record, last, first);
+}
+
+/* What a file that ends before its device's history does says about the rest. */
+struct later_history {
+	uint64_t epoch_ticks; /* the file's last epoch reached this, with the gap after it */
+	int64_t epoch_end_ns; /* and had its last knot then */
+	struct count_limit limit; /* all later epochs and gaps */
+};

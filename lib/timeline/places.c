@@ -1,0 +1,317 @@
+#include "places.h"
+
+#include <math.h>
+
+#include "segment.h"
+
+/*
+ * Where nobody watched, the counter is taken to have run on or restarted from zero. It may also
+ * have been set to any value, so a near time that is further than this from all knots is refused.
+ */
+#define MOST_BLIND_NS (60 * (double)NS_PER_S)
+/* Two restarts within three periods, of a second or more, are looked for only by a near time. */
+#define BRIEF_GAP_NS (3 * NS_PER_S)
+#define BRIEF_GAP_LIFETIMES 0.3
+
+static double ns_per_tick(const struct knot *knot)
+{
+	return slope_to_double(knot->raw_slope);
+}
+
+static bool is_in_gap(const struct region *region)
+{
+	return region->kind != REGION_WATCHED && region->kind != REGION_GONE;
+}
+
+static bool is_wanted(const struct place_search *search, const struct region *region)
+{
+	const struct stamp_matcher *matcher = search->stamp->matcher;
+	bool has_epoch = region->kind != REGION_RESTART && region->kind != REGION_GONE;
+	uint32_t after_epoch = matcher ? matcher->after_epoch : 0;
+
+	if (search->query->epoch)
+		return has_epoch && region->epoch->epoch == search->query->epoch;
+	if (region->kind == REGION_RESTART && !search->near && region->to &&
+	    (double)knot_gap_ns(region->from, region->to) <=
+		    MAX(BRIEF_GAP_NS,
+			BRIEF_GAP_LIFETIMES * (double)(region->from->lifetime_ms * NS_PER_MS)))
+		return false;
+	if (has_epoch)
+		return region->epoch->epoch > after_epoch;
+	return !region->to || region->to->epoch > after_epoch;
+}
+
+/* To the nearest moment of the region. At its very edge, the knot there is nearer. */
+static double offset_of_span(const struct moment *near, const struct region *region)
+{
+	double from_ns = region->from ? moment_offset_ns(near, region->from) : -INFINITY;
+	double to_ns = region->to ? moment_offset_ns(near, region->to) : INFINITY;
+
+	return from_ns >= 0 ? from_ns + 1 : MIN(to_ns, 0) - 1;
+}
+
+/* Of a stamp that repeats, only the match within half a period of the near time counts. */
+static int match_on_line(struct place_search *search, const struct region *region, int128_t period,
+			 struct place *place)
+{
+	const struct knot *last = &region->stretch->last;
+	int clock = search->near->boot_tag == last->boot_tag ? search->near->clock : CLOCK_REALTIME;
+	int128_t least = region->least_ticks, most = region->most_ticks, start = 0, match;
+	struct ticks_at near;
+	int r = segment_ticks_at(
+		search->view, region->stretch, clock,
+		clock == CLOCK_REALTIME ? search->near->realtime_ns : search->near->ns, &near);
+
+	if (r < 0)
+		return r;
+	/* The host may have slept between the two knots. */
+	near.ticks = CLAMP(near.ticks, near.least, near.most);
+	if (period) {
+		start = near.ticks -
+			(period - 1) / (search->query->method == PLACE_FOLLOWING ? 8 : 2);
+		least = MAX(least, start);
+		most = MIN(most, start + period - 1);
+	}
+	if (!sought_match(search->stamp, region->epoch, least, most, &match))
+		return 0;
+	if (period && search->query->method != PLACE_FOLLOWING)
+		search->slack_ns = MIN(search->slack_ns,
+				       (double)MIN(match - start, start + period - 1 - match) *
+					       ns_per_tick(last) / 3);
+	place->ticks = (uint64_t)match;
+	place->has_line = true;
+	place->exact_ns = fabs((double)(match - near.ticks)) * ns_per_tick(last);
+	/* The counter may have slept, so all of the near time's segment is as near as can be. */
+	place->offset_ns =
+		(double)(match - CLAMP(match, near.least, near.most)) * ns_per_tick(last);
+	place->is_beside_near = near.is_inside;
+	return 1;
+}
+
+static int match_near(struct place_search *search, const struct region *region, struct place *place)
+{
+	int128_t period = sought_period(search->stamp, region->epoch), match;
+	double span_ns = region->kind == REGION_WATCHED ? 0 : offset_of_span(search->near, region);
+	double period_ns = (double)period * ns_per_tick(region->from ? region->from : region->to);
+	int r = 0;
+
+	if (period && fabs(span_ns) > period_ns + 1)
+		return 0;
+	if (region->stretch)
+		r = match_on_line(search, region, period, place);
+	if (r < 0 || region->kind == REGION_WATCHED)
+		return r;
+	if (r == 0 && !sought_match(search->stamp, region->epoch, region->least_ticks,
+				    region->most_ticks, &match))
+		return 0;
+	/* Nothing says when in a gap it was. Its line only picks between the gap's two epochs. */
+	place->offset_ns = span_ns + copysign(r ? place->exact_ns / 1e6 : 0, span_ns);
+	place->exact_ns = fabs(place->offset_ns);
+	place->is_beside_near = false;
+	return 1;
+}
+
+static int match_anywhere(struct place_search *search, const struct region *region,
+			  struct place *place)
+{
+	int128_t period = sought_period(search->stamp, region->epoch), match;
+
+	if (!sought_match(search->stamp, region->epoch, region->least_ticks, region->most_ticks,
+			  &match))
+		return 0;
+	place->ticks = (uint64_t)match;
+	place->count += period ? (uint64_t)((region->most_ticks - match) / period) : 0;
+	place->has_line = region->stretch != NULL;
+	return 1;
+}
+
+/* Returns 1 if the region holds a place. */
+static int try_region(struct place_search *search, const struct region *region)
+{
+	struct place place = { .region = region, .count = 1 };
+	int r;
+
+	if (!is_wanted(search, region))
+		return 0;
+	search->slowest_ns_per_tick = MAX(search->slowest_ns_per_tick,
+					  ns_per_tick(region->to ? region->to : region->from));
+	search->fastest_hz = MAX(search->fastest_hz, region->epoch->nominal_hz);
+	r = search->near ? match_near(search, region, &place) :
+			   match_anywhere(search, region, &place);
+	if (r > 0)
+		search->take(search, &place);
+	return r;
+}
+
+/* A place for any stamp at all, at the near time. */
+static void take_blind(struct place_search *search, const struct knot *from, const struct knot *to)
+{
+	struct region region = { REGION_RESTART, .from = from, .to = to };
+
+	if (!search->query->epoch && search->query->method == PLACE_NEAR &&
+	    !search->near->is_watched)
+		search->take(search, &(struct place){ .region = &region, .count = 1 });
+}
+
+static double blind_ns(const struct knot *knot)
+{
+	return MAX(MOST_BLIND_NS, (double)(knot->lifetime_ms * NS_PER_MS));
+}
+
+/* Since the newest knot the counter may have restarted, or may yet do so. */
+static int try_restart_since(struct place_search *search, const struct piece *newest,
+			     double silence_ns)
+{
+	const struct query *query = search->query;
+	const struct knot *last = &newest->stretch.last;
+	struct region region = { REGION_RESTART, &newest->epoch, 0,
+				 knot_most_ticks_in(last, (int64_t)silence_ns), .from = last };
+	bool repeats = sought_period(search->stamp, &newest->epoch) != 0;
+	int128_t match;
+	double ahead_ns;
+
+	if (!search->near)
+		return try_region(search, &region);
+	if (silence_ns > blind_ns(last))
+		take_blind(search, last, NULL);
+	/* A value that wraps is small so often that the daemon's forecast must be believed. */
+	if (!is_wanted(search, &region) ||
+	    (repeats && query->is_predicting && query->method != PLACE_NEAR) ||
+	    !sought_match(search->stamp, &newest->epoch, 0, UINT64_MAX, &match))
+		return 0;
+	ahead_ns = (double)match * ns_per_tick(last) * RATE_ROOM / (RATE_ROOM + 1) - silence_ns;
+	search->slack_ns = MIN(search->slack_ns, fabs(ahead_ns) / 3);
+	if (query->method == PLACE_NEAR)
+		search->restart_ns = MAX(ahead_ns, 0);
+	if (ahead_ns <= 0 && !(repeats && query->is_predicting))
+		search->take(search, &(struct place){ &region, .count = 1, .offset_ns = -1,
+						      .exact_ns = 1 });
+	return 0;
+}
+
+static int try_newest(struct place_search *search, struct region_walk *walk)
+{
+	const struct query *query = search->query;
+	const struct timeline *timeline = search->view->timeline;
+	const struct knot *last = &walk->piece.stretch.last;
+	struct region *watched = &walk->regions[walk->count - 1];
+	const struct moment *now = search->near ? search->near : query->moments;
+	double silence_ns = query->moment_count ? MIN(-moment_offset_ns(now, last), 0x1p62) : 0;
+
+	watched->most_ticks =
+		MAX(last->ticks + segment_forecast_ticks(last), timeline->later.epoch_ticks);
+	if (search->near && search->near->is_watched)
+		silence_ns = 0;
+	if (timeline->is_one_job)
+		return 0;
+	if (silence_ns > 0)
+		watched->most_ticks =
+			MAX(watched->most_ticks, knot_most_ticks_after(last, (int64_t)silence_ns));
+	/* A place still to come would be the answer later on, so none further off may be now. */
+	if (search->near &&
+	    (query->method == PLACE_NEAR || sought_period(search->stamp, watched->epoch)))
+		watched->most_ticks = UINT64_MAX;
+	return silence_ns > 0 ? try_restart_since(search, &walk->piece, silence_ns) : 0;
+}
+
+/* Before history began, only the time that the counter took to reach its first value is known. */
+static int try_oldest(struct place_search *search, const struct region_walk *walk)
+{
+	const struct stamp_matcher *matcher = search->stamp->matcher;
+	const struct piece *oldest = &walk->after;
+	const struct region *aged = walk->count ? walk->regions : NULL;
+	bool has_aged = aged && aged->kind == REGION_WATCHED;
+	const struct knot *first = has_aged ? aged->from : &oldest->first;
+	uint64_t ticks = has_aged ? aged->least_ticks : first->ticks;
+	double age_ns = MIN((double)ticks * ns_per_tick(first), blind_ns(first));
+	struct region head = { REGION_HEAD,	&oldest->epoch, ticks - segment_reach_ticks(first),
+			       ticks - 1,	NULL,		first,
+			       &oldest->stretch };
+	int r = 0;
+
+	if (matcher && matcher->reaches_back && !aged && ticks)
+		r = try_region(search, &head);
+	if (r == 0 && search->near && !search->view->timeline->is_one_job &&
+	    moment_offset_ns(search->near, first) > age_ns + first->early_ns + NS_PER_MS)
+		take_blind(search, NULL, first);
+	return MIN(r, 0);
+}
+
+static int try_step(struct place_search *search, struct region_walk *walk)
+{
+	const struct knot *last = &walk->piece.stretch.last, *next = &walk->after.first;
+	bool has_gap = false, is_gap_taken = false;
+	int r = walk->is_newest ? try_newest(search, walk) : 0;
+
+	for (size_t i = 0; r >= 0 && i < walk->count; i++) {
+		const struct region *region = &walk->regions[i];
+
+		has_gap |= is_in_gap(region);
+		/* A gap's own epochs have bounds that span it, and so cover any restart in it. */
+		if (region->kind == REGION_RESTART && is_gap_taken)
+			continue;
+		r = try_region(search, region);
+		is_gap_taken |= r > 0 && is_in_gap(region);
+	}
+	if (r < 0)
+		return r;
+	if (search->near && has_gap && moment_offset_ns(search->near, last) >= 0)
+		search->epoch_after_near = next->epoch;
+	if (has_gap && search->near && -moment_offset_ns(search->near, last) > blind_ns(last) &&
+	    moment_offset_ns(search->near, next) > blind_ns(last))
+		take_blind(search, last, next);
+	return walk->is_oldest && walk->has_after ? try_oldest(search, walk) : 0;
+}
+
+/* Whether the page alone shows that the stamp fits nowhere before this piece. */
+static bool is_beyond_all_earlier(struct place_search *search, const struct piece *piece)
+{
+	struct epoch_record record, earlier;
+	int128_t match;
+
+	if (sought_period(search->stamp, &piece->epoch) ||
+	    !sought_match(search->stamp, &piece->epoch, piece->first.ticks, UINT64_MAX, &match))
+		return false;
+	if (search->query->epoch)
+		return search->query->epoch == piece->epoch.epoch;
+	if (!page_read_epoch(search->view->page, piece->epoch.epoch, &record) ||
+	    (record.flags & EPOCH_PARTIAL))
+		return false;
+	earlier = regions_epoch_for_limit(record.earlier);
+	search->fastest_hz = MAX(search->fastest_hz, earlier.nominal_hz);
+	return !sought_match(search->stamp, &earlier, 0, (int128_t)record.earlier.ticks - 1,
+			     &match);
+}
+
+static bool is_done(struct place_search *search, const struct region_walk *walk)
+{
+	const struct piece *piece = &walk->piece;
+	const struct stamp_matcher *matcher = search->stamp->matcher;
+	uint32_t least_epoch = MAX(search->query->epoch, matcher ? matcher->after_epoch + 1 : 0);
+	double distance_ns = search->near ? -moment_offset_ns(search->near, &piece->first) : 0;
+
+	if (walk->is_oldest || (piece->stretch.last.flags & TIMESYNC_KNOT_VOID))
+		return false;
+	if (piece->epoch.epoch < least_epoch)
+		return true;
+	/* An earlier near time may lie where nobody watched. */
+	if (distance_ns < 0)
+		return false;
+	/* Only a log can go back in time, and a file has no knots that cost much to read. */
+	return is_beyond_all_earlier(search, piece) ||
+	       (search->near && view_is_live(search->view) && search->has_enough &&
+		search->has_enough(search, distance_ns));
+}
+
+int places_find(struct place_search *search)
+{
+	struct region_walk walk;
+	int r;
+
+	search->slack_ns = search->restart_ns = INFINITY;
+	regions_begin(&walk, search->view, search->stamp->matcher != NULL);
+	while ((r = regions_next(&walk)) > 0 && (r = try_step(search, &walk)) == 0)
+		if (is_done(search, &walk))
+			break;
+	return MIN(r, 0);
+}
