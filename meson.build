@@ -1,7 +1,7 @@
 project('timesync', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'MIT',
-  meson_version: '>= 0.61',
+  meson_version: '>= 0.59',
   default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2'])
 
 cc = meson.get_compiler('c')
@@ -24,19 +24,36 @@ add_project_arguments(
 tree_include = include_directories('.')
 
 threads_dep = dependency('threads')
-subdir('lib')
 
 if get_option('programs')
   math_dep = cc.find_library('m')
   dl_dep = cc.find_library('dl')
   event_dep = dependency('libevent_core', version: '>= 2.1')
-  sqlite_dep = dependency('sqlite3', version: '>= 3.32')
-  systemd_dep = dependency('libsystemd')
-  yajl_dep = dependency('yajl')
+  sqlite_dep = dependency('sqlite3', version: '>= 3.26')
   csv_dep = cc.find_library('csv', has_headers: 'csv.h')
   zlib_dep = dependency('zlib')
-  cmocka_dep = dependency('cmocka', required: get_option('tests'))
 
+  systemd_dep = dependency('libsystemd', required: get_option('systemd'))
+  yajl_dep = dependency('yajl', required: get_option('trace'))
+  libdrm_dep = dependency('libdrm', required: get_option('libdrm'), include_type: 'system')
+  vulkan_dep = dependency('vulkan', required: get_option('vulkan'))
+  has_every_feature = true
+  foreach name, dep : {'systemd': systemd_dep, 'trace': yajl_dep, 'libdrm': libdrm_dep, 'vulkan': vulkan_dep}
+    add_project_arguments('-DHAVE_@0@=@1@'.format(name.to_upper(), dep.found().to_int()), language: 'c')
+    summary(name, dep.found(), section: 'Features', bool_yn: true)
+    has_every_feature = has_every_feature and dep.found()
+  endforeach
+  # Their drivers need only the headers.
+  libdrm_dep = libdrm_dep.partial_dependency(compile_args: true, includes: true)
+  vulkan_dep = vulkan_dep.partial_dependency(compile_args: true, includes: true)
+
+  cmocka_dep = dependency('cmocka',
+    required: get_option('tests').require(has_every_feature, error_message: 'the tests need every feature'))
+endif
+
+subdir('lib')
+
+if get_option('programs')
   subdir('agents')
   subdir('drivers')
   subdir('daemon')

@@ -35,4 +35,5 @@ if not get_option('python_wheel')
   install_headers('../include/timesync.h')
   import('pkgconfig').generate(libtimesync, name: 'timesync',
     description: 'Converts device counter values to host time, with a bound')
+  subdir('cmake')
 endif

@@ -26,7 +26,7 @@ class HostInfo(Structure):
         host_name=c_char * 72, boot_id=c_char * 40, started_ns=c_int64, utc_error_ns=c_int64,
         clock_steps=c_uint64, store_bytes=c_uint64, store_write_errors=c_uint64,
         daemon_pid=c_int32, client_count=c_uint32, store_problem=c_char * TEXT_SIZE,
-        reserved=c_uint64 * 8)
+        searching=c_uint64, reserved=c_uint64 * 7)
 
 
 class DeviceInfo(Structure):

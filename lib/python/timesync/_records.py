@@ -107,6 +107,7 @@ class HostInfo:
     daemon_pid: int
     client_count: int
     store_problem: str
+    searching: bool
 
 
 @dataclass(frozen=True)

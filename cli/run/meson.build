@@ -1,0 +1,9 @@
+cli_sources += files(
+  'job.c',
+  'job_file.c',
+  'private_daemon.c',
+  'readiness.c',
+  'recorder.c',
+  'run.c',
+  'wait.c',
+)
