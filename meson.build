@@ -20,6 +20,11 @@ add_project_arguments(
     '-fno-plt'),
   language: 'c')
 
+if get_option('relocatable')
+  # RPATH, unlike RUNPATH, comes before the LD_LIBRARY_PATH that a cluster's modules set.
+  add_project_link_arguments('-Wl,--disable-new-dtags', '-Wl,-rpath,$ORIGIN/../lib/timesync', language: 'c')
+endif
+
 # A header of another folder is named from the top, as in "lib/base/util.h".
 tree_include = include_directories('.')
 
@@ -58,7 +63,9 @@ if get_option('programs')
   subdir('drivers')
   subdir('daemon')
   subdir('cli')
-  subdir('systemd')
+  if systemd_dep.found()
+    subdir('systemd')
+  endif
   subdir('docs')
   subdir('examples')
   if cmocka_dep.found()

@@ -8,3 +8,14 @@ foreach name : ['run', 'wait']
   test(name, python, args: [pytest_args, files('test_@0@.py'.format(name))], env: test_env,
     suite: 'cluster', timeout: 300)
 endforeach
+
+test('sql', find_program('env'), args: [sanitizer_preload, python.full_path(), pytest_args, files('test_sql.py')],
+  env: test_env, suite: 'cluster', timeout: 300)
+
+# The rest builds programs that have no sanitizer's run time.
+if get_option('b_sanitize') != 'none'
+  subdir_done()
+endif
+
+test('mspti', python, args: [pytest_args, files('test_mspti.py')], env: test_env,
+  suite: 'cluster', timeout: 300)
