@@ -3,6 +3,7 @@ if get_option('python_wheel')
   wheel_python.install_sources(
     'timesync/__init__.py',
     'timesync/_abi.py',
+    'timesync/_arguments.py',
     'timesync/_arrays.py',
     'timesync/_device.py',
     'timesync/_errors.py',

@@ -19,5 +19,6 @@ def assert_converts(path, stamps, *options):
     done = cli("convert", "--file", path, "--json", *options, *(ticks for _, ticks, _ in stamps))
     for (before_ns, _, after_ns), line in zip(stamps, done.stdout.splitlines(), strict=True):
         time = json.loads(line)
-        assert time["settled"] and time["earliest_ns"] <= after_ns and before_ns <= time["latest_ns"]
+        assert time["settled"]
+        assert time["earliest_ns"] <= after_ns and before_ns <= time["latest_ns"]
         assert time["latest_ns"] - time["earliest_ns"] < 50_000_000

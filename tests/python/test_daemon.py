@@ -52,6 +52,17 @@ def test_a_settled_time_is_true_and_survives_export(daemon, session, tmp_path):
     assert timesync.open_file(tmp_path / "file").device("dut").convert(reading.ticks) == answer
 
 
+def test_export_settles(start_daemon, tmp_path):
+    daemon = start_daemon("--device", "sim:name=slow,hz=1e9", "--period", 60)
+    daemon.cli("wait")
+    with timesync.connect(daemon.runtime_dir) as session:
+        session.register_counter("idle")
+        reading = read()
+        session.export(tmp_path / "file")
+    answer = timesync.open_file(tmp_path / "file").device("slow").convert(reading.ticks)
+    assert answer.settled and overlaps(answer, reading)
+
+
 def test_the_host_counter_can_be_read(session):
     host = session.device("host")
     reading = read(host.host_ticks)

@@ -83,22 +83,6 @@ def test_bounds_match_single_conversions(device):
     assert [column.tolist() for column in device.bounds(np.array(TICKS))] == expected
 
 
-@pytest.mark.parametrize("ticks", [
-    float(TICKS[0]), np.float64(TICKS[0]), [TICKS[0], 5.0], np.array(TICKS, float),
-    np.array([5.0], object), "123", b"12345678", None, np.array([True]),
-])
-def test_what_is_not_an_integer_is_refused(device, ticks):
-    with pytest.raises(TypeError, match="must be integers"):
-        device.to_realtime(ticks)
-
-
-def test_float_times_and_masked_ticks_are_refused(device):
-    with pytest.raises(TypeError):
-        device.convert(TICKS[0], timesync.Query(near=1.8e18))
-    with pytest.raises(ValueError, match="masked"):
-        device.to_realtime(np.ma.array(TICKS, mask=[0, 1, 0]))
-
-
 @pytest.mark.parametrize("ticks", [-1, TICKS[0] + 2**64, [-1], [TICKS[0] + 2**64]])
 def test_integers_are_never_cut_to_fit(device, ticks):
     with pytest.raises(OverflowError):

@@ -1,13 +1,12 @@
-"""timesync.h for ctypes: the library, its structures, and checked ways to pass arguments."""
+"""timesync.h for ctypes: the library, its structures and its calls."""
 
 from __future__ import annotations
 
 import ctypes
-import operator
 from ctypes import (POINTER, Structure, c_bool, c_char, c_char_p, c_double, c_int, c_int32,
                     c_int64, c_size_t, c_uint, c_uint32, c_uint64, c_void_p)
 from pathlib import Path
-from typing import Any, SupportsIndex
+from typing import Any
 
 NAME_SIZE = 48
 TEXT_SIZE = 256
@@ -15,6 +14,7 @@ EXTERNAL_KINDS = 8
 MAX_EVENTS = 8
 NEAR, NEAR_NOW, ANY_EPOCH, PREDICTED = 1, 2, 4, 8
 INT64_MIN, INT64_MAX = -2**63, 2**63 - 1
+UINT64_MAX = 2**64 - 1
 
 
 def _fields(**types: Any) -> list[tuple[str, Any]]:
@@ -125,6 +125,8 @@ ARGUMENTS: dict[str, list[Any]] = {
     "settle": [_HANDLE],
     "to_ticks": [_HANDLE, c_int64, _QUERY, _UINT64],
     "duration": [_HANDLE, c_uint64, c_uint64, _QUERY, _TIME],
+    "to_ticks_batch": [_HANDLE, _ARRAY, _QUERY, _ARRAY, c_size_t],
+    "duration_batch": [_HANDLE, _ARRAY, _ARRAY, _QUERY, _ARRAY, _ARRAY, _ARRAY, c_size_t],
     "convert_next": [_HANDLE, POINTER(Cursor), c_uint64, _QUERY, _TIME],
     "describe_epoch": [_HANDLE, c_uint32, POINTER(EpochInfo)],
     "list_candidates": [_HANDLE, c_uint64, _QUERY, POINTER(Candidate), c_size_t, _SIZE],
@@ -165,36 +167,3 @@ def _load() -> ctypes.CDLL:
 
 
 lib = _load()
-
-NO_FLOATS = "ticks and times must be integers, as a float loses up to 256 ns at this scale"
-
-
-def integer(value: SupportsIndex, c_type: Any) -> int:
-    """ctypes would silently cut a value that does not fit."""
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"got {type(value).__name__}: {NO_FLOATS}") from None
-    if c_type(number).value != number:
-        raise OverflowError(f"{number} does not fit {c_type.__name__}")
-    return number
-
-
-def uint64(value: SupportsIndex) -> int:
-    return integer(value, c_uint64)
-
-
-def int64(value: SupportsIndex) -> int:
-    return integer(value, c_int64)
-
-
-def uint32(value: SupportsIndex) -> int:
-    return integer(value, c_uint32)
-
-
-def text(value: str | bytes) -> bytes:
-    """C would silently stop at a NUL."""
-    encoded = value if isinstance(value, bytes) else value.encode()
-    if b"\0" in encoded:
-        raise ValueError(f"{value!r} holds a NUL character")
-    return encoded

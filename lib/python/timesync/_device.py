@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from . import _abi
-from ._abi import int64, lib, uint64
-from ._arrays import batch_of
-from ._errors import ConversionError, check, error_for
-from ._records import (DeviceInfo, DevTimeInfo, EventSample, Query, Time, events_from, raw_query,
-                       record, time_from)
+from ._abi import lib
+from ._arguments import Moment, is_many, text, time_ns, uint64
+from ._arrays import TICKS, TIMES, ListBatch, NumpyBatch, batch_of
+from ._errors import ConversionError, InvalidArgumentError, TimesyncError, check, error_for
+from ._records import (DeviceInfo, DevTimeInfo, EventSample, Query, Time, Times, events_from,
+                       raw_query, record, time_from)
 
 if TYPE_CHECKING:
     import numpy
@@ -67,50 +69,91 @@ class Device:
 
         A bad element raises its error, or becomes NO_TIME if strict is false.
         """
-        if not hasattr(ticks, "__iter__"):
+        if not is_many(ticks):
+            if out is not None:
+                raise TypeError("out is only for ticks that are a NumPy array")
             return self.convert(ticks, query).ns
-        return self._convert_batch(ticks, query, strict, [out])[0]
+        return self._call_batch(lib.timesync_convert_batch, batch_of(TICKS, ticks=ticks), query,
+                                strict, TIMES, [out], unwanted=2)[0]
 
-    @overload
-    def bounds(  # type: ignore[misc]
-        self, ticks: TickArray, query: Query | None = ..., *,
-        strict: bool = ...) -> tuple[TimeArray, TimeArray, TimeArray]: ...
-
-    @overload
-    def bounds(self, ticks: Iterable[int], query: Query | None = ..., *,
-               strict: bool = ...) -> tuple[list[int], list[int], list[int]]: ...
-
-    def bounds(self, ticks: Any, query: Query | None = None, *, strict: bool = True) -> Any:
+    def bounds(self, ticks: Iterable[int], query: Query | None = None, *,
+               strict: bool = True) -> Times:
         """As to_realtime() for many values, giving (ns, earliest_ns, latest_ns)."""
-        return self._convert_batch(ticks, query, strict, [None] * 3)
+        if hasattr(ticks, "__index__") and not is_many(ticks):
+            raise TypeError("bounds() takes a list or an array; convert() bounds one value")
+        return Times(*self._call_batch(lib.timesync_convert_batch, batch_of(TICKS, ticks=ticks),
+                                       query, strict, TIMES, [None] * 3))
 
-    def _convert_batch(self, ticks: Any, query: Query | None, strict: bool,
-                       outs: list[Any]) -> tuple[Any, ...]:
-        batch = batch_of(ticks)
-        columns = [batch.column(out) for out in outs]
-        addresses = [*map(batch.address, columns), None, None][:3]
-        result = lib.timesync_convert_batch(self._handle(), batch.address(batch.ticks),
-                                            raw_query(query), *addresses, batch.count)
+    def _error(self, result: int, query: Query | None, subject: object = None) -> TimesyncError:
+        """Raises at once if the query is at fault, and not a value."""
+        error = error_for(result, subject)
+        if result == -errno.EINVAL:
+            if lib.timesync_convert_batch(self._handle(), None, raw_query(query), None, None, None,
+                                          0) == result:
+                raise error_for(result, query)
+            error.strerror = "the end precedes the start"
+        return error
+
+    def _call_batch(self, call: Any, batch: ListBatch | NumpyBatch, query: Query | None,
+                    strict: bool, kind: str, outs: list[Any], unwanted: int = 0) -> list[Any]:
+        """Gives one column of this kind for each of outs, and NULL for the call's other ones."""
+        columns = [batch.column(kind, out) for out in outs]
+        result = call(self._handle(), *map(batch.address, batch.inputs), raw_query(query),
+                      *map(batch.address, columns), *[None] * unwanted, batch.count)
         if result < 0:
-            error = error_for(result)
-            if not isinstance(error, ConversionError):
+            error = self._error(result, query)
+            if not isinstance(error, (ConversionError, InvalidArgumentError)):
                 raise error
             if strict:
-                raise error_for(result, f"element {batch.first_bad(columns[0])}")
-        return tuple(map(batch.answer, columns))
+                error.filename = f"element {batch.first_failed(columns[0], kind)}"
+                raise error
+        return [batch.answer(column, kind, out) for column, out in zip(columns, outs)]
 
-    def to_ticks(self, ns: SupportsIndex, query: Query | None = None) -> int:
-        """The value that the counter showed at a time."""
+    @overload
+    def to_ticks(  # type: ignore[misc]
+        self, ns: NDArray[Any], query: Query | None = ..., *,
+        strict: bool = ...) -> NDArray[numpy.uint64]: ...
+
+    @overload
+    def to_ticks(self, ns: Moment, query: Query | None = ...) -> int: ...
+
+    @overload
+    def to_ticks(self, ns: Iterable[Moment], query: Query | None = ..., *,
+                 strict: bool = ...) -> list[int]: ...
+
+    def to_ticks(self, ns: Any, query: Query | None = None, *, strict: bool = True) -> Any:
+        """The value that the counter showed at a time, or at each of many.
+
+        A bad element raises its error, or becomes NO_TICKS if strict is false.
+        """
+        if is_many(ns):
+            return self._call_batch(lib.timesync_to_ticks_batch, batch_of(TIMES, ns=ns), query,
+                                    strict, TICKS, [None])[0]
         ticks = ctypes.c_uint64()
-        check(lib.timesync_to_ticks(self._handle(), int64(ns), raw_query(query), ticks), ns)
+        check(lib.timesync_to_ticks(self._handle(), time_ns(ns, "ns"), raw_query(query), ticks), ns)
         return ticks.value
 
+    @overload
+    def duration(
+        self, start_ticks: Iterable[int], end_ticks: Iterable[int], query: Query | None = ..., *,
+        strict: bool = ...) -> Times: ...
+
+    @overload
     def duration(self, start_ticks: SupportsIndex, end_ticks: SupportsIndex,
-                 query: Query | None = None) -> Time:
-        """The time between two values. Steps of the host clock do not count."""
+                 query: Query | None = ...) -> Time: ...
+
+    def duration(self, start_ticks: Any, end_ticks: Any, query: Query | None = None, *,
+                 strict: bool = True) -> Time | Times:
+        """The time between two values, or many pairs. Steps of the host clock do not count."""
+        if is_many(start_ticks) or is_many(end_ticks):
+            batch = batch_of(TICKS, start_ticks=start_ticks, end_ticks=end_ticks)
+            return Times(*self._call_batch(lib.timesync_duration_batch, batch, query, strict,
+                                           TIMES, [None] * 3))
         raw = _abi.Time()
-        check(lib.timesync_duration(self._handle(), uint64(start_ticks), uint64(end_ticks),
-                                    raw_query(query), raw), (start_ticks, end_ticks))
+        result = lib.timesync_duration(self._handle(), uint64(start_ticks, "start_ticks"),
+                                       uint64(end_ticks, "end_ticks"), raw_query(query), raw)
+        if result < 0:
+            raise self._error(result, query, (start_ticks, end_ticks))
         return time_from(raw)
 
     def cursor(self) -> Cursor:
@@ -134,19 +177,20 @@ class Device:
         check(lib.timesync_get_dev_time_info(self._handle(), raw), self.name)
         return record(DevTimeInfo, raw)
 
-    def history(self, from_ns: int | None = None) -> Iterator[DevTimeInfo]:
+    def history(self, from_ns: Moment | None = None) -> Iterator[DevTimeInfo]:
         """The knots of all epochs, oldest first."""
         for raw in self._read(lib.timesync_read_history, _abi.DevTimeInfo, from_ns):
             yield record(DevTimeInfo, raw)
 
-    def events(self, from_ns: int | None = None) -> Iterator[EventSample]:
+    def events(self, from_ns: Moment | None = None) -> Iterator[EventSample]:
         """The event counters that a firmware agent sampled with its knots."""
         return map(events_from, self._read(lib.timesync_read_events, _abi.EventSample, from_ns))
 
-    def _read(self, read: Any, kind: Any, from_ns: int | None) -> Iterator[Any]:
+    def _read(self, read: Any, kind: Any, from_ns: Moment | None) -> Iterator[Any]:
         position, count, page = ctypes.c_uint64(), ctypes.c_size_t(), (kind * _PAGE_ITEMS)()
         if from_ns is not None:
-            check(lib.timesync_seek_history(self._handle(), int64(from_ns), position), self.name)
+            check(lib.timesync_seek_history(self._handle(), time_ns(from_ns, "from_ns"), position),
+                  self.name)
         while True:
             check(read(self._handle(), position, page, len(page), count), self.name)
             if count.value == 0:
@@ -156,12 +200,14 @@ class Device:
     def mark(self, correlation_id: int, ticks: SupportsIndex, label: str = "",
              query: Query | None = None) -> None:
         """Keeps a value in the store, under the ID and this thread's external IDs."""
-        check(lib.timesync_record_mark(self._handle(), uint64(correlation_id), uint64(ticks),
-                                       raw_query(query), _abi.text(label)), self.name)
+        check(lib.timesync_record_mark(self._handle(), uint64(correlation_id, "correlation_id"),
+                                       uint64(ticks), raw_query(query), text(label, "label")),
+              self.name)
 
     def push(self, readings: Iterable[tuple[int, int, int]]) -> None:
         """Feeds one burst of (before_ns, ticks, after_ns) to a registered counter."""
-        rows = [_abi.Reading(int64(before), uint64(ticks), int64(after))
+        rows = [_abi.Reading(time_ns(before, "before_ns"), uint64(ticks),
+                             time_ns(after, "after_ns"))
                 for before, ticks, after in readings]
         burst = (_abi.Reading * len(rows))(*rows)
         check(lib.timesync_push_readings(self._handle(), burst, len(burst)), self.name)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Optional, TypeVar
 
 from . import _abi
+from ._arguments import Moment, integer, time_ns, uint32
 
 Record = TypeVar("Record")
 
@@ -56,7 +57,7 @@ class Query:
 
     clock: int = Clock.REALTIME
     epoch: int = 0
-    near: int | Literal["now"] | None = None
+    near: Moment | Literal["now"] | None = None
     any_epoch: bool = False
     predicted: bool = False
 
@@ -64,14 +65,19 @@ class Query:
 def raw_query(query: Query | None) -> _abi.Query | None:
     if query is None:
         return None
-    raw = _abi.Query(clock=_abi.integer(query.clock, ctypes.c_int32),
-                     epoch=_abi.uint32(query.epoch),
-                     flags=_abi.ANY_EPOCH * query.any_epoch | _abi.PREDICTED * query.predicted)
-    if query.near == "now":
+    if not isinstance(query, Query):
+        raise TypeError(f"query must be a timesync.Query, not {type(query).__name__}")
+    if isinstance(query.clock, str):
+        raise TypeError(f"clock must be a member of timesync.Clock, not the text {query.clock!r}")
+    raw = _abi.Query(clock=integer(query.clock, ctypes.c_int32, "clock"),
+                     epoch=uint32(query.epoch, "epoch"),
+                     flags=_abi.ANY_EPOCH * bool(query.any_epoch)
+                     | _abi.PREDICTED * bool(query.predicted))
+    if isinstance(query.near, str) and query.near == "now":
         raw.flags |= _abi.NEAR_NOW
     elif query.near is not None:
         raw.flags |= _abi.NEAR
-        raw.near_ns = _abi.int64(query.near)
+        raw.near_ns = time_ns(query.near, "near")
         # Seconds, ms or us would pick the oldest epoch, and give a wrong time with no error.
         if 10**9 <= raw.near_ns < 10**16:
             raise ValueError(f"near={query.near} is early in 1970; give ns, as time.time_ns() does")
@@ -93,6 +99,14 @@ class Time(NamedTuple):
     epoch: int
     settled: bool
     warming_up: bool
+
+
+class Times(NamedTuple):
+    """Many results with their bounds: three lists, or three arrays."""
+
+    ns: Any
+    earliest_ns: Any
+    latest_ns: Any
 
 
 @dataclass(frozen=True)

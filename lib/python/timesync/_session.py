@@ -7,15 +7,17 @@ import errno
 import functools
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn, Union
 
 from . import _abi
-from ._abi import int64, lib, text, uint32, uint64
+from ._abi import lib
+from ._arguments import Moment, text, time_ns, uint32, uint64
 from ._device import Device
-from ._errors import BadFileError, check, closed
-from ._records import DeviceInfo, HostInfo, Lease, Mark, external_from, mark_from, record
+from ._errors import BadFileError, RestartedError, TimesyncError, check, closed
+from ._records import DeviceInfo, HostInfo, Lease, Mark, State, external_from, mark_from, record
 
 StrPath = Union[str, "os.PathLike[str]"]
 
@@ -94,8 +96,8 @@ class Session:
     def register_counter(self, name: str, nominal_hz: float = 0, *, bits: int = 0,
                          step_ticks: int = 0, wander_ppb: int = 0) -> Device:
         """Has the daemon track a counter that this program reads. Zero picks the default."""
-        counter = _abi.Counter(text(name), nominal_hz, uint64(step_ticks), uint32(bits),
-                               uint32(wander_ppb))
+        counter = _abi.Counter(text(name), nominal_hz, uint64(step_ticks, "step_ticks"),
+                               uint32(bits, "bits"), uint32(wander_ppb, "wander_ppb"))
         return self._device(lib.timesync_register_counter, counter, name)
 
     def next_correlation_id(self) -> int:
@@ -113,23 +115,42 @@ class Session:
     def find_lease(self, correlation_id: int) -> Lease:
         """Who took an ID, and when."""
         raw = _abi.Lease()
-        check(lib.timesync_find_lease(self._handle(), uint64(correlation_id), raw), correlation_id)
+        check(lib.timesync_find_lease(self._handle(), uint64(correlation_id, "correlation_id"),
+                                      raw), correlation_id)
         return record(Lease, raw)
 
     def find_marks(self, correlation_id: int) -> list[Mark]:
-        found = self._collect(lib.timesync_find_marks, _abi.Mark, uint64(correlation_id))
+        found = self._collect(lib.timesync_find_marks, _abi.Mark,
+                              uint64(correlation_id, "correlation_id"))
         return list(map(mark_from, found))
 
     def find_marks_by_external_id(self, kind: int, value: int) -> list[Mark]:
-        found = self._collect(lib.timesync_find_marks_by_external_id, _abi.Mark, uint32(kind),
-                              uint64(value))
+        found = self._collect(lib.timesync_find_marks_by_external_id, _abi.Mark,
+                              uint32(kind, "kind"), uint64(value, "value"))
         return list(map(mark_from, found))
 
-    def export(self, path: StrPath, devices: Iterable[str] = (), *, from_ns: int = _abi.INT64_MIN,
-               to_ns: int = _abi.INT64_MAX) -> None:
-        """Writes a calibration file, whole or not at all. It does not settle."""
-        names = [text(self.device(name).name)
-                 for name in ([devices] if isinstance(devices, str) else devices)]
+    def _settle(self, device: Device, to_ns: int) -> None:
+        info = device.info()
+        # A pusher settles its own counter with each push, and may be this very thread.
+        if info.state in (State.ABSENT, State.RELEASED) or info.driver == "push":
+            return
+        try:
+            if not info.epoch or device.dev_time_info().start_realtime_ns <= to_ns:
+                device.settle()
+        except RestartedError:
+            pass
+        except TimesyncError as error:
+            warnings.warn(f"cannot settle {info.name}, so the file ends at its last resync: "
+                          f"{error.strerror}", RuntimeWarning, stacklevel=3)
+
+    def export(self, path: StrPath, devices: Iterable[str] = (), *,
+               from_ns: Moment = _abi.INT64_MIN, to_ns: Moment = _abi.INT64_MAX) -> None:
+        """Settles, then writes a calibration file, whole or not at all."""
+        stretch = time_ns(from_ns, "from_ns"), time_ns(to_ns, "to_ns")
+        named = [self.device(name) for name in ([devices] if isinstance(devices, str) else devices)]
+        names = [text(device.name) for device in named]
+        for device in named or [self.device(info.name) for info in self.devices()]:
+            self._settle(device, stretch[1])
         target = Path(path).resolve()
         if target.exists() and not target.is_file():
             raise ValueError(f"{path} is not a regular file")
@@ -138,14 +159,15 @@ class Session:
             with draft.open("wb+") as file:
                 check(lib.timesync_export(self._handle(), file.fileno(),
                                           (ctypes.c_char_p * len(names))(*names), len(names),
-                                          int64(from_ns), int64(to_ns)), os.fspath(path))
+                                          *stretch), os.fspath(path))
                 os.fsync(file)
             draft.replace(target)
 
 
 def _open(opener: Any, path: StrPath | None) -> Session:
     handle, name = _SessionHandle(), None if path is None else os.fspath(path)
-    check(opener(None if name is None else text(os.fsencode(name)), handle), name)
+    check(opener(None if name is None else text(os.fsencode(name), "the path"), handle),
+          name)
     return Session(handle)
 
 
