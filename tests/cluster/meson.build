@@ -19,3 +19,11 @@ endif
 
 test('mspti', python, args: [pytest_args, files('test_mspti.py')], env: test_env,
   suite: 'cluster', timeout: 300)
+
+executable('bare-init', 'bare_init.c', link_args: '-static')
+
+# These build the tree again, so they start early.
+foreach name : ['aarch64', 'archive', 'slurm']
+  test(name, python, args: [pytest_args, '-rs', files('test_@0@.py'.format(name))], env: test_env,
+    suite: ['cluster', 'heavy'], timeout: 1500, priority: 5)
+endforeach

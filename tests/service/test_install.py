@@ -70,6 +70,45 @@ def test_header_stands_alone(installed, tmp_path, language, standard):
     version = run(program, env={"LD_LIBRARY_PATH": str(installed.libdir)})
     assert run(installed.prefix / "bin/accel-timesyncd", "--version").endswith(" " + version)
     assert (SOURCE / "debian/changelog").read_text().startswith(f"timesync ({version.strip()})")
+    assert f"\nVersion:        {version}" in (SOURCE / "packaging/timesync.spec").read_text()
+
+
+CMAKE_PROJECT = """\
+cmake_minimum_required(VERSION 3.11)
+project(user C)
+find_package(timesync 99 QUIET)
+if(timesync_FOUND)
+  message(FATAL_ERROR "any version will do")
+endif()
+find_package(timesync 0.1 REQUIRED)
+foreach(kind timesync static)
+  add_executable(with-${kind} main.c)
+  target_link_libraries(with-${kind} timesync::${kind})
+endforeach()
+"""
+VERSION_PROGRAM = """\
+#include <stdio.h>
+#include <timesync.h>
+#if !TIMESYNC_VERSION_AT_LEAST(0, 2) || TIMESYNC_VERSION_AT_LEAST(99, 0)
+#error
+#endif
+int main(void)
+{
+    return printf("%d.%d.%d %s", TIMESYNC_VERSION_MAJOR, TIMESYNC_VERSION_MINOR,
+                  TIMESYNC_VERSION_PATCH, timesync_version()) < 0;
+}
+"""
+
+
+def test_cmake_finds_it_and_the_header_has_its_version(installed, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(CMAKE_PROJECT)
+    (tmp_path / "main.c").write_text(VERSION_PROGRAM)
+    run("cmake", "-GNinja", "-S", tmp_path, "-B", tmp_path / "build",
+        f"-DCMAKE_PREFIX_PATH={installed.prefix}")
+    run("cmake", "--build", tmp_path / "build")
+    for kind in ("timesync", "static"):
+        of_header, of_library = run(tmp_path / "build" / f"with-{kind}").split()
+        assert of_header == of_library
 
 
 def test_library_needs_only_libc(installed):
