@@ -15,6 +15,8 @@
 /* clang-format off */
 #define COMMANDS(row) \
 	row(status, "Show the daemon and its devices") \
+	row(run, "Run a job, and write the calibration file for its stamps") \
+	row(wait, "Wait until devices convert") \
 	row(convert, "Turn ticks, or a CSV column of them, into times") \
 	row(annotate, "Put the time before each stamped line of a log") \
 	row(trace, "Check a Chrome trace, or convert its device ticks") \

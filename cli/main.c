@@ -12,6 +12,13 @@ static const struct {
 	const char *summary;
 } commands[] = { COMMANDS(DESCRIBE_COMMAND) };
 
+#if !HAVE_TRACE
+int trace_main(int argc, char **argv)
+{
+	return report_error("this build has no trace commands; install yajl, and build again");
+}
+#endif
+
 static void print_help(FILE *stream)
 {
 	fputs("Usage: timesync COMMAND [OPTION]...\n\n"

@@ -8,11 +8,14 @@ cli_sources = files(
   'release.c',
   'status.c',
 )
-foreach folder : ['io', 'data', 'stamps', 'annotate', 'convert', 'doctor', 'fit', 'plot', 'trace']
+foreach folder : ['io', 'data', 'stamps', 'annotate', 'convert', 'doctor', 'fit', 'plot', 'run', 'sql']
   subdir(folder)
 endforeach
+if yajl_dep.found()
+  subdir('trace')
+endif
 
-cli_deps = [cli_io_dep, store_dep, estimator_dep, drivers_dep]
+cli_deps = [cli_io_dep, store_dep, estimator_dep, drivers_dep, yajl_dep]
 
 cli_exe = executable('timesync', cli_sources, dependencies: cli_deps, install: true)
 

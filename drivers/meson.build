@@ -1,5 +1,4 @@
 driver_sources = files(
-  'amdgpu.c',
   'ascend.c',
   'host.c',
   'nvidia.c',
@@ -7,14 +6,17 @@ driver_sources = files(
   'sim.c',
   'sim_model.c',
   'table.c',
-  'vulkan.c',
 )
+if libdrm_dep.found()
+  driver_sources += files('amdgpu.c')
+endif
+if vulkan_dep.found()
+  driver_sources += files('vulkan.c')
+endif
 subdir('agent')
 subdir('common')
 
-driver_deps = [lib_internal_dep, math_dep, dl_dep, agents_host_dep,
-  dependency('libdrm', include_type: 'system').partial_dependency(compile_args: true, includes: true),
-  dependency('vulkan').partial_dependency(compile_args: true, includes: true)]
+driver_deps = [lib_internal_dep, math_dep, dl_dep, agents_host_dep, libdrm_dep, vulkan_dep]
 
 drivers_dep = declare_dependency(
   link_whole: static_library('drivers', driver_sources, dependencies: driver_deps),

@@ -40,6 +40,14 @@ extern "C" {
 #define TIMESYNC_HOT
 #endif
 
+/* Of this header. timesync_version() gives that of the library. */
+#define TIMESYNC_VERSION_MAJOR 0
+#define TIMESYNC_VERSION_MINOR 2
+#define TIMESYNC_VERSION_PATCH 0
+#define TIMESYNC_VERSION_AT_LEAST(major, minor) \
+	(TIMESYNC_VERSION_MAJOR > (major) ||    \
+	 (TIMESYNC_VERSION_MAJOR == (major) && TIMESYNC_VERSION_MINOR >= (minor)))
+
 #define TIMESYNC_TIMEOUT_MS 5000
 /* Sizes of text fields, with the final NUL. */
 #define TIMESYNC_NAME_SIZE 48
@@ -94,7 +102,8 @@ struct timesync_host_info {
 	int32_t daemon_pid; /* 0 for a file */
 	uint32_t client_count;
 	char store_problem[TIMESYNC_TEXT_SIZE]; /* empty while all is well */
-	uint64_t reserved[8];
+	uint64_t searching; /* 1 while a driver is looking for devices, so that more may appear */
+	uint64_t reserved[7];
 };
 
 /* Asks the daemon, so it also tells whether one is running; or describes a file's origin. */
@@ -242,6 +251,13 @@ int timesync_to_ticks(struct timesync_device *device, int64_t ns,
  */
 int timesync_duration(struct timesync_device *device, uint64_t start_ticks, uint64_t end_ticks,
 		      const struct timesync_query *query, struct timesync_time *out);
+
+/* These two for arrays, as timesync_convert_batch(). Ticks that fail become UINT64_MAX. */
+int timesync_to_ticks_batch(struct timesync_device *device, const int64_t *ns,
+			    const struct timesync_query *query, uint64_t *ticks, size_t count);
+int timesync_duration_batch(struct timesync_device *device, const uint64_t *start_ticks,
+			    const uint64_t *end_ticks, const struct timesync_query *query,
+			    int64_t *ns, int64_t *earliest_ns, int64_t *latest_ns, size_t count);
 
 /* Set it to all zero to begin a stream. It belongs to one thread, device and clock at a time. */
 struct timesync_cursor {

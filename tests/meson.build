@@ -6,8 +6,8 @@ test_env = environment({
   'TIMESYNC_SOURCE_DIR': meson.project_source_root(),
   'CMOCKA_MESSAGE_OUTPUT': 'TAP',
   'PYTHONDONTWRITEBYTECODE': '1',
-  'PYTHONPATH': [meson.current_source_dir() / 'support', meson.current_source_dir() / 'guest'],
 })
+test_env.set('PYTHONPATH', meson.current_source_dir() / 'support', meson.current_source_dir() / 'guest')
 
 subdir('support')
 subdir('structure')
@@ -21,6 +21,7 @@ subdir('python')
 subdir('agents')
 subdir('guest')
 subdir('service')
+subdir('cluster')
 subdir('survival')
 subdir('upgrade')
 subdir('fuzz')

@@ -4,96 +4,115 @@
 #include <math.h>
 
 #include "format.h"
-#include "report.h"
 #include "lib/base/text.h"
 
 static const char replacement[] = "\xef\xbf\xbd";
 
-static void print(void *output, const char *text, size_t length)
-{
-	output_write(output, text, length);
-}
-
 void json_start(struct json *json, struct output *output, bool pretty)
 {
-	*json = (struct json){ .generator = yajl_gen_alloc(NULL), .pretty = pretty };
-	if (!json->generator)
-		exit(report_error("out of memory"));
-	yajl_gen_config(json->generator, yajl_gen_print_callback, print, output);
-	yajl_gen_config(json->generator, yajl_gen_beautify, pretty);
-	yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
-}
-
-/* A whole value ends its line, and another may follow. When it indents, yajl adds the line end. */
-static void leave(struct json *json)
-{
-	if (--json->depth == 0)
-		yajl_gen_reset(json->generator, json->pretty ? NULL : "\n");
+	*json = (struct json){ .output = output, .pretty = pretty };
 }
 
 void json_finish(struct json *json)
 {
-	yajl_gen_free(json->generator);
+	json->output = NULL;
 }
 
-static yajl_gen after_key(struct json *json, const char *key)
+static void write_escape(struct output *output, unsigned char byte)
 {
-	if (key)
-		json_text(json, NULL, key);
-	return json->generator;
+	static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+	const char *found = byte ? strchr(special, byte) : NULL;
+
+	if (found)
+		output_write(output, (char[]){ '\\', letters[found - special] }, 2);
+	else if (byte < 0x80)
+		output_printf(output, "\\u%04X", byte);
+	else
+		output_text(output, replacement);
+}
+
+static void write_string(struct output *output, const char *text, size_t length)
+{
+	size_t written = 0;
+
+	output_text(output, "\"");
+	for (size_t at = 0, size; at < length; at += MAX(size, 1)) {
+		unsigned char byte = (unsigned char)text[at];
+
+		size = byte < 0x80 ? byte >= ' ' && byte != '"' && byte != '\\' :
+				     text_character_length(text + at, length - at);
+		if (size == 0) {
+			output_write(output, text + written, at - written);
+			write_escape(output, byte);
+			written = at + 1;
+		}
+	}
+	output_write(output, text + written, length - written);
+	output_text(output, "\"");
+}
+
+static void start_line(struct json *json)
+{
+	for (unsigned int i = 0; json->pretty && i <= json->depth; i++)
+		output_text(json->output, i ? "  " : "\n");
+}
+
+static struct output *after_key(struct json *json, const char *key)
+{
+	if (json->has_items)
+		output_text(json->output, ",");
+	if (json->depth)
+		start_line(json);
+	json->has_items = true;
+	if (key) {
+		write_string(json->output, key, strlen(key));
+		output_text(json->output, json->pretty ? ": " : ":");
+	}
+	return json->output;
+}
+
+static void enter(struct json *json, const char *key, const char *bracket)
+{
+	output_text(after_key(json, key), bracket);
+	json->depth++;
+	json->has_items = false;
+}
+
+/* A whole value ends its line, and another may follow. */
+static void leave(struct json *json, const char *bracket)
+{
+	json->depth--;
+	if (json->has_items)
+		start_line(json);
+	output_text(json->output, bracket);
+	json->has_items = json->depth > 0;
+	if (json->depth == 0)
+		output_text(json->output, "\n");
 }
 
 void json_open_object(struct json *json, const char *key)
 {
-	yajl_gen_map_open(after_key(json, key));
-	json->depth++;
+	enter(json, key, "{");
 }
 
 void json_close_object(struct json *json)
 {
-	yajl_gen_map_close(json->generator);
-	leave(json);
+	leave(json, "}");
 }
 
 void json_open_array(struct json *json, const char *key)
 {
-	yajl_gen_array_open(after_key(json, key));
-	json->depth++;
+	enter(json, key, "[");
 }
 
 void json_close_array(struct json *json)
 {
-	yajl_gen_array_close(json->generator);
-	leave(json);
-}
-
-/* Returns a copy to free, and sets @length to its length. */
-static char *repair_utf8(const char *text, size_t *length)
-{
-	char *repaired = must_resize(NULL, *length, strlen(replacement)), *end = repaired;
-
-	for (size_t at = 0; at < *length;) {
-		size_t size = text_character_length(text + at, *length - at);
-
-		end = size ? mempcpy(end, text + at, size) :
-			     mempcpy(end, replacement, strlen(replacement));
-		at += MAX(size, 1);
-	}
-	*length = (size_t)(end - repaired);
-	return repaired;
+	leave(json, "]");
 }
 
 void json_bytes(struct json *json, const char *key, const char *text, size_t length)
 {
-	char *repaired = NULL;
-	size_t ascii = 0;
-
-	while (ascii < length && (unsigned char)text[ascii] < 0x80)
-		ascii++;
-	if (ascii < length)
-		text = repaired = repair_utf8(text, &length);
-	yajl_gen_string(after_key(json, key), (const unsigned char *)text, length);
-	free(repaired);
+	write_string(after_key(json, key), text, length);
 }
 
 void json_text(struct json *json, const char *key, const char *text)
@@ -113,14 +132,14 @@ void json_int(struct json *json, const char *key, int64_t value)
 {
 	char text[FORMAT_SIZE];
 
-	yajl_gen_number(after_key(json, key), text, (size_t)(format_int(text, value) - text));
+	output_write(after_key(json, key), text, (size_t)(format_int(text, value) - text));
 }
 
 void json_uint(struct json *json, const char *key, uint64_t value)
 {
 	char text[FORMAT_SIZE];
 
-	yajl_gen_number(after_key(json, key), text, (size_t)(format_uint(text, value) - text));
+	output_write(after_key(json, key), text, (size_t)(format_uint(text, value) - text));
 }
 
 void json_real(struct json *json, const char *key, double value, int decimals)
@@ -132,17 +151,17 @@ void json_real(struct json *json, const char *key, double value, int decimals)
 		return;
 	}
 	SET_TEXT(text, "%.*f", decimals, value);
-	yajl_gen_number(after_key(json, key), text, strlen(text));
+	output_write(after_key(json, key), text, strlen(text));
 }
 
 void json_bool(struct json *json, const char *key, bool value)
 {
-	yajl_gen_bool(after_key(json, key), value);
+	output_text(after_key(json, key), value ? "true" : "false");
 }
 
 void json_null(struct json *json, const char *key)
 {
-	yajl_gen_null(after_key(json, key));
+	output_text(after_key(json, key), "null");
 }
 
 void json_time(struct json *json, const struct timesync_time *time, bool realtime)

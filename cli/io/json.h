@@ -1,14 +1,13 @@
 /* Writes JSON. In each call @key is NULL inside an array and at the top. */
 #pragma once
 
-#include <yajl/yajl_gen.h>
-
 #include "output.h"
 #include "timesync.h"
 
 struct json {
-	yajl_gen generator;
+	struct output *output;
 	unsigned int depth;
+	bool has_items; /* the innermost object or array */
 	bool pretty;
 };
 

@@ -73,6 +73,7 @@ static int handle_host(struct client_request *client_request, struct source *unu
 	host->utc_error_ns = host_clock_utc_error_ns();
 	host->clock_steps = service->clock_steps;
 	host->client_count = service->client_count;
+	host->searching = discovery_is_busy(&service->device_list->discovery);
 	store_thread_describe(service->store_thread, host);
 	client_request->job.call.reply_size = sizeof(*host);
 	return 0;

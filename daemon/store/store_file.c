@@ -50,7 +50,8 @@ static int add_devices(struct store *store, struct timesync *ts)
 	return store_error ? store_error : r;
 }
 
-/* SQLite says "damaged" both of a store that is and of a file that never was one. */
+/* SQLite says "damaged" both of a store that is and of a file that never was one. Only for a file
+ * that it could not open: closing a database behind its back drops the process's locks on it. */
 static int check_magic(const char *path)
 {
 	static const char magic[] = "SQLite format 3";
@@ -67,15 +68,15 @@ int store_file_open(const char *path, struct timesync **out)
 	static const struct backend store_backend = { .call = answer, .close = file_free };
 	struct store_file *file;
 	struct timesync *ts;
-	int r = check_magic(path);
+	int r, cause;
 
-	if (r < 0)
-		return r;
 	file = calloc(1, sizeof(*file));
 	if (!file)
 		return -ENOMEM;
 	file->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	r = store_open(&file->store, path, false);
+	if (r < 0 && (cause = check_magic(path)) < 0)
+		r = cause;
 	if (r == 0)
 		r = handle_new(&store_backend, file, &ts);
 	if (r != 0) {

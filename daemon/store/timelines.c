@@ -85,8 +85,8 @@ bool store_claim_device(struct store *store, const char *name, const struct page
 	STORE_RUN(
 		store,
 		"UPDATE devices AS old SET driver = 'retired', name = substr(name, 1, 32) || '.' ||"
-		" iif(EXISTS (SELECT 1 FROM devices WHERE name = substr(old.name, 1, 32) || '.' ||"
-		" old.id), hex(randomblob(6)), id) WHERE name = ? AND lineage != ?",
+		" CASE WHEN EXISTS (SELECT 1 FROM devices WHERE name = substr(old.name, 1, 32) || '.' ||"
+		" old.id) THEN hex(randomblob(6)) ELSE id END WHERE name = ? AND lineage != ?",
 		"ti", name, lineage);
 	STORE_RUN(store,
 		  "INSERT INTO devices (name, lineage) SELECT ?1, ?2 WHERE " DEVICE_ID_BY_NAME

@@ -104,6 +104,10 @@ int *timesync_to_ticks*(struct timesync_device \*device, int64_t ns, const struc
 int *timesync_duration*(struct timesync_device \*device, uint64_t start_ticks, uint64_t end_ticks, const struct timesync_query \*query, struct timesync_time \*out);
 	The time between two values. Steps of the host clock do not count.
 
+int *timesync_to_ticks_batch*(struct timesync_device \*device, const int64_t \*ns, const struct timesync_query \*query, uint64_t \*ticks, size_t count);++
+int *timesync_duration_batch*(struct timesync_device \*device, const uint64_t \*start_ticks, const uint64_t \*end_ticks, const struct timesync_query \*query, int64_t \*ns, int64_t \*earliest_ns, int64_t \*latest_ns, size_t count);
+	The same for arrays.
+
 int *timesync_host_ticks*(struct timesync_device \*host, uint64_t \*ticks);++
 int *timesync_host_time*(struct timesync_device \*host, int64_t \*ns);
 	Read the counter of the device "host", as it is or as CLOCK_REALTIME.

@@ -110,6 +110,29 @@ daemon does not answer, every state is _unknown_ and the exit status is 1. Takes
 *--interval* _DURATION_
 	How often to look, as in _2_ (seconds) or _500ms_. The default is _1s_.
 
+## run
+
+*timesync run* [_OPTION_]... *--output* _FILE_ *--* _COMMAND_ [_ARG_]...
+
+Run a job once its devices convert, with the service or a private daemon, and
+write the calibration file for its stamps. The exit status is the job's, or 125.
+*--device* may be repeated, and also takes the daemon's specs.
+
+*--private*
+	Start a private daemon even if there is a service.
+
+*--timeout* _DURATION_
+	How long to wait for the devices. The default is 30s.
+
+## wait
+
+*timesync wait* [*--device* _NAME_]...
+
+Wait until the daemon is up and the devices convert.
+
+*--timeout* _DURATION_
+	As for *run*.
+
 ## convert
 
 *timesync convert* [_OPTION_]... [_TICKS_]...++

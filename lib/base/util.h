@@ -3,7 +3,9 @@
 
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 __extension__ typedef unsigned __int128 uint128_t;
 __extension__ typedef __int128 int128_t;
@@ -29,6 +31,13 @@ __extension__ typedef __int128 int128_t;
 #define SET_TEXT(array, ...) ((void)snprintf(array, sizeof(array), __VA_ARGS__))
 /* Makes a char array that came from outside safe to read as a string. */
 #define END_TEXT(array) ((array)[sizeof(array) - 1] = '\0')
+
+#if !__GLIBC_PREREQ(2, 30)
+static inline pid_t gettid(void)
+{
+	return (pid_t)syscall(SYS_gettid);
+}
+#endif
 
 static inline int64_t clock_ns(clockid_t clock)
 {

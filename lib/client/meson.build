@@ -12,5 +12,6 @@ lib_sources += files(
   'ids.c',
   'marks.c',
   'messages.c',
+  'other_batches.c',
   'timelines.c',
 )

@@ -36,12 +36,13 @@ static const struct {
 const char *timesync_strerror(int error)
 {
 	const char *text;
+	char scratch[32];
 
 	for (size_t i = 0; i < ARRAY_SIZE(explanations); i++)
 		if (explanations[i].code == -error)
 			return explanations[i].text;
-	text = strerrordesc_np(-error);
-	return text ? text : "unknown error";
+	text = strerror_r(-error, scratch, sizeof(scratch));
+	return text != scratch ? text : "unknown error";
 }
 
 const char *timesync_state_name(uint32_t state)

@@ -66,14 +66,19 @@ AVX2 static size_t convert_avx2(const struct line *line, const uint64_t *ticks, 
 	return done + convert_blocks(&window, ticks + done, ns + done, count - done, false);
 }
 
+/* GCC 8 lacks _mm256_loadu2_m128i(). */
+AVX2 static inline __m256i load_halves(const void *high, const void *low)
+{
+	return _mm256_set_m128i(_mm_loadu_si128(high), _mm_loadu_si128(low));
+}
+
 /* Turns two adjacent fields of four lines into one vector for each field. */
 AVX2 static inline void load_fields(const struct line *const *lines, size_t offset, __m256i *first,
 				    __m256i *second)
 {
-	__m256i even = _mm256_loadu2_m128i((const __m128i *)((const char *)lines[2] + offset),
-					   (const __m128i *)((const char *)lines[0] + offset));
-	__m256i odd = _mm256_loadu2_m128i((const __m128i *)((const char *)lines[3] + offset),
-					  (const __m128i *)((const char *)lines[1] + offset));
+	__m256i even =
+		load_halves((const char *)lines[2] + offset, (const char *)lines[0] + offset);
+	__m256i odd = load_halves((const char *)lines[3] + offset, (const char *)lines[1] + offset);
 
 	*first = _mm256_unpacklo_epi64(even, odd);
 	*second = _mm256_unpackhi_epi64(even, odd);

@@ -10,6 +10,8 @@ export PATH=/opt/timesync/bin:/usr/sbin:/usr/bin HOME=/nonexistent
 run='timesync run --device sim:name=npu,hz=1e9 --output %q{SLURM_JOB_NAME}.cal --'
 
 start_slurm() {
+	# No package script has run, so the alternatives are missing.
+	ln -s slurmstepd-wlm /usr/sbin/slurmstepd
 	hostname node
 	echo '127.0.0.1 localhost node' >/etc/hosts
 	mkdir -p /etc/slurm /etc/munge /run/munge /var/{lib,log}/munge /var/spool/slurm{ctld,d}
@@ -31,7 +33,7 @@ start_slurm() {
 		NodeName=node CPUs=16
 		PartitionName=all Nodes=node Default=YES
 	EOF
-	mungekey --create --force && munged --force && slurmctld && slurmd || exit
+	mungekey --create --force && munged --force && slurmctld-wlm && slurmd-wlm || exit
 	await sh -c 'sinfo -h -o %t | grep -q idle'
 }
 

@@ -33,8 +33,9 @@ c_args = ['-idirafter', '{root}/usr/include']
 c_link_args = ['-L{root}/usr/lib/{triplet}']
 """
 
-pytestmark = pytest.mark.skipif(not (shutil.which(f"{TRIPLET}-gcc") and shutil.which("qemu-aarch64")),
-                                reason=f"it needs {TRIPLET}-gcc and qemu-aarch64")
+TOOLS = [f"{TRIPLET}-gcc", "qemu-aarch64"]
+
+pytestmark = pytest.mark.skipif(not all(map(shutil.which, TOOLS)), reason=f"it needs {TOOLS}")
 
 
 @pytest.fixture(scope="module")

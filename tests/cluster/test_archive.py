@@ -97,7 +97,7 @@ def test_the_daemon_and_the_extension_work_with_sqlite_3_26(needs_old, old, unpa
     daemon.cli("wait")
     (near_ns, ticks, _), _ = fields(output_of(JOB, "npu", input="", env=daemon.env), "stamp")
     daemon.cli("export", "--output", tmp_path / "all.cal")
-    assert not daemon.status()["daemon"]["store_problem"]
+    assert not daemon.status()["host"]["store_problem"]
     daemon.stop()
 
     def sql(*commands):
@@ -108,4 +108,5 @@ def test_the_daemon_and_the_extension_work_with_sqlite_3_26(needs_old, old, unpa
     assert views and "first" in sql(*(f"SELECT * FROM {view}" for view in views))
     printed = sql(f".load {unpacked}/lib/timesync", f"SELECT timesync_open('{daemon.store}')",
                   f"SELECT timesync_ns('npu', {ticks}, {near_ns})")
-    assert printed == "1\n" + cli("convert", "--file", daemon.store, "--near", near_ns, ticks).stdout
+    expected = cli("convert", "--file", daemon.store, "--near", near_ns, ticks).stdout
+    assert printed == "1\n" + expected

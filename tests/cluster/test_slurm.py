@@ -3,14 +3,17 @@
 import base64
 import os
 import re
+import sys
 import tarfile
 from pathlib import Path
 
 import pytest
 from guest import boot, kernel, output_of
-from guest_root import root_image
 from harness import BUILD, SOURCE
 from jobs import JOB, assert_converts, fields
+
+sys.path.insert(0, str(SOURCE / "tests/service"))
+from guest_root import root_image  # noqa: E402
 
 pytestmark = pytest.mark.skipif(not os.environ.get("TIMESYNC_TEST_SLURM"),
                                 reason="run it with TIMESYNC_TEST_SLURM=1 ./run test slurm")
@@ -34,7 +37,8 @@ def console(tmp_path_factory):
                 append="root=/dev/nvme0n1 rootwait rw norandmaps mitigations=off", memory_mib=1024,
                 patience_s=1200)
     (BUILD / "tests/cluster/slurm-console.log").write_text(text)
-    assert "\nDONE" in text, text
+    if "\nDONE" not in text:
+        pytest.fail(text, pytrace=False)
     return text
 
 
