@@ -5,7 +5,41 @@
 #include "cli/io/output.h"
 #include "cli/io/report.h"
 #include "daemon/store/store_file.h"
+#include "lib/client/handle.h"
 #include "lib/format/runtime_dir.h"
+
+const char *data_source_option_file(const struct option_spec *spec, const char *text)
+{
+	struct data_source *data_source = spec->target;
+
+	if (!data_source->file)
+		data_source->file = text;
+	return *text ? option_list(&(struct option_spec){ .target = &data_source->files }, text) :
+		       "it is empty";
+}
+
+static int open_file(const char *path, struct timesync **out)
+{
+	int r = timesync_open_file(path, out);
+
+	output_protect(path);
+	return r == -ENOEXEC ? store_file_open(path, out) : r;
+}
+
+static int join_file(struct data_source *data_source, const char *path)
+{
+	struct timesync *other = NULL;
+	int r = open_file(path, &other);
+
+	if (r == 0)
+		r = handle_join(data_source->ts, other, data_source->clash);
+	if (r < 0) {
+		timesync_close(other);
+		data_source_close(data_source);
+		data_source->file = path;
+	}
+	return r;
+}
 
 int data_source_try_open(struct data_source *data_source)
 {
@@ -13,9 +47,10 @@ int data_source_try_open(struct data_source *data_source)
 
 	if (!data_source->file)
 		return timesync_connect(data_source->runtime_dir, &data_source->ts);
-	output_protect(data_source->file);
-	r = timesync_open_file(data_source->file, &data_source->ts);
-	return r == -ENOEXEC ? store_file_open(data_source->file, &data_source->ts) : r;
+	r = open_file(data_source->file, &data_source->ts);
+	for (size_t i = 1; r == 0 && i < data_source->files.count; i++)
+		r = join_file(data_source, data_source->files.items[i]);
+	return r;
 }
 
 const char *data_source_strerror(const struct data_source *data_source, int error)
@@ -23,6 +58,12 @@ const char *data_source_strerror(const struct data_source *data_source, int erro
 	static char text[PATH_MAX + 256];
 	char default_dir[PATH_MAX];
 
+	if (data_source->clash[0]) {
+		SET_TEXT(text,
+			 "an earlier --file also has a device named '%s'; give only one of the two",
+			 data_source->clash);
+		return text;
+	}
 	if (data_source->file && error == -ENOEXEC)
 		return "it is neither a calibration file nor a store; make one with 'timesync export' or 'timesync fit'";
 	if (data_source->file && error == -EACCES)
@@ -96,7 +137,9 @@ static void list_names(char *out, size_t size, const struct timesync_device_info
 static int choose_device(struct data_source *data_source, const char *name,
 			 struct timesync_device **device)
 {
-	const char *owner = data_source->file ? data_source->file : "the daemon";
+	const char *owner = data_source->files.count > 1 ? "the set of files" :
+			    data_source->file		 ?:
+							   "the daemon";
 	struct timesync_device_info *devices;
 	char names[1024];
 	size_t count;

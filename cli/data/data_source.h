@@ -5,16 +5,21 @@
 #include "cli/io/options.h"
 
 struct data_source {
-	const char *file; /* NULL for the daemon */
+	const char *file; /* the first, or the one that did not open; NULL for the daemon */
+	struct option_list files;
 	const char *runtime_dir;
 	struct timesync *ts;
+	char clash[TIMESYNC_NAME_SIZE]; /* a device that two files have */
 };
+
+/* Its target is the data source. */
+const char *data_source_option_file(const struct option_spec *spec, const char *text);
 
 /* clang-format off */
 #define DAEMON_OPTION(data_source) \
 	{ "runtime-dir", "DIR", "The daemon's runtime directory", option_text, &(data_source)->runtime_dir }
 #define DATA_SOURCE_OPTIONS(data_source) \
-	{ "file", "FILE", "Use a calibration file or a store, not the daemon", option_text, &(data_source)->file }, \
+	{ "file", "FILE", "Use a calibration file or a store, not the daemon; may be repeated", data_source_option_file, data_source }, \
 	DAEMON_OPTION(data_source)
 /* clang-format on */
 

@@ -91,6 +91,11 @@ static bool has_letter(const struct option_spec *spec)
 	return !strcmp(spec->name, "device") || !strcmp(spec->name, "output");
 }
 
+static bool may_repeat(const struct option_spec *spec)
+{
+	return spec->parse == option_list || !strcmp(spec->name, "file");
+}
+
 static void print_option(const struct option_spec *spec)
 {
 	int width = printf("  --%s %s", spec->name, spec->value_name ? spec->value_name : "");
@@ -119,7 +124,7 @@ static void print_help(const struct usage *usage, const struct option_spec *spec
 		puts("\nTIME is " PARSE_TIME_FORMS ".");
 }
 
-static int take_option(const struct option_spec *specs, int found, const char *word)
+static int take_option(const struct option_spec *specs, int found, const char *word, bool *given)
 {
 	const struct option_spec *spec;
 	const char *problem;
@@ -140,6 +145,9 @@ static int take_option(const struct option_spec *specs, int found, const char *w
 			found = FIRST_ROW + row;
 	}
 	spec = &specs[found - FIRST_ROW];
+	if (given[spec - specs] && !may_repeat(spec))
+		return report_usage("--%s is given twice; give it once", spec->name);
+	given[spec - specs] = true;
 	problem = spec->parse(spec, optarg);
 	return problem ? report_usage("--%s '%s': %s", spec->name, optarg, problem) : 0;
 }
@@ -149,6 +157,7 @@ char **options_parse(int argc, char **argv, const struct usage *usage,
 {
 	struct option table[MAX_OPTIONS + 2] = { { "help", no_argument, NULL, 'h' } };
 	char letters[2 * MAX_OPTIONS + sizeof(":h")] = ":h", *letters_end = strchr(letters, '\0');
+	bool given[MAX_OPTIONS] = { 0 };
 	int found;
 
 	for (int row = 0; specs[row].name; row++) {
@@ -167,7 +176,7 @@ char **options_parse(int argc, char **argv, const struct usage *usage,
 			print_help(usage, specs);
 			exit(EXIT_SUCCESS);
 		}
-		if (take_option(specs, found, argv[optind - 1]))
+		if (take_option(specs, found, argv[optind - 1], given))
 			exit(EXIT_USAGE);
 	}
 	if (argc - optind < usage->min_operands)

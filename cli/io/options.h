@@ -46,7 +46,8 @@ struct usage {
 	int max_operands;
 };
 
-/* @specs ends with an empty row. Returns the operands, which end with NULL. For --help or a
- * mistake it ends the program, so call it before taking anything that needs releasing. */
+/* @specs ends with an empty row. Only --file and a list may be given twice. Returns the operands,
+ * which end with NULL. For --help or a mistake it ends the program, so call it before taking
+ * anything that needs releasing. */
 char **options_parse(int argc, char **argv, const struct usage *usage,
 		     const struct option_spec *specs);

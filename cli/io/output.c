@@ -12,7 +12,11 @@
 
 /* Global, so that a signal handler can remove it. */
 static char temporary_path[PATH_MAX];
-static struct stat protected_file;
+static struct file_identity {
+	dev_t device;
+	ino_t inode;
+} * protected_files;
+static size_t protected_count;
 
 static void remove_temporary(void)
 {
@@ -85,9 +89,25 @@ static int open_temporary(struct output *output, const struct stat *old)
 	return output->fd;
 }
 
+static bool is_protected(const struct stat *file)
+{
+	for (size_t i = 0; i < protected_count; i++) {
+		if (protected_files[i].device == file->st_dev &&
+		    protected_files[i].inode == file->st_ino)
+			return true;
+	}
+	return false;
+}
+
 void output_protect(const char *path)
 {
-	stat(path, &protected_file);
+	struct stat file;
+
+	if (stat(path, &file) < 0 || is_protected(&file))
+		return;
+	protected_files =
+		must_resize(protected_files, protected_count + 1, sizeof(*protected_files));
+	protected_files[protected_count++] = (struct file_identity){ file.st_dev, file.st_ino };
 }
 
 static bool names_gzip(const char *path)
@@ -106,7 +126,7 @@ int output_open(struct output *output, const char *path)
 		*output = (struct output){ .name = "standard output", .fd = STDOUT_FILENO };
 	else if (stat(path, &old) < 0)
 		output->fd = errno == ENOENT ? open_temporary(output, NULL) : -1;
-	else if (old.st_dev == protected_file.st_dev && old.st_ino == protected_file.st_ino)
+	else if (is_protected(&old))
 		return report_error("%s is being read, and would be lost; give another output",
 				    path);
 	else if (S_ISREG(old.st_mode))

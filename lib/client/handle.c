@@ -100,6 +100,7 @@ void timesync_close(struct timesync *ts)
 	connection_close_idle(ts);
 	knot_cache_free(&ts->source);
 	timelines_free(ts);
+	timesync_close(ts->joined);
 	pthread_mutex_destroy(&ts->lock);
 	free(ts->runtime_dir);
 	free(ts);

@@ -22,6 +22,7 @@ struct timesync_device {
 struct timesync {
 	uint64_t serial; /* unlike the address, never reused */
 	struct timeline_source source;
+	struct timesync *joined; /* the next file whose devices it also lists, and closes */
 	char *runtime_dir; /* NULL for a file or a store */
 	atomic_bool daemon_is_gone; /* a wait for its restart has run out, so calls fail at once */
 
@@ -69,6 +70,9 @@ int timeline_open_view(struct timeline *timeline, struct view *out);
 /* The one handle of an epoch. NULL if memory is short. */
 struct timesync_device *timeline_device(struct timeline *timeline, uint32_t epoch,
 					const struct timesync_device_info *info);
+/* Makes the devices of @other, a file or a store, those of @ts too, which then owns @other. For a
+ * name that both have it gives -EEXIST and the name, and changes nothing. */
+int handle_join(struct timesync *ts, struct timesync *other, char clash[TIMESYNC_NAME_SIZE]);
 /* Empties every cache of conversions. No other thread may be using @ts. */
 void timelines_forget_answers(struct timesync *ts);
 void timelines_free(struct timesync *ts);

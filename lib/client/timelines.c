@@ -338,6 +338,26 @@ static void timeline_free(struct timeline *timeline)
 	free(timeline);
 }
 
+int handle_join(struct timesync *ts, struct timesync *other, char clash[TIMESYNC_NAME_SIZE])
+{
+	struct timeline **end = &ts->timelines;
+
+	for (; *end; end = &(*end)->next) {
+		for (struct timeline *added = other->timelines; added; added = added->next) {
+			if (strcmp(added->name, (*end)->name) == 0) {
+				memcpy(clash, added->name, TIMESYNC_NAME_SIZE);
+				return -EEXIST;
+			}
+		}
+	}
+	/* Each timeline goes on asking its own handle for knots. */
+	*end = other->timelines;
+	other->timelines = NULL;
+	other->joined = ts->joined;
+	ts->joined = other;
+	return 0;
+}
+
 void timelines_free(struct timesync *ts)
 {
 	while (ts->timelines) {
