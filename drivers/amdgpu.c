@@ -14,6 +14,50 @@ struct amdgpu {
 	int fd;
 };
 
+static bool is_usable(const char *path)
+{
+	struct problem ignored;
+
+	return node_check_access(path, R_OK | W_OK, &ignored) == 0;
+}
+
+static unsigned long property(const char *properties, const char *key)
+{
+	const char *at = strstr(properties, key);
+
+	return at ? strtoul(at + strlen(key), NULL, 10) : 0;
+}
+
+/*
+ * A partitioned GPU has more render nodes, and a container may be given only one of those. They all
+ * read the same counter. Their parents are platform devices, so only KFD's topology ties them to
+ * the GPU; it uses the PCI function's bits, or the top four, for the partition.
+ */
+static void find_partition_node(struct counter_address *address)
+{
+	glob_t files = find_paths("/sys/class/kfd/kfd/topology/nodes/*/properties");
+
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		char text[4096] = "", parent[32], pci_address[32], path[sizeof(address->path)];
+		unsigned long location, minor;
+
+		read_bytes(text, sizeof(text) - 1, "%s", files.gl_pathv[i]);
+		location = property(text, "\nlocation_id ");
+		minor = property(text, "\ndrm_render_minor ");
+		SET_TEXT(pci_address, "%04lx:%02lx:%02lx.0", property(text, "\ndomain "),
+			 location >> 8 & 0xff, location >> 3 & 0x1f);
+		SET_TEXT(path, "%s/dev/dri/renderD%lu", device_root(), minor);
+		read_link_name(parent, sizeof(parent), "%s/sys/class/drm/renderD%lu/device",
+			       device_root(), minor);
+		if (strstr(parent, "amdgpu_xcp") == parent &&
+		    strcmp(pci_address, address->pci_address) == 0 && is_usable(path)) {
+			SET_TEXT(address->path, "%s", path);
+			break;
+		}
+	}
+	globfree(&files);
+}
+
 /* Only sysfs is consulted, since opening a render node wakes its GPU. */
 static int amdgpu_discover(const struct device_spec *spec, struct counter_address *found,
 			   size_t *count, struct problem *problem)
@@ -32,6 +76,8 @@ static int amdgpu_discover(const struct device_spec *spec, struct counter_addres
 		read_link_name(address.pci_address, sizeof(address.pci_address), "%s/device", node);
 		SET_TEXT(address.identity, "%s", address.pci_address);
 		SET_TEXT(address.path, "%s/dev/dri/%s", device_root(), basename(node));
+		if (!is_usable(address.path))
+			find_partition_node(&address);
 		discovery_add_node(&discovery, &address, R_OK | W_OK);
 	}
 	globfree(&nodes);
@@ -61,6 +107,19 @@ static int check_driver(int fd, const char *path, struct problem *problem)
 	return 0;
 }
 
+static void warn_if_partitioned(const char *pci_address, struct counter_traits *traits)
+{
+	char mode[16];
+
+	read_text(mode, sizeof(mode), "%s/sys/bus/pci/devices/%s/current_compute_partition",
+		  device_root(), pci_address);
+	if (mode[0] && strcmp(mode, "SPX") != 0)
+		SET_TEXT(traits->warning,
+			 "this GPU is partitioned (%s), and the kernel reads only the first "
+			 "partition's counter; the others' may differ from it",
+			 mode);
+}
+
 static int describe(int fd, const char *pci_address, struct counter_traits *traits,
 		    struct problem *problem)
 {
@@ -78,6 +137,7 @@ static int describe(int fd, const char *pci_address, struct counter_traits *trai
 	if (serial[0])
 		SET_TEXT(traits->uuid, "GPU-%s", serial);
 	warn_if_kept_awake(pci_address, traits);
+	warn_if_partitioned(pci_address, traits);
 	return 0;
 }
 
@@ -119,6 +179,9 @@ static int amdgpu_read(struct counter *counter, struct timesync_reading *out,
 	/* What the registers of a PCI device read as once it has left the bus. */
 	if (ticks == UINT64_MAX)
 		return problem_set(problem, -EIO, "the GPU is lost or being reset");
+	if (ticks == 0)
+		return problem_set(problem, -EAGAIN,
+				   "the counter reads as zero: the kernel has hardware access off");
 	out->ticks = ticks;
 	return 0;
 }

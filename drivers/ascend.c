@@ -1,4 +1,5 @@
 /* Huawei Ascend NPUs, through the vendor's libascend_hal.so. */
+#include "ascend_sandbox.h"
 #include "drivers/common/discovery.h"
 #include "drivers/common/system.h"
 
@@ -52,12 +53,6 @@ struct ascend {
 	int64_t last_read_ns;
 };
 
-/*
- * The kernel driver takes an unprivileged process with a mount namespace of its own for a
- * container. The HAL's first call then reserves every device that it can open, until the process
- * ends. That is right inside a container, but from a sandbox on the host it would lock all
- * containers out.
- */
 static int check_manager(struct problem *problem)
 {
 	char path[PATH_MAX];
@@ -68,10 +63,10 @@ static int check_manager(struct problem *problem)
 		return 0;
 	/* The HAL would call this an inner error. */
 	r = node_check_access(path, R_OK | W_OK, problem);
-	if (r == 0 && process_is_sandboxed())
+	if (r == 0 && ascend_would_reserve_devices())
 		return problem_set(problem, -EPERM,
 				   "from a private mount namespace, Ascend's driver would reserve "
-				   "every NPU: run the daemon without one (see devices.md)");
+				   "every NPU: run timesync without one (see devices.md)");
 	return r;
 }
 

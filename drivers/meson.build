@@ -1,5 +1,6 @@
 driver_sources = files(
   'ascend.c',
+  'ascend_sandbox.c',
   'host.c',
   'nvidia.c',
   'ptp.c',

@@ -47,12 +47,23 @@ struct rm_gid_info {
 	char text[256];
 };
 
+struct rm_version {
+	uint32_t command, reply;
+	char text[64];
+};
+
 static_assert(sizeof(struct rm_card) == 72 && sizeof(struct rm_call) == 32, "the kernel's layout");
 
 #define RM_IOCTL_CONTROL _IOWR('F', 0x2a, struct rm_call)
 #define RM_IOCTL_ALLOC _IOWR('F', 0x2b, struct rm_call)
 #define RM_IOCTL_CARD_INFO _IOWR('F', 200, struct rm_card[MAX_CARDS])
 #define RM_IOCTL_REGISTER_FD _IOWR('F', 201, int)
+#define RM_IOCTL_VERSION _IOWR('F', 210, struct rm_version)
+
+#define RM_VERSION_QUERY '2'
+/* Before it, each read of the timer locks every GPU and so holds up the jobs on all of them. */
+#define FIRST_VERSION_WITH_OWN_LOCK 545
+#define BURST_READINGS_UNDER_SHARED_LOCK 4
 
 #define RM_CLASS_CLIENT 0x41
 #define RM_CLASS_DEVICE 0x80
@@ -204,20 +215,41 @@ static int attach(struct nvidia *gpu, const struct counter_address *address,
 			problem);
 }
 
-/* The timer moves by 32 ns, but kernels see a copy, whose step the bound must cover: 32 or 256 ns
- * on Hopper (PCI IDs 23xx), and up to 1024 ns elsewhere. */
-static uint64_t visible_step_ticks(const char *pci_address)
+/* 0 if unknown. sysfs has it too, but not under gVisor. */
+static unsigned int pci_device_id(const struct nvidia *gpu, uint32_t gpu_id)
 {
-	char text[16];
+	struct rm_card cards[MAX_CARDS] = { 0 };
 
-	read_text(text, sizeof(text), "%s/sys/bus/pci/devices/%s/device", device_root(),
-		  pci_address);
-	return strtoul(text, NULL, 16) >> 8 == 0x23 ? 256 : 1024;
+	(void)node_ioctl(gpu->control_fd, RM_IOCTL_CARD_INFO, cards);
+	for (const struct rm_card *card = cards; card < cards + MAX_CARDS; card++)
+		if (card->valid && card->gpu_id == gpu_id)
+			return card->device_id;
+	return 0;
 }
 
-static void describe(const struct nvidia *gpu, const char *pci_address,
+/* The timer moves by 32 ns, but kernels see a copy, whose step the bound must cover: 32 or 256 ns
+ * on Hopper (PCI IDs 23xx), and up to 1024 ns elsewhere. Any client can make it finer for a while,
+ * which these still cover. */
+static uint64_t visible_step_ticks(unsigned int device_id)
+{
+	return device_id >> 8 == 0x23 ? 256 : 1024;
+}
+
+/* The oldest drivers leave the text empty. */
+static bool reads_lock_every_gpu(const struct nvidia *gpu)
+{
+	struct rm_version version = { .command = RM_VERSION_QUERY };
+
+	(void)node_ioctl(gpu->control_fd, RM_IOCTL_VERSION, &version);
+	END_TEXT(version.text);
+	return strtoul(version.text, NULL, 10) < FIRST_VERSION_WITH_OWN_LOCK;
+}
+
+static void describe(const struct nvidia *gpu, const struct counter_address *address,
 		     struct counter_traits *traits)
 {
+	const char *pci_address = address->pci_address;
+	const unsigned int device_id = pci_device_id(gpu, address->number);
 	struct rm_gid_info gid = { 0 };
 	struct problem ignored;
 	char line[128];
@@ -227,9 +259,14 @@ static void describe(const struct nvidia *gpu, const char *pci_address,
 	read_text(line, sizeof(line), "%s/proc/driver/nvidia/gpus/%s/information", device_root(),
 		  pci_address);
 	if (sscanf(line, "Model: %63[^\n]", traits->model) != 1)
-		SET_TEXT(traits->model, "NVIDIA GPU");
+		SET_TEXT(traits->model, "NVIDIA GPU 10de:%04x", device_id);
 	traits->nominal_hz = 1e9;
-	traits->step_ticks = visible_step_ticks(pci_address);
+	traits->step_ticks = visible_step_ticks(device_id);
+	if (reads_lock_every_gpu(gpu)) {
+		traits->burst_readings = BURST_READINGS_UNDER_SHARED_LOCK;
+		SET_TEXT(traits->detail,
+			 "bursts are short, as this driver locks every GPU for a read");
+	}
 	warn_if_kept_awake(pci_address, traits);
 }
 
@@ -265,7 +302,7 @@ static int nvidia_open(const struct device_spec *spec, const struct counter_addr
 		nvidia_close(counter);
 		return r;
 	}
-	describe(gpu, now.pci_address, traits);
+	describe(gpu, &now, traits);
 	gpu->step_ticks = spec_integer(spec, "step", traits->step_ticks);
 	*out = counter;
 	return 0;

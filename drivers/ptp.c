@@ -10,6 +10,15 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Linux 5.0 added it. */
+#ifndef PTP_SYS_OFFSET_EXTENDED
+struct ptp_sys_offset_extended {
+	uint32_t n_samples, reserved[3];
+	struct ptp_clock_time ts[PTP_MAX_SAMPLES][3];
+};
+#define PTP_SYS_OFFSET_EXTENDED _IOWR(PTP_CLK_MAGIC, 9, struct ptp_sys_offset_extended)
+#endif
+
 /* A cross timestamp comes without a bracket, but is latched on a clock edge: 40 ns at 25 MHz. */
 #define CROSS_TIMESTAMP_DOUBT_NS 50
 /* Amazon's ENA serves 125 reads a second to the whole host, whose own clock may depend on them. */
@@ -18,6 +27,7 @@
 struct ptp {
 	int fd;
 	size_t first_method;
+	char sysfs_device[TIMESYNC_TEXT_SIZE];
 };
 
 static int64_t ptp_ns(const struct ptp_clock_time *time)
@@ -121,6 +131,10 @@ static int ptp_open(const struct device_spec *spec, const struct counter_address
 
 	if (r < 0)
 		return r;
+	SET_TEXT(ptp.sysfs_device, "%s/sys/class/ptp/%s/device", device_root(), basename(now.path));
+	r = check_awake(ptp.sysfs_device, problem);
+	if (r < 0)
+		return r;
 	ptp.fd = node_open(now.path, O_RDONLY, problem);
 	if (ptp.fd < 0)
 		return ptp.fd;
@@ -143,8 +157,10 @@ static int ptp_open(const struct device_spec *spec, const struct counter_address
 static int ptp_read(struct counter *counter, struct timesync_reading *out, struct problem *problem)
 {
 	const struct ptp *ptp = (struct ptp *)counter;
-	int r = 0;
+	int r = check_awake(ptp->sysfs_device, problem);
 
+	if (r < 0)
+		return r;
 	for (size_t i = ptp->first_method; i < ARRAY_SIZE(methods); i++) {
 		const int64_t before_ns = clock_ns(CLOCK_REALTIME);
 
@@ -169,7 +185,6 @@ static void ptp_close(struct counter *counter)
 const struct counter_driver ptp_driver = {
 	.name = "ptp",
 	.summary = "PTP hardware clocks",
-	.automatic = true,
 	.discover = ptp_discover,
 	.open = ptp_open,
 	.read = ptp_read,

@@ -4,13 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/capability.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 const char *device_root(void)
@@ -93,6 +91,20 @@ void counter_free(struct counter *counter)
 	free(counter);
 }
 
+int check_awake(const char *sysfs_device, struct problem *problem)
+{
+	char status[16];
+	const int r = read_text(status, sizeof(status), "%s/power/runtime_status", sysfs_device);
+
+	if (r == -ENOENT || strcmp(status, "active") == 0 || strcmp(status, "unsupported") == 0)
+		return 0;
+	return problem_set(
+		problem, -ENODEV,
+		"the device is not read while its power state is '%s'; to keep it awake, "
+		"write 'on' to %s/power/control",
+		r < 0 ? strerror(-r) : status, sysfs_device);
+}
+
 void warn_if_kept_awake(const char *pci_address, struct counter_traits *traits)
 {
 	char control[16];
@@ -124,41 +136,4 @@ int library_load(const char *path, const struct library_symbol *symbols, size_t 
 	}
 	dlclose(library);
 	return r;
-}
-
-static bool is_administrator(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	return syscall(SYS_capget, &header, sets) == 0 &&
-	       (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN));
-}
-
-/* Only root may look at process 1's namespaces, but anyone at its mounts. Each line there begins
- * with an ID that no mount of another namespace has. */
-static bool init_lacks_our_first_mount(void)
-{
-	char path[PATH_MAX], ours[16];
-	char *line = NULL;
-	size_t capacity = 0;
-	bool lacks = true;
-	FILE *mounts;
-
-	SET_TEXT(path, "%s/proc/1/mountinfo", device_root());
-	if (read_text(ours, sizeof(ours), "%s/proc/self/mountinfo", device_root()) < 0)
-		return false;
-	mounts = fopen(path, "re");
-	if (!mounts)
-		return false;
-	while (lacks && getline(&line, &capacity, mounts) > 0)
-		lacks = strtoul(line, NULL, 10) != strtoul(ours, NULL, 10);
-	free(line);
-	(void)fclose(mounts);
-	return lacks;
-}
-
-bool process_is_sandboxed(void)
-{
-	return !is_administrator() && init_lacks_our_first_mount();
 }

@@ -25,6 +25,10 @@ int counter_from_state(const void *state, size_t size, struct counter **out,
 		       struct problem *problem);
 void counter_free(struct counter *counter);
 
+/* Fails unless the device with this sysfs folder has power. Call it before any read that does not
+ * wake the device: a sleeping one gives all ones, and its kernel driver may then drop it for good.
+ */
+int check_awake(const char *sysfs_device, struct problem *problem);
 /* Warns that sampling keeps a PCI device awake, if the kernel would otherwise suspend it. */
 void warn_if_kept_awake(const char *pci_address, struct counter_traits *traits);
 
@@ -38,6 +42,3 @@ struct library_symbol {
  */
 int library_load(const char *path, const struct library_symbol *symbols, size_t count, void *table,
 		 struct problem *problem);
-
-/* Whether this process lacks CAP_SYS_ADMIN, and has a mount namespace that process 1 is not in. */
-bool process_is_sandboxed(void);

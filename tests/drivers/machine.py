@@ -111,13 +111,14 @@ class Machine:
     def add_ascend(self, number=0, bus=0, chip=5, hz=50_000_000):
         return Device(self.root / f"dev/davinci{number}", "ascend", str(chip), hz, bus)
 
-    def add_nvidia(self, number=0, bus=0x3b, branch="595", pci_id=0x2330):
+    def add_nvidia(self, number=0, bus=0x3b, branch="595", pci_id=0x2330, **options):
         if not (self.root / "dev/nvidiactl").exists():
             Device(self.root / "dev/nvidiactl", "nvidiactl", branch)
-        # The real timer starts out from the wall clock, so its values are as large as these.
-        gpu = Device(self.root / f"dev/nvidia{number}", "nvidia", bus=bus, age_ns=time.time_ns())
+        # Most real timers start out from the wall clock, so their values are as large as these.
+        gpu = Device(self.root / f"dev/nvidia{number}", "nvidia", f"{pci_id:x}", bus=bus,
+                     **{"age_ns": time.time_ns(), **options})
         gpu.uuid = f"GPU-5ca1ab1e-0000-4000-8000-{bus:012x}"
-        self.write(self._plug_into_pci(gpu, "nvidia") / "device", f"{pci_id:#06x}")
+        self._plug_into_pci(gpu, "nvidia")
         self.write(f"proc/driver/nvidia/gpus/{gpu.pci_address}/information",
                    "Model: \t\t Stand-in GPU\nIRQ:   \t\t 16")
         return gpu
@@ -128,6 +129,22 @@ class Machine:
         gpu.uuid = f"GPU-{bus:016x}"
         self.write(self._plug_into_pci(gpu, driver, f"drm/{name}") / "unique_id", gpu.uuid[4:])
         return gpu
+
+    def add_amdgpu_partition(self, gpu, number, location_bits):
+        """Another node of the same GPU."""
+        name = f"renderD{128 + number}"
+        os.link(gpu.node, gpu.node.with_name(name))
+        (self.root / "sys/class/drm" / name).mkdir()
+        (self.root / "sys/class/drm" / name / "device").symlink_to(f"../amdgpu_xcp_{number}")
+        location = int(gpu.pci_address[5:7], 16) << 8 | location_bits
+        self.write(f"sys/class/kfd/kfd/topology/nodes/{number}/properties",
+                   f"simd_count 152\nlocation_id {location}\ndomain 0\n"
+                   f"drm_render_minor {128 + number}")
+
+    def set_power(self, device, status):
+        """A stand-in PTP clock ends the process that reads it while it is not active."""
+        device.set_fault("" if status == "active" else "suspended")
+        self.write(f"sys/bus/pci/devices/{device.pci_address}/power/runtime_status", status)
 
     def add_vulkan(self, number=0, bus=0x03, extension="KHR"):
         gpu = Device(self.root / f"dev/dri/renderD{128 + number}", "render", extension,

@@ -1,7 +1,6 @@
 """The ascend driver against the second stand-in HAL, and where it must not call a HAL at all."""
 
 import errno
-import os
 import shutil
 import subprocess
 from types import SimpleNamespace
@@ -9,10 +8,11 @@ from types import SimpleNamespace
 import pytest
 
 from harness import wait_for
-from machine import STAND_INS, UNPRIVILEGED
+from machine import STAND_INS
 from test_live import QUICK, errors_ns, moments_over
 
 NAMES = ["ascend0", "ascend1", "ascend2"]
+NEEDED_CAPABILITIES = 2**38 - 1
 NO_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
@@ -83,24 +83,62 @@ def test_manager_without_permission_is_named(machine, hal, shell):
     assert f"no permission on {machine.root}/dev/davinci_manager" in reply.problem
 
 
-@pytest.mark.parametrize("init_mounts, error", [("21 1 0:5\n305 21 8:1", 0),
-                                                ("21 1 0:5\n30 21 8:1\n3050 21 8:2", errno.EPERM)])
-def test_sandbox_reserves_no_device(machine, hal, shell, init_mounts, error):
+def describe_process(machine, mnt=4026532500, user=4026531837, capabilities=0, init="30 21 8:1",
+                     dev="devtmpfs"):
+    """By default a sandbox on the host, with no privilege."""
     machine.write("dev/davinci_manager", "")
-    machine.write("proc/self/mountinfo", "305 21 8:1")
-    machine.write("proc/1/mountinfo", init_mounts)
-    driver = shell("ascend", wrapper=NO_CAPABILITIES if os.geteuid() == 0 else UNPRIVILEGED)
-    assert driver.call("discover").error == error
+    machine.write("proc/self/status", f"CapPrm:\t000001ffffffffff\nCapEff:\t{capabilities:016x}")
+    machine.write("proc/self/mountinfo", f"305 21 0:5 / /dev rw - {dev} none rw")
+    if init:
+        machine.write("proc/1/mountinfo", init)
+    (machine.root / "proc/self/ns").mkdir()
+    for kind, inode in ("mnt", mnt), ("user", user):
+        (machine.root / "proc/self/ns" / kind).symlink_to(f"{kind}:[{inode}]")
+
+
+def assert_calls_hal(driver, expected):
+    assert driver.call("discover").error == (0 if expected else errno.EPERM)
     with open(f"/proc/{driver.process.pid}/maps") as maps:
-        assert ("libascend_hal" in maps.read()) == (error == 0)
+        assert ("libascend_hal" in maps.read()) == expected
 
 
-def test_real_mount_namespace_is_a_sandbox_only_without_privilege(machine, hal, shell):
-    unshare = ["unshare", "--mount", "--propagation", "unchanged"]
-    if subprocess.run([*unshare, "true"], capture_output=True).returncode != 0:
-        pytest.skip("this user cannot make a mount namespace")
+@pytest.mark.parametrize("process, is_safe", [
+    ({}, False),
+    ({"init": None}, False),
+    ({"init": "3050 21 8:1", "dev": "tmpfs"}, False),
+    ({"init": "305 21 0:5"}, False),
+    ({"init": "305 21 0:5", "dev": "tmpfs"}, True),
+    *(({"mnt": first, "init": None}, True) for first in (4026531832, 4026531840, 4026531841)),
+    ({"capabilities": NEEDED_CAPABILITIES}, True),
+    ({"capabilities": NEEDED_CAPABILITIES, "user": 4026532501}, False),
+    ({"capabilities": 1 << 21}, False),
+    *(({"capabilities": 2**41 - 1 - 2**lacking}, False) for lacking in (0, 24, 37)),
+], ids=str)
+def test_sandbox_reserves_no_device(machine, hal, shell, process, is_safe):
+    describe_process(machine, **process)
+    assert_calls_hal(shell("ascend"), is_safe)
+
+
+def unshared(*options):
+    command = ["unshare", "--mount", *options]
+    if subprocess.run([*command, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user cannot make these namespaces")
+    return command
+
+
+@pytest.mark.parametrize("mode", ["ro", "rw"])
+def test_read_only_memory_cgroup_takes_privilege_away(machine, hal, shell, mode):
+    describe_process(machine, capabilities=NEEDED_CAPABILITIES)
+    folder = machine.root / "sys/fs/cgroup/memory"
+    folder.mkdir(parents=True)
+    script = f'mount -t tmpfs -o {mode} none "$0" && exec "$@"'
+    assert_calls_hal(shell("ascend", wrapper=[*unshared("-r"), "sh", "-c", script, folder]),
+                     mode == "rw")
+
+
+def test_real_sandboxes_are_seen_through(machine, hal, shell):
     machine.write("dev/davinci_manager", "")
     (machine.root / "proc").symlink_to("/proc")
-    assert shell("ascend", wrapper=unshare).must("discover").count == 3
-    reply = shell("ascend", wrapper=[*unshare, *NO_CAPABILITIES]).call("discover")
-    assert reply.error == errno.EPERM and "mount namespace" in reply.problem
+    # The root of a user namespace has every capability.
+    assert_calls_hal(shell("ascend", wrapper=unshared("-r")), False)
+    assert_calls_hal(shell("ascend", wrapper=[*unshared(), *NO_CAPABILITIES]), False)

@@ -20,6 +20,7 @@ FAULTS = [
     ("nvidia", "zero", errno.EAGAIN),
     ("nvidia", "all-ones", errno.EIO),
     ("nvidia", "in-reset", errno.EIO),
+    ("amdgpu", "zero", errno.EAGAIN),
     ("amdgpu", "all-ones", errno.EIO),
     ("amdgpu", "error", errno.EIO),
     ("ptp", "busy", errno.EAGAIN),

@@ -79,6 +79,23 @@ def test_nvidia_reads_in_the_steps_that_kernels_see(machine, shell, spec, pci_id
     assert math.gcd(*(driver.must("read").ticks for _ in range(50))) == step
 
 
+def test_nvidia_knows_its_chip_without_sysfs(machine, shell):
+    machine.add_nvidia(0, 0x10, pci_id=0x20b0)
+    machine.add_nvidia(1, 0x20, pci_id=0x2335)
+    shutil.rmtree(machine.root / "sys")
+    shutil.rmtree(machine.root / "proc/driver/nvidia/gpus")
+    traits = shell("nvidia").open(1)
+    assert (traits.model, traits.step) == ("NVIDIA GPU 10de:2335", 256)
+
+
+@pytest.mark.parametrize("spec, branch, burst", [
+    ("nvidia", "515", 4), ("nvidia", "535", 4), ("nvidia", "545", 16),
+    ("nvidia:burst=8", "535", 8)])
+def test_nvidia_reads_less_where_a_read_locks_every_gpu(machine, shell, spec, branch, burst):
+    machine.add_nvidia(branch=branch)
+    assert shell(spec).open().burst == burst
+
+
 def test_nvidia_does_not_load_the_module_through_a_leftover_node(machine, shell):
     machine.add_nvidia()
     shutil.rmtree(machine.root / "proc")
@@ -97,6 +114,24 @@ def test_amdgpu_leaves_other_vendors_nodes_alone(machine, shell):
     driver = shell("amdgpu")
     assert driver.must("discover").count == 1
     assert driver.call("open 0").error == errno.ENODEV
+
+
+@pytest.mark.parametrize("location_bits", [3, 3 << 28])
+def test_amdgpu_is_one_device_through_any_partition(machine, shell, location_bits):
+    other, gpu = machine.add_amdgpu(0, 0x10), machine.add_amdgpu(4, 0x20)
+    gpu.restart()
+    machine.add_amdgpu_partition(other, 1, location_bits)
+    machine.add_amdgpu_partition(gpu, 5, location_bits)
+    mode = f"sys/bus/pci/devices/{gpu.pci_address}/current_compute_partition"
+    machine.write(mode, "SPX")
+    assert shell("amdgpu").open(1).warning == ""
+    machine.write(mode, "CPX")
+    gpu.node.unlink()
+    driver = shell("amdgpu")
+    found = driver.must("discover")
+    assert (found.count, found.identity1) == (2, gpu.pci_address)
+    assert "only the first partition's counter" in driver.must("open 1").warning
+    assert_truthful(driver.must("read"), gpu.ticks_at)
 
 
 @pytest.mark.parametrize("name", ["nvidia", "amdgpu", "vulkan"])
@@ -126,6 +161,20 @@ def test_ptp_falls_back_when_a_cross_timestamp_fails(machine, shell, fault):
     driver = shell("ptp")
     driver.open()
     clock.set_fault(fault)
+    assert_truthful(driver.must("read"), clock.ticks_at)
+
+
+@pytest.mark.parametrize("status", ["suspended", "suspending", "resuming", "error"])
+def test_ptp_never_reads_a_card_that_is_not_awake(machine, shell, status):
+    clock = machine.add_ptp()
+    driver = shell("ptp")
+    driver.open()
+    machine.set_power(clock, status)
+    assert f"power state is '{status}'" in driver.call("read").problem
+    driver.must("close")
+    assert driver.call("open 0").error == errno.ENODEV
+    machine.set_power(clock, "active")
+    driver.open()
     assert_truthful(driver.must("read"), clock.ticks_at)
 
 

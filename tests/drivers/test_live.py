@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import cli, wait_for
 from machine import NS_PER_S, lavapipe_env
 
 # A value of some clock, read between two CLOCK_REALTIME reads.
 Moment = namedtuple("Moment", "before_ns clock_ns after_ns")
 Answer = namedtuple("Answer", "ns earliest_ns latest_ns")
-HARDWARE = ["ascend", "nvidia", "amdgpu", "ptp"]
+AUTOMATIC = ["ascend", "nvidia", "amdgpu"]
 QUICK = ["--period", "0.05"]
 
 
@@ -101,11 +101,12 @@ def test_bare_machine_starts_cleanly_on_host(machine, start_daemon):
     daemon = start_daemon(env=env).wait_until_usable("host")
     assert names(daemon) == ["host"]
     assert daemon.cli("status").stderr == "" and daemon.device("host")["problem"] is None
-    wait_for(lambda: all(f" {driver}: " in daemon.log() for driver in HARDWARE), "each reason")
+    wait_for(lambda: all(f" {driver}: " in daemon.log() for driver in AUTOMATIC), "each reason")
 
 
 def test_mixed_fleet_needs_no_configuration(machine, start_daemon):
-    devices = {f"{driver}0": machine.add(driver) for driver in HARDWARE}
+    devices = {f"{driver}0": machine.add(driver) for driver in AUTOMATIC}
+    machine.add_ptp().set_fault("suspended")
     daemon = start_daemon(*QUICK, env=machine.env).wait_until_usable("host", *devices)
     assert names(daemon) == sorted(["host", *devices])
     for name, device in devices.items():
@@ -122,6 +123,29 @@ def test_rationed_ptp_clock_is_tracked_on_single_readings(machine, start_daemon)
     errors_ns(daemon, "ptp0", moments_over(0.2), clock.ticks_at)
 
 
+def test_ptp_clock_is_left_alone_while_its_card_sleeps(machine, start_daemon):
+    clock = machine.add_ptp()
+    machine.set_power(clock, "suspended")
+    daemon = start_daemon("--device", "ptp", *QUICK, env=machine.env)
+    wait_for(lambda: "power/control" in (daemon.device("ptp0").get("problem") or ""), "the advice")
+    assert "power state" in cli("doctor", "--probe", env={**machine.env, **daemon.env}).stdout
+    machine.set_power(clock, "active")
+    assert_converts(daemon.wait_until_usable("ptp0"), "ptp0", clock)
+
+
+@pytest.mark.parametrize("fault, options", [
+    ("", {"pci_id": 0x20b0}), ("", {"age_ns": NS_PER_S}), ("", {"branch": "535"}),
+    ("slow", {"error_ppb": 3400})], ids=["finer-step", "not-wall-time", "short-bursts", "h200"])
+def test_nvidia_bounds_hold_for_stamps_of_any_fineness(machine, start_daemon, fault, options):
+    gpu = machine.add_nvidia(**options)
+    gpu.set_fault(fault)
+    daemon = start_daemon("--device", "nvidia", *QUICK, env=machine.env)
+    daemon.wait_until_usable("nvidia0")
+    moments = moments_over(0.2)
+    for step in 32, daemon.device("nvidia0")["step_ticks"]:
+        errors_ns(daemon, "nvidia0", moments, lambda ns: gpu.ticks_at(ns) // step * step)
+
+
 def test_narrow_vulkan_counter_converts_by_uuid(machine, start_daemon):
     gpu = machine.add_vulkan()
     daemon = start_daemon("--device", "vulkan", *QUICK, env=machine.env)
@@ -130,7 +154,7 @@ def test_narrow_vulkan_counter_converts_by_uuid(machine, start_daemon):
 
 def test_hot_plugged_devices_come_and_go(machine, start_daemon):
     daemon = start_daemon(*QUICK, env=machine.env).wait_until_usable("host")
-    devices = {f"{driver}0": machine.add(driver) for driver in HARDWARE}
+    devices = {f"{driver}0": machine.add(driver) for driver in AUTOMATIC}
     # Nothing tells the daemon: its periodic scan has to find them.
     daemon.wait_until_usable(*devices)
     earlier = moment()
@@ -157,7 +181,7 @@ def test_names_outlast_a_change_of_ordinals(machine, start_daemon):
 
 
 def test_release_closes_every_handle_and_resume_carries_on(machine, start_daemon):
-    devices = {f"{driver}0": machine.add(driver) for driver in HARDWARE}
+    devices = {f"{driver}0": machine.add(driver) for driver in [*AUTOMATIC, "ptp"]}
     devices["vulkan0"] = machine.add_vulkan(1)
     specs = [word for name in devices for word in ("--device", name[:-1])]
     daemon = start_daemon(*specs, *QUICK, env=machine.env).wait_until_usable(*devices)

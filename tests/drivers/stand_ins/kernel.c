@@ -43,6 +43,8 @@ static int nvidia_card_info(char *card)
 		U8(card, 8) = (uint8_t)gpu.bus;
 		U8(card, 9) = 0;
 		U8(card, 10) = 0;
+		U8(card, 14) = (uint8_t)strtoul(gpu.variant, NULL, 16);
+		U8(card, 15) = (uint8_t)(strtoul(gpu.variant, NULL, 16) >> 8);
 		U32(card, 16) = (uint32_t)gpu.bus << 8;
 		U32(card, 56) = minor;
 		card += 72;
@@ -90,6 +92,10 @@ static uint32_t nvidia_get_time(const struct model *gpu, void *ns)
 	if (is(gpu->fault, "in-reset"))
 		return 0x10;
 	U64(ns, 0) = model_ticks(gpu) & ~UINT64_C(31);
+	/* As long as a control call was seen to take on an H200, and all on one side. */
+	for (int64_t end_ns = clock_ns(CLOCK_MONOTONIC) + 22 * NS_PER_US;
+	     is(gpu->fault, "slow") && clock_ns(CLOCK_MONOTONIC) < end_ns;)
+		continue;
 	if (is(gpu->fault, "all-ones"))
 		U64(ns, 0) = UINT64_MAX;
 	if (is(gpu->fault, "zero"))
@@ -129,11 +135,17 @@ static int nvidia_control_node(int fd, const struct model *node, uint32_t reques
 	REQUIRE(fd < MAX_FDS && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR);
 	if (request == 0xc90046c8)
 		return nvidia_card_info(call);
+	if (request == 0xc04846d2) {
+		REQUIRE(U32(call, 0) == '2');
+		if (!is(node->variant, "515"))
+			(void)snprintf((char *)call + 8, 64, "%s.29.06", node->variant);
+		return 0;
+	}
 	gpu = model_read(registered_fds[fd], &model) ? &model : NULL;
 	if (request == 0xc020462b) {
 		const uint32_t status = nvidia_alloc(gpu, call);
 
-		U32(call, is(node->variant, "530") ? 24 : 28) = status;
+		U32(call, strcmp(node->variant, "530") <= 0 ? 24 : 28) = status;
 		return 0;
 	}
 	REQUIRE(request == 0xc020462a);
@@ -174,6 +186,8 @@ static int render_node(const struct model *gpu, uint32_t request, void *call)
 	}
 	REQUIRE(U32(call, 12) == 0x05 && U32(call, 8) == 8);
 	U64(result, 0) = is(gpu->fault, "all-ones") ? UINT64_MAX : model_ticks(gpu);
+	if (is(gpu->fault, "zero"))
+		U64(result, 0) = 0;
 	return 0;
 }
 
@@ -206,6 +220,7 @@ static int ptp_node(const struct model *clock, uint32_t request, void *call)
 {
 	if (is(clock->fault, "unplugged"))
 		return -ENODEV;
+	REQUIRE(!is(clock->fault, "suspended"));
 	if (is(clock->fault, "error"))
 		return -EIO;
 	if (is(clock->fault, "busy"))
