@@ -1,0 +1,265 @@
+#include "table.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "cli/io/parse.h"
+#include "cli/io/report.h"
+#include "table_time.h"
+
+/* A wall clock shows no earlier time, unless it was never set; an uptime no later one. */
+#define YEAR_2000_NS (INT64_C(946684800) * NS_PER_S)
+/* A nominal rate that is 1000 ppm off would miscount more laps than this. */
+#define MOST_LAPS_BETWEEN_ROWS 500
+/* As far as an oscillator may be from its nominal rate. */
+#define RATE_TOLERANCE 0.125
+#define SHOWN_BYTES 64
+
+enum column { BEFORE, TICKS, AFTER };
+
+struct table {
+	const struct table_options *options;
+	struct input *input;
+	struct csv_reader *reader;
+	int64_t named_unit_ns[CSV_MAX_WANTED]; /* from the latest header */
+	char other_point;
+	struct table_row last; /* the latest in the right order; its line is 0 before the first */
+	int64_t last_written_before_ns;
+};
+
+/* A row as it was written. */
+struct values {
+	struct table_time before, after;
+	uint64_t ticks;
+	int64_t ticks_doubt_ns; /* how far the count may be from the counter's */
+	enum column bad_column;
+};
+
+int table_open(struct input *input, const struct table_options *options, struct table **out)
+{
+	struct csv_reader *reader;
+
+	if (csv_reader_open(input, &options->columns, &reader))
+		return EXIT_FAILURE;
+	*out = must_resize(NULL, 1, sizeof(**out));
+	**out = (struct table){ .options = options,
+				.input = input,
+				.reader = reader,
+				.other_point = csv_reader_separator(reader) == ',' ? '.' : ',' };
+	return 0;
+}
+
+void table_close(struct table *table)
+{
+	if (table)
+		csv_reader_close(table->reader);
+	free(table);
+}
+
+bool table_is_drained(const struct table *table)
+{
+	return csv_reader_is_drained(table->reader);
+}
+
+/* Nanoseconds may go unsaid only for a wall clock, where any other unit gives the wrong century. */
+static const char *parse_host_time(const struct table *table, const struct csv_row *row,
+				   enum column column, struct table_time *time)
+{
+	const struct table_options *options = table->options;
+	const struct csv_cell *cell = &row->cells[column];
+	int64_t unit_ns =
+		options->host_unit_ns ? options->host_unit_ns : table->named_unit_ns[column];
+	const char *problem = table_time_parse(cell->text, cell->length, unit_ns ? unit_ns : 1,
+					       table->other_point, time);
+
+	if (problem || table->last.line)
+		return problem;
+	if (options->clock != CLOCK_REALTIME && time->ns >= YEAR_2000_NS)
+		return "that is a wall-clock time, or in another unit; check --clock and --host-unit";
+	if (options->clock_choice < 0 && time->ns < YEAR_2000_NS)
+		return "that host time is before the year 2000; give its unit with --host-unit, or "
+		       "for an uptime fit's --clock";
+	if (!unit_ns && time->ns < YEAR_2000_NS)
+		return "say which unit the host times have, with --host-unit";
+	return NULL;
+}
+
+static const char *parse_count(const struct table *table, const struct csv_cell *cell,
+			       struct values *values)
+{
+	const struct table_options *options = table->options;
+	const long double ticks_per_ns = options->hz / (long double)NS_PER_S;
+	struct table_time time;
+	const char *problem;
+	long double ticks;
+
+	if (!options->unit_ns)
+		return parse_ticks(cell->text, cell->length, &values->ticks);
+	problem = table_time_parse(cell->text, cell->length, options->unit_ns, table->other_point,
+				   &time);
+	if (problem)
+		return problem;
+	ticks = roundl(time.ns * ticks_per_ns);
+	if (ticks >= 0x1p64)
+		return "it does not fit in 64 bits";
+	values->ticks = (uint64_t)ticks;
+	values->ticks_doubt_ns = llroundl(fabsl(ticks / ticks_per_ns - time.ns)) + time.double_ns +
+				 (time.digit_ns > llroundl(1 / ticks_per_ns) ? time.digit_ns : 0);
+	return NULL;
+}
+
+static const char *check_range(const struct table_options *options, uint64_t ticks)
+{
+	if (options->wrap_ticks)
+		return ticks < options->wrap_ticks ? NULL : "the counter never reaches --wrap";
+	if (ticks > counter_mask(options->counter.bits))
+		return "that does not fit the counter's width; check --bits";
+	return NULL;
+}
+
+static const char *parse_row(const struct table *table, const struct csv_row *row,
+			     struct values *values)
+{
+	const char *problem = NULL;
+
+	for (enum column column = BEFORE; !problem && column < table->options->columns.count;
+	     column++) {
+		values->bad_column = column;
+		if (row->cells[column].problem)
+			problem = row->cells[column].problem;
+		else if (column != TICKS)
+			problem = parse_host_time(table, row, column,
+						  column == BEFORE ? &values->before :
+								     &values->after);
+		else if (!(problem = parse_count(table, &row->cells[TICKS], values)))
+			problem = check_range(table->options, values->ticks);
+	}
+	if (table->options->columns.count <= AFTER)
+		values->after = values->before;
+	return problem;
+}
+
+/* A time may have been rounded to its last digit, or cut off there. */
+static struct timesync_reading widen(const struct table *table, const struct values *values)
+{
+	const struct table_options *options = table->options;
+	const struct table_time *before = &values->before, *after = &values->after;
+	/* One exact time in a few hundred looks like a double, but hardly ever two. */
+	int64_t double_ns = before->double_ns && after->double_ns ? after->double_ns : 0;
+	int64_t doubt_ns = options->within_ns + values->ticks_doubt_ns + double_ns;
+	struct timesync_reading reading = {
+		before->ns - MAX(before->digit_ns, options->host_step_ns) / 2 - doubt_ns,
+		values->ticks,
+		after->ns + MAX(after->digit_ns, options->host_step_ns) + doubt_ns,
+	};
+
+	/* Where trailing zeros are left out, a coarse time must not look like a step back. */
+	if (table->last.line && before->ns >= table->last_written_before_ns &&
+	    !values->ticks_doubt_ns)
+		reading.before_ns = MAX(reading.before_ns, table->last.reading.before_ns);
+	return reading;
+}
+
+/*
+ * Adds the laps that best fit the time since the last row. Where they cannot be counted, or the
+ * counter is off its course and may have restarted, the count begins again, as after a reset.
+ */
+static uint64_t unwrap(const struct table *table, const struct timesync_reading *reading)
+{
+	const struct timesync_reading *last = &table->last.reading;
+	const uint64_t wrap = table->options->wrap_ticks, first_lap = wrap + reading->ticks;
+	const uint64_t rise = (reading->ticks + wrap - last->ticks % wrap) % wrap;
+	const double ticks_per_ns = table->options->hz / 1e9;
+	const double step = (double)MAX(table->options->step_ticks, 1);
+	const double least = (double)(reading->before_ns - last->after_ns) * ticks_per_ns - step;
+	const double most = (double)(reading->after_ns - last->before_ns) * ticks_per_ns + step;
+	const double laps = round((MAX(least + most, 0) / 2 - (double)rise) / (double)wrap);
+	const double moved = (double)rise + laps * (double)wrap;
+	const double reach = most * (1 + RATE_TOLERANCE);
+	const bool is_off_course = moved < least * (1 - RATE_TOLERANCE) || moved > reach;
+
+	if (!table->last.line || laps > MOST_LAPS_BETWEEN_ROWS ||
+	    (is_off_course && (double)reading->ticks <= reach))
+		return first_lap;
+	return MAX(last->ticks + rise + (uint64_t)(int64_t)laps * wrap, first_lap);
+}
+
+static void take_values(struct table *table, const struct values *values, struct table_row *out)
+{
+	out->written_after_ns = values->after.ns;
+	if (values->after.ns < values->before.ns) {
+		out->reading = (struct timesync_reading){ values->before.ns, values->ticks,
+							  values->after.ns };
+		return;
+	}
+	out->reading = widen(table, values);
+	if (table->options->wrap_ticks)
+		out->reading.ticks = unwrap(table, &out->reading);
+	table->last = *out;
+	table->last_written_before_ns = values->before.ns;
+}
+
+/* Returns 0 if the row may be left out, and otherwise -1. */
+static int judge_bad_row(const struct table *table, const struct csv_row *row, enum column column,
+			 const char *problem)
+{
+	const struct csv_columns *columns = &table->options->columns;
+	const struct csv_cell *cell = &row->cells[column];
+	char name[SHOWN_BYTES];
+
+	/* A comment, or a read that gave no value. */
+	if (row->line.text[0] == '#' || cell->length == 0)
+		return 0;
+	if (table->last.line && row->line.end_length == 0) {
+		report_warning("%s, line %" PRIu64 " is cut short, and is left out",
+			       input_name(table->input), row->line.number);
+		return 0;
+	}
+	if (columns->names[column])
+		SET_TEXT(name, "%s", columns->names[column]);
+	else
+		SET_TEXT(name, "%zu", columns->positions[column]);
+	report_error("%s, line %" PRIu64 ", column %s: '%.*s': %s", input_name(table->input),
+		     row->line.number, name, (int)MIN(cell->length, SHOWN_BYTES), cell->text,
+		     problem);
+	return -1;
+}
+
+static void take_header(struct table *table, const struct csv_row *row)
+{
+	const struct csv_columns *columns = &table->options->columns;
+
+	for (size_t i = 0; i < columns->count && columns->names[i]; i++)
+		table->named_unit_ns[i] =
+			table_unit_of_name(row->cells[i].text, row->cells[i].length);
+}
+
+/* Returns 1 if it gave a reading, 0 if it is left out, and -1 for a failure. */
+static int take_row(struct table *table, const struct csv_row *row, struct table_row *out)
+{
+	struct values values = { 0 };
+	const char *problem;
+
+	if (row->kind == CSV_ROW_HEADER)
+		take_header(table, row);
+	if (row->kind != CSV_ROW_DATA ||
+	    (row->line.text[0] == '#' && csv_reader_separator(table->reader) == ' '))
+		return 0;
+	problem = parse_row(table, row, &values);
+	if (problem)
+		return judge_bad_row(table, row, values.bad_column, problem);
+	out->line = row->line.number;
+	take_values(table, &values, out);
+	return 1;
+}
+
+int table_next(struct table *table, struct table_row *out)
+{
+	const struct csv_row *row;
+	int r;
+
+	while ((r = csv_reader_next(table->reader, &row)) > 0 &&
+	       (r = take_row(table, row, out)) == 0)
+		continue;
+	return r;
+}

@@ -1,0 +1,24 @@
+/* Reads the table that `fit` and `push` take: on each row, a counter between two host times. */
+#pragma once
+
+#include "table_options.h"
+
+struct table_row {
+	/* The times are widened by their coarseness, unless they are in the wrong order. Under
+	 * wrap_ticks the count goes on across wraps, from one whole lap plus the first value. */
+	struct timesync_reading reading;
+	int64_t written_after_ns; /* before it was widened */
+	uint64_t line;
+};
+
+struct table;
+
+/* Reads up to the first row. @input and @options must outlive the table. */
+int table_open(struct input *input, const struct table_options *options, struct table **out);
+/* NULL is ignored. */
+void table_close(struct table *table);
+
+/* Returns 1 for a row, 0 at the end, and -1 for a failure. */
+int table_next(struct table *table, struct table_row *row);
+/* Whether the next call has to read, and so may wait. */
+bool table_is_drained(const struct table *table);
