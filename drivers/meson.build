@@ -2,6 +2,8 @@ driver_sources = files(
   'ascend.c',
   'ascend_sandbox.c',
   'host.c',
+  'mmio.c',
+  'mmio_mapping.c',
   'nvidia.c',
   'ptp.c',
   'sim.c',

@@ -21,6 +21,7 @@
 	AMDGPU(ROW)        \
 	ROW(ptp_driver)    \
 	VULKAN(ROW)        \
+	ROW(mmio_driver)   \
 	ROW(sim_driver)    \
 	ROW(agent_driver)
 

@@ -23,6 +23,8 @@ struct table {
 	struct csv_reader *reader;
 	int64_t named_unit_ns[CSV_MAX_WANTED]; /* from the latest header */
 	char other_point;
+	void (*before_waiting)(void *context);
+	void *context;
 	struct table_row last; /* the latest in the right order; its line is 0 before the first */
 	int64_t last_written_before_ns;
 };
@@ -56,9 +58,10 @@ void table_close(struct table *table)
 	free(table);
 }
 
-bool table_is_drained(const struct table *table)
+void table_call_before_waiting(struct table *table, void (*call)(void *context), void *context)
 {
-	return csv_reader_is_drained(table->reader);
+	table->before_waiting = call;
+	table->context = context;
 }
 
 /* Nanoseconds may go unsaid only for a wall clock, where any other unit gives the wrong century. */
@@ -186,7 +189,6 @@ static uint64_t unwrap(const struct table *table, const struct timesync_reading 
 
 static void take_values(struct table *table, const struct values *values, struct table_row *out)
 {
-	out->written_after_ns = values->after.ns;
 	if (values->after.ns < values->before.ns) {
 		out->reading = (struct timesync_reading){ values->before.ns, values->ticks,
 							  values->after.ns };
@@ -258,8 +260,10 @@ int table_next(struct table *table, struct table_row *out)
 	const struct csv_row *row;
 	int r;
 
-	while ((r = csv_reader_next(table->reader, &row)) > 0 &&
-	       (r = take_row(table, row, out)) == 0)
-		continue;
+	do {
+		if (table->before_waiting && csv_reader_is_drained(table->reader))
+			table->before_waiting(table->context);
+		r = csv_reader_next(table->reader, &row);
+	} while (r > 0 && (r = take_row(table, row, out)) == 0);
 	return r;
 }

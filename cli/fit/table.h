@@ -7,7 +7,6 @@ struct table_row {
 	/* The times are widened by their coarseness, unless they are in the wrong order. Under
 	 * wrap_ticks the count goes on across wraps, from one whole lap plus the first value. */
 	struct timesync_reading reading;
-	int64_t written_after_ns; /* before it was widened */
 	uint64_t line;
 };
 
@@ -20,5 +19,5 @@ void table_close(struct table *table);
 
 /* Returns 1 for a row, 0 at the end, and -1 for a failure. */
 int table_next(struct table *table, struct table_row *row);
-/* Whether the next call has to read, and so may wait. */
-bool table_is_drained(const struct table *table);
+/* Has table_next() make this call whenever it is about to read more input. */
+void table_call_before_waiting(struct table *table, void (*call)(void *context), void *context);

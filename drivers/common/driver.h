@@ -71,6 +71,8 @@ struct counter_driver {
 	bool prints_text; /* the daemon keeps a log of it, where the option log= says */
 	const struct driver_option *options; /* ends with a NULL key; may be NULL */
 
+	/* Optional. Refuses a spec that can never work, and touches no device. */
+	int (*check)(const struct device_spec *spec, struct problem *problem);
 	/* Fills in up to DRIVER_MAX_COUNTERS and holds nothing open. Called again for hot-plug.
 	 * Finding none is -ENODEV, or the error that stood in the way. On success @problem is
 	 * empty, or says why a device was left out. */

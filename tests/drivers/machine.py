@@ -159,6 +159,15 @@ class Machine:
         self.write(clock.sysfs / "clock_name", "stand-in")
         return clock
 
+    def add_mmio(self, hz=100_000_000, options="width=64"):
+        """It counts only while a process with its env reads the clock."""
+        path = self.root / "registers"
+        path.write_bytes(bytes(8))
+        return SimpleNamespace(spec=f"mmio:path={path},offset=0,hz={hz},{options}",
+                               ticks_at=lambda ns: ns * hz // NS_PER_S,
+                               env={"LD_PRELOAD": str(STAND_INS / "libregisters.so"),
+                                    "STAND_IN_REGISTERS": f"{hz} {path}"})
+
     def add(self, driver, *args, **options):
         return getattr(self, f"add_{driver}")(*args, **options)
 

@@ -9,14 +9,14 @@ test('contract', python, args: [pytest_args, files('test_contract.py', 'test_dri
 test('host-aarch64', python, args: [pytest_args, files('test_host_aarch64.py')], env: test_env,
   suite: ['drivers', 'heavy'], timeout: 300)
 
-test('ptp-guest', python, args: [pytest_args, files('test_ptp_guest.py')], env: test_env,
-  depends: executable('ptp-guest', 'ptp_guest.c', dependencies: lib_internal_dep),
+test('counters-guest', python, args: [pytest_args, files('test_counters_guest.py')], env: test_env,
+  depends: executable('counters-guest', 'counters_guest.c', dependencies: lib_internal_dep),
   suite: ['drivers', 'heavy'], timeout: 900)
 test('serial-guest', python, args: [pytest_args, files('test_serial_guest.py')], env: test_env,
   depends: executable('serial-guest', 'serial_guest.c', dependencies: drivers_dep),
   suite: ['drivers', 'heavy'], timeout: 900)
 
-foreach name : ['live', 'ascend', 'doctor', 'cuda_example', 'table']
+foreach name : ['live', 'ascend', 'doctor', 'cuda_example', 'table', 'mmio']
   test(name, python, args: [pytest_args, files('test_@0@.py'.format(name))], env: test_env,
     suite: 'drivers', timeout: 300)
 endforeach

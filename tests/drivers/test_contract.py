@@ -36,11 +36,14 @@ OTHERS = {
 }
 
 
-@pytest.fixture(params=[*HARDWARE, *OTHERS, "agent"])
+@pytest.fixture(params=[*HARDWARE, *OTHERS, "agent", "mmio"])
 def rig(request, machine, shell):
     if request.param == "agent":
         board = request.getfixturevalue("board")
         return SimpleNamespace(ticks_at=board.ticks_at, driver=shell(board.spec))
+    if request.param == "mmio":
+        counter = machine.add_mmio()
+        return SimpleNamespace(ticks_at=counter.ticks_at, driver=shell(counter.spec, **counter.env))
     if request.param in HARDWARE:
         return SimpleNamespace(ticks_at=machine.add(request.param).ticks_at,
                                driver=shell(request.param))
@@ -63,7 +66,7 @@ def assert_truthful(reading, ticks_at):
 
 def test_no_driver_is_left_out():
     drivers = subprocess.run([SHELL], check=True, text=True, capture_output=True).stdout.split()
-    assert set(drivers) == {*HARDWARE, "host", "sim", "agent"}
+    assert set(drivers) == {*HARDWARE, "host", "sim", "agent", "mmio"}
 
 
 def test_brackets_hold_the_truth(rig):

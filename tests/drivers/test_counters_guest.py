@@ -1,4 +1,4 @@
-"""The ptp driver on Debian's kernel and its igb driver; ptp_guest.c holds the checks."""
+"""The ptp and mmio drivers on Debian's kernel; counters_guest.c holds the checks."""
 
 import re
 
@@ -6,7 +6,7 @@ import guest
 from harness import BUILD, DAEMON
 
 FLAVOUR = "amd64"
-MODULES = ["dca", "i2c-algo-bit", "igb"]
+MODULES = ["dca", "i2c-algo-bit", "igb", "uio", "uio_pci_generic"]
 
 
 def qemu_with_igb():
@@ -19,15 +19,20 @@ def qemu_with_igb():
     return root / "usr/bin" / guest.QEMU, firmware
 
 
-def test_card_clock_is_found_converted_released_and_resumed(tmp_path):
+def test_card_clock_and_mapped_counters_convert_and_outlive_their_devices(tmp_path):
     guest.debian_release()
     qemu, firmware = qemu_with_igb()
     modules = [guest.module(name, FLAVOUR) for name in MODULES]
     initramfs = guest.initramfs(
-        tmp_path, {"init": BUILD / "tests/drivers/ptp-guest", "bin/accel-timesyncd": DAEMON},
+        tmp_path, {"init": BUILD / "tests/drivers/counters-guest", "bin/accel-timesyncd": DAEMON},
         {f"modules/{order}-{path.name}": path for order, path in enumerate(modules)})
+    (tmp_path / "script").write_text("set_link card off\n")
     # On a busy host the guest could otherwise lose faith in its TSC, and change clocks in mid-test.
     console = guest.boot(guest.kernel(FLAVOUR), *firmware, "-initrd", initramfs,
-                         "-device", "igb,romfile=,addr=5", append="clocksource=hpet", qemu=qemu)
+                         "-device", "igb,id=card,romfile=,addr=5", "-mon", "script",
+                         "-chardev", f"file,id=script,path=/dev/null,input-path={tmp_path}/script",
+                         "-device", "intel-hda,addr=6", "-device", "intel-hda,addr=7",
+                         append="clocksource=hpet", qemu=qemu)
     print(console)
     assert "PASSED" in console and "read by PTP_SYS_OFFSET_EXTENDED" in console
+    assert "PCIe link lost" not in console
