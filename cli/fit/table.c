@@ -21,7 +21,10 @@ struct table {
 	const struct table_options *options;
 	struct input *input;
 	struct csv_reader *reader;
-	int64_t named_unit_ns[CSV_MAX_WANTED]; /* from the latest header */
+	char names[CSV_MAX_WANTED][SHOWN_BYTES]; /* from the latest header, as are their units */
+	int64_t named_unit_ns[CSV_MAX_WANTED];
+	int64_t finest_digit_ns;
+	uint64_t empty_rows;
 	char other_point;
 	void (*before_waiting)(void *context);
 	void *context;
@@ -47,7 +50,10 @@ int table_open(struct input *input, const struct table_options *options, struct 
 	**out = (struct table){ .options = options,
 				.input = input,
 				.reader = reader,
-				.other_point = csv_reader_separator(reader) == ',' ? '.' : ',' };
+				.other_point = csv_reader_separator(reader) == ',' ? '.' : ',',
+				.finest_digit_ns = INT64_MAX };
+	for (size_t i = 0; i < CSV_MAX_WANTED; i++)
+		SET_TEXT((*out)->names[i], "%zu", options->columns.positions[i]);
 	return 0;
 }
 
@@ -64,14 +70,20 @@ void table_call_before_waiting(struct table *table, void (*call)(void *context),
 	table->context = context;
 }
 
+/* 0 if nothing states it. */
+static int64_t host_unit_ns(const struct table *table, enum column column)
+{
+	return table->options->host_unit_ns ? table->options->host_unit_ns :
+					      table->named_unit_ns[column];
+}
+
 /* Nanoseconds may go unsaid only for a wall clock, where any other unit gives the wrong century. */
 static const char *parse_host_time(const struct table *table, const struct csv_row *row,
 				   enum column column, struct table_time *time)
 {
 	const struct table_options *options = table->options;
 	const struct csv_cell *cell = &row->cells[column];
-	int64_t unit_ns =
-		options->host_unit_ns ? options->host_unit_ns : table->named_unit_ns[column];
+	const int64_t unit_ns = host_unit_ns(table, column);
 	const char *problem = table_time_parse(cell->text, cell->length, unit_ns ? unit_ns : 1,
 					       table->other_point, time);
 
@@ -142,19 +154,26 @@ static const char *parse_row(const struct table *table, const struct csv_row *ro
 	return problem;
 }
 
-/* A time may have been rounded to its last digit, or cut off there. */
-static struct timesync_reading widen(const struct table *table, const struct values *values)
+/*
+ * A time may be off by its last digit; zeros at the end of a fraction count only once the log has
+ * shown another digit there. A whole number was most likely cut off, and at worst rounded.
+ */
+static struct timesync_reading widen(struct table *table, const struct values *values)
 {
 	const struct table_options *options = table->options;
 	const struct table_time *before = &values->before, *after = &values->after;
 	/* One exact time in a few hundred looks like a double, but hardly ever two. */
-	int64_t double_ns = before->double_ns && after->double_ns ? after->double_ns : 0;
-	int64_t doubt_ns = options->within_ns + values->ticks_doubt_ns + double_ns;
-	struct timesync_reading reading = {
-		before->ns - MAX(before->digit_ns, options->host_step_ns) / 2 - doubt_ns,
-		values->ticks,
-		after->ns + MAX(after->digit_ns, options->host_step_ns) + doubt_ns,
-	};
+	const int64_t double_ns = before->double_ns && after->double_ns ? after->double_ns : 0;
+	const int64_t doubt_ns = options->within_ns + values->ticks_doubt_ns + double_ns;
+	struct timesync_reading reading = { before->ns - doubt_ns, values->ticks,
+					    after->ns + options->host_step_ns + doubt_ns };
+	int64_t digit_ns;
+
+	table->finest_digit_ns =
+		MIN(table->finest_digit_ns, MIN(before->nonzero_digit_ns, after->nonzero_digit_ns));
+	digit_ns = MAX(before->digit_ns, table->finest_digit_ns);
+	reading.before_ns -= digit_ns == host_unit_ns(table, BEFORE) ? digit_ns / 2 : digit_ns;
+	reading.after_ns += MAX(after->digit_ns, table->finest_digit_ns);
 
 	/* Where trailing zeros are left out, a coarse time must not look like a step back. */
 	if (table->last.line && before->ns >= table->last_written_before_ns &&
@@ -202,13 +221,12 @@ static void take_values(struct table *table, const struct values *values, struct
 }
 
 /* Returns 0 if the row may be left out, and otherwise -1. */
-static int judge_bad_row(const struct table *table, const struct csv_row *row, enum column column,
+static int judge_bad_row(struct table *table, const struct csv_row *row, enum column column,
 			 const char *problem)
 {
-	const struct csv_columns *columns = &table->options->columns;
 	const struct csv_cell *cell = &row->cells[column];
-	char name[SHOWN_BYTES];
 
+	table->empty_rows += cell->length == 0;
 	/* A comment, or a read that gave no value. */
 	if (row->line.text[0] == '#' || cell->length == 0)
 		return 0;
@@ -217,13 +235,9 @@ static int judge_bad_row(const struct table *table, const struct csv_row *row, e
 			       input_name(table->input), row->line.number);
 		return 0;
 	}
-	if (columns->names[column])
-		SET_TEXT(name, "%s", columns->names[column]);
-	else
-		SET_TEXT(name, "%zu", columns->positions[column]);
 	report_error("%s, line %" PRIu64 ", column %s: '%.*s': %s", input_name(table->input),
-		     row->line.number, name, (int)MIN(cell->length, SHOWN_BYTES), cell->text,
-		     problem);
+		     row->line.number, table->names[column], (int)MIN(cell->length, SHOWN_BYTES),
+		     cell->text, problem);
 	return -1;
 }
 
@@ -231,9 +245,12 @@ static void take_header(struct table *table, const struct csv_row *row)
 {
 	const struct csv_columns *columns = &table->options->columns;
 
-	for (size_t i = 0; i < columns->count && columns->names[i]; i++)
-		table->named_unit_ns[i] =
-			table_unit_of_name(row->cells[i].text, row->cells[i].length);
+	for (size_t i = 0; i < columns->count && columns->names[i]; i++) {
+		const struct csv_cell *cell = &row->cells[i];
+
+		SET_TEXT(table->names[i], "%.*s", (int)MIN(cell->length, SHOWN_BYTES), cell->text);
+		table->named_unit_ns[i] = table_unit_of_name(cell->text, cell->length);
+	}
 }
 
 /* Returns 1 if it gave a reading, 0 if it is left out, and -1 for a failure. */
@@ -265,5 +282,8 @@ int table_next(struct table *table, struct table_row *out)
 			table->before_waiting(table->context);
 		r = csv_reader_next(table->reader, &row);
 	} while (r > 0 && (r = take_row(table, row, out)) == 0);
+	if (r == 0 && table->empty_rows)
+		report_warning("%s: rows with an empty cell are left out: %" PRIu64,
+			       input_name(table->input), table->empty_rows);
 	return r;
 }

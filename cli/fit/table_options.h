@@ -38,7 +38,7 @@ struct table_options {
 	{ "columns", "LIST", "BEFORE,TICKS,AFTER or HOST,TICKS, as names or as positions from 1", option_text, &(options)->column_list }, \
 	{ "within", "DURATION", "With HOST,TICKS: how far from that time a read may have been", option_duration, &(options)->within_ns }, \
 	{ "host-unit", "s|ms|us|ns", "The host times' unit (default: as their names end, or ns)", option_choice, &(options)->host_unit_choice }, \
-	{ "host-step", "DURATION", "How much they move at a time, if more than their last digit", option_duration, &(options)->host_step_ns }
+	{ "host-step", "DURATION", "How much they move at a time, if their digits do not show it", option_duration, &(options)->host_step_ns }
 
 /* Those that only a saved log takes. */
 #define TABLE_LOG_OPTIONS(options) \

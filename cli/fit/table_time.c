@@ -24,6 +24,16 @@ static int64_t digit_ns(int exponent, int64_t unit_ns)
 	return ns > 1 ? (int64_t)ns : 0;
 }
 
+static void set_digits(struct table_time *time, int exponent, int64_t unit_ns)
+{
+	int64_t *ns = &time->nonzero_digit_ns;
+
+	time->digit_ns = digit_ns(exponent, unit_ns);
+	for (*ns = MAX(time->digit_ns, 1); *ns < unit_ns && time->ns % (*ns * 10) == 0;)
+		*ns *= 10;
+	*ns = *ns > 1 ? *ns : 0;
+}
+
 /* A double resolves 238 ns of today's Unix time, and is often printed with more digits. Those then
  * spell a multiple of its spacing. */
 static int64_t double_ns(const struct table_time *time, int64_t unit_ns)
@@ -53,9 +63,9 @@ static const char *parse_date(const char *text, size_t length, struct table_time
 		return "write a date and time as in 2026-03-01T12:00:00.25Z";
 	if (copy[seconds_end] == '.' || copy[seconds_end] == ',')
 		decimals = strspn(copy + seconds_end + 1, "0123456789");
-	*out = (struct table_time){ .digit_ns = digit_ns(-(int)decimals, NS_PER_S),
-				    .is_date = true };
+	*out = (struct table_time){ 0 };
 	problem = parse_time(copy, 0, &out->ns);
+	set_digits(out, -(int)decimals, NS_PER_S);
 	return problem || (uint64_t)out->ns <= LATEST_NS ? problem : too_late;
 }
 
@@ -83,7 +93,8 @@ const char *table_time_parse(const char *text, size_t length, int64_t unit_ns, c
 		return too_late;
 	if (unit_ns == 1 && decimal_scale(number, NS_PER_MS, &fine) && fine % NS_PER_MS)
 		return "a time in nanoseconds has no fraction; give its unit with --host-unit";
-	*out = (struct table_time){ (int64_t)ns, digit_ns(number.exponent, unit_ns), 0, false };
+	*out = (struct table_time){ .ns = (int64_t)ns };
+	set_digits(out, number.exponent, unit_ns);
 	if (out->digit_ns > NS_PER_S)
 		return "a spreadsheet has rounded this value, and its last digits are lost; take it "
 		       "from the source again, with the column as text";

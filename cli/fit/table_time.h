@@ -1,15 +1,14 @@
 /* Reads a time from a cell of a table, exactly, and says how coarse it is. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct table_time {
 	int64_t ns;
 	int64_t digit_ns; /* what its last digit is worth; 0 if no more than a nanosecond */
+	int64_t nonzero_digit_ns; /* the same, with the zeros at the end of a fraction left out */
 	int64_t double_ns; /* the spacing of doubles there, if it may be one; else 0 */
-	bool is_date;
 };
 
 /* A number of @unit_ns, or an ISO 8601 date and time. Returns NULL, or what is wrong. */

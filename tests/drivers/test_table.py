@@ -98,7 +98,8 @@ def test_every_exact_spelling_gives_the_same_nanosecond(fit, options, form):
     ("--host-unit us", lambda ns: ns // US, 5 * US),
     ("--host-unit s", lambda ns: round(ns / S, 2), 10 * MS),
     ("--host-unit s", lambda ns: f"{ns / S:.18e}", 5 * US),
-    ("--host-unit s --host-step 1ms", lambda ns: f"{ns // MS / 1000:.6f}", MS),
+    ("--host-unit s", lambda ns: f"{ns // MS / 1000:.6f}", MS),
+    ("--host-unit ms", lambda ns: float(ns // MS), MS),
     ("--host-step 15.625ms", lambda ns: ns - ns % 15_625_000, 16 * MS),
     ("", lambda ns: as_date(ns)[:23] + "+02:00", MS),
 ])
