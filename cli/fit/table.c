@@ -51,7 +51,7 @@ int table_open(struct input *input, const struct table_options *options, struct 
 				.input = input,
 				.reader = reader,
 				.other_point = csv_reader_separator(reader) == ',' ? '.' : ',',
-				.finest_digit_ns = INT64_MAX };
+				.finest_digit_ns = options->host_step_ns ? 0 : INT64_MAX };
 	for (size_t i = 0; i < CSV_MAX_WANTED; i++)
 		SET_TEXT((*out)->names[i], "%zu", options->columns.positions[i]);
 	return 0;

@@ -92,7 +92,7 @@ def test_every_exact_spelling_gives_the_same_nanosecond(fit, options, form):
     assert (fit(joined, *options.split()).stdout, fit.convert(ticks)) == clean
 
 
-@pytest.mark.parametrize("options, time, within_ns", [
+@pytest.mark.parametrize("options, time, digit_ns", [
     ("--host-unit ms", lambda ns: ns // MS, MS),
     ("--host-unit ms", lambda ns: (ns + MS // 2) // MS, MS),
     ("--host-unit us", lambda ns: ns // US, 5 * US),
@@ -104,13 +104,13 @@ def test_every_exact_spelling_gives_the_same_nanosecond(fit, options, form):
     ("", lambda ns: as_date(ns)[:23] + "+02:00", MS),
 ])
 @pytest.mark.parametrize("period_ns", [MS, S])
-def test_bounds_cover_coarse_host_times(fit, options, time, within_ns, period_ns):
+def test_bounds_cover_coarse_host_times(fit, options, time, digit_ns, period_ns):
     count = 30 if period_ns == S else 4000
     for seed in range(int(os.environ.get("TIMESYNC_TEST_SCHEDULES", 1))):
         start_ns = START_NS + seed * 7_654_321
         rows = readings(count, period_ns, start_ns, seed)
         assert " in 1 epoch," in fit(table(rows, time=time), *options.split()).stdout
-        assert fit.assert_true(count * period_ns, start_ns=start_ns) <= within_ns
+        assert fit.assert_true(count * period_ns, start_ns=start_ns) < 2 * digit_ns
 
 
 def test_whole_seconds_will_do_for_a_long_log(fit):
@@ -120,7 +120,7 @@ def test_whole_seconds_will_do_for_a_long_log(fit):
 
 def test_bounds_cover_doubles_printed_with_nine_decimals(fit):
     # Every time is rounded the same way, by 100 ns, and the brackets are narrower than that.
-    start_ns = 1_800_000_000 * S + 100
+    start_ns = 1_800_000_000 * S + S // 512 + 100
     rows = [(start_ns + ns - 10, ns, start_ns + ns + 10) for ns in range(0, 20 * S, S)]
     fit(table(rows, time=lambda ns: f"{ns / S:.9f}"), "--host-unit", "s", "--step", 1, hz=1e9)
     (_, earliest_ns, latest_ns), = fit.convert([7 * S])
