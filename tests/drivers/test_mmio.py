@@ -81,7 +81,8 @@ def test_register_that_is_not_there_is_named(bar, shell, options, error, cause):
 @pytest.mark.parametrize("options, cause", [
     ("offset=0", "needs path= and offset="), ("path=x", "needs path= and offset="),
     ("path=x,offset=2", "a multiple of 4"), ("path=x,offset=0,high=6", "a multiple of 4"),
-    ("path=x,offset=0,width=24", "width must be"), ("path=x,offset=0,high=8,width=64", "width must"),
+    ("path=x,offset=0,width=24", "width must be"),
+    ("path=x,offset=0,high=8,width=64", "width must"),
     ("path=x,offset=4,high=4", "same register"), ("path=x,offset=0,bits=48", "do not fit"),
 ])
 def test_settings_that_cannot_work_are_refused(options, cause):
