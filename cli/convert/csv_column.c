@@ -5,6 +5,7 @@
 
 #include "cli/io/csv_reader.h"
 #include "cli/io/format.h"
+#include "cli/io/parse.h"
 #include "cli/io/report.h"
 #include "cli/stamps/stream.h"
 
@@ -30,6 +31,8 @@ struct table_job {
 	char separator;
 	size_t width; /* of the header */
 	struct rounding_signs rounding;
+	uint64_t ticks; /* of the present row, unless it has a problem */
+	const char *problem;
 };
 
 static int write_name(struct table_job *job, const struct text_line *header, const char *suffix)
@@ -73,34 +76,34 @@ static bool convert_cell(struct table_job *job, const struct csv_row *row,
 	char text[FORMAT_SIZE];
 	int r;
 
-	if (cell->problem) {
+	if (job->problem) {
 		report_bad_value(job->input_name, row->line.number, cell->text, cell->length,
-				 cell->problem);
+				 job->problem);
 		return false;
 	}
-	r = stream_convert(&job->stream, job->converter, cell->value, time);
+	r = stream_convert(&job->stream, job->converter, job->ticks, time);
 	if (r < 0)
 		report_bad_value(job->input_name, row->line.number, text,
-				 (size_t)(format_uint(text, cell->value) - text),
-				 converter_strerror(job->converter, cell->value, r));
+				 (size_t)(format_uint(text, job->ticks) - text),
+				 converter_strerror(job->converter, job->ticks, r));
 	return r == 0;
 }
 
 /* Formatted as a number, a rounded value has zeros for its lost digits, and only a run of such
  * values gives that away. Even steps do not count: those come from a program. */
-static bool column_is_rounded(struct rounding_signs *signs, const struct csv_cell *cell)
+static bool column_is_rounded(struct rounding_signs *signs, uint64_t ticks)
 {
-	uint64_t step_ticks = cell->value - signs->last_ticks;
+	uint64_t step_ticks = ticks - signs->last_ticks;
 	char text[FORMAT_SIZE], *end;
 
-	if (LIKELY(signs->ruled_out || cell->problem || cell->value < LEAST_TELLING_TICKS))
+	if (LIKELY(signs->ruled_out || ticks < LEAST_TELLING_TICKS))
 		return false;
-	for (end = format_uint(text, cell->value); end[-1] == '0';)
+	for (end = format_uint(text, ticks); end[-1] == '0';)
 		end--;
 	signs->ruled_out = end - text > SPREADSHEET_DIGITS;
 	signs->cut_values +=
 		end - text == SPREADSHEET_DIGITS && step_ticks != signs->last_step_ticks;
-	signs->last_ticks = cell->value;
+	signs->last_ticks = ticks;
 	signs->last_step_ticks = step_ticks;
 	return signs->cut_values == CUT_VALUES_TO_REFUSE;
 }
@@ -142,8 +145,13 @@ static int write_row(struct table_job *job, const struct csv_row *row)
 {
 	const struct text_line *line = &row->line;
 	size_t at = row->kind == CSV_ROW_DATA ? insertion_point(job, row) : line->length;
+	const struct csv_cell *cell = &row->cells[0];
 
-	if (row->kind == CSV_ROW_DATA && column_is_rounded(&job->rounding, &row->cells[0]))
+	if (row->kind == CSV_ROW_DATA)
+		job->problem = cell->problem ? cell->problem :
+					       parse_ticks(cell->text, cell->length, &job->ticks);
+	if (row->kind == CSV_ROW_DATA && !job->problem &&
+	    column_is_rounded(&job->rounding, job->ticks))
 		return report_error(
 			"%s, line %" PRIu64
 			": the values of '%s' up to here have only %d digits before their zeros, so a spreadsheet has rounded them; take them from the source again, with the column as text",
@@ -193,7 +201,8 @@ int csv_convert(struct converter *converter, struct input *input, struct output 
 	size_t title_length;
 	int status;
 
-	if (csv_reader_open(input, &column, 1, &reader))
+	if (csv_reader_open(input, &(struct csv_columns){ .count = 1, .names = { column } },
+			    &reader))
 		return EXIT_FAILURE;
 	if (input_is_live(input))
 		converter_expect_new_ticks(converter);

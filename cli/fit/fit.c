@@ -3,23 +3,17 @@
 
 #include "clock_steps.h"
 #include "cli/commands.h"
-#include "cli/io/csv_reader.h"
 #include "cli/io/format.h"
-#include "cli/io/options.h"
-#include "lib/base/counter_limits.h"
 #include "lib/format/file_writer.h"
-#include "lib/format/page.h"
+#include "table.h"
 
 /* A longer pause ends a burst, unless the readings themselves take as long. */
 #define MOST_PAUSE_NS (TRACKER_MIN_PERIOD_NS / 2)
-/* The year 2116. It leaves room for sums of times. */
-#define LATEST_NS (UINT64_C(1) << 62)
 #define MOST_NOTICES 10
-
-enum { BEFORE, TICKS, AFTER, COLUMN_COUNT };
 
 struct fit {
 	struct timesync_device_info device;
+	struct table_options options;
 	struct input *input;
 	struct output output;
 	struct tracker *tracker;
@@ -116,19 +110,8 @@ static bool joins_burst(const struct fit *fit, const struct timesync_reading *re
 		       MAX(MOST_PAUSE_NS, (last->after_ns - last->before_ns) / 2);
 }
 
-static int add_row(struct fit *fit, const uint64_t values[COLUMN_COUNT], uint64_t line)
+static int add_row(struct fit *fit, struct timesync_reading reading, uint64_t line)
 {
-	struct timesync_reading reading = { (int64_t)values[BEFORE], values[TICKS],
-					    (int64_t)values[AFTER] };
-
-	if (MAX(values[BEFORE], values[AFTER]) > LATEST_NS)
-		return report_error("%s, line %" PRIu64
-				    ": the times must be nanoseconds since 1970; check the columns",
-				    input_name(fit->input), line);
-	if (reading.ticks > counter_mask(fit->device.bits))
-		return report_error("%s, line %" PRIu64 ": %" PRIu64 " does not fit %" PRIu32
-				    " bits; give the counter's width with --bits",
-				    input_name(fit->input), line, reading.ticks, fit->device.bits);
 	/* Logs that were joined may repeat a row. */
 	if (fit->burst_count &&
 	    !memcmp(&reading, &fit->burst[fit->burst_count - 1], sizeof(reading)))
@@ -154,17 +137,16 @@ static int add_row(struct fit *fit, const uint64_t values[COLUMN_COUNT], uint64_
 
 static int read_log(struct fit *fit)
 {
-	static const char *const names[COLUMN_COUNT] = { "before_ns", "ticks", "after_ns" };
-	uint64_t values[COLUMN_COUNT], line;
-	struct csv_reader *reader;
+	struct table_row row;
+	struct table *table;
 	int r;
 
-	if (csv_reader_open(fit->input, names, COLUMN_COUNT, &reader))
+	if (table_open(fit->input, &fit->options, &table))
 		return EXIT_FAILURE;
 	do
-		r = csv_reader_next_values(reader, values, &line);
-	while (r > 0 && add_row(fit, values, line) == 0);
-	csv_reader_close(reader);
+		r = table_next(table, &row);
+	while (r > 0 && add_row(fit, row.reading, row.line) == 0);
+	table_close(table);
 	if (r != 0 || end_log(fit))
 		return EXIT_FAILURE;
 
@@ -247,38 +229,37 @@ int fit_main(int argc, char **argv)
 	static const struct usage usage = {
 		"fit --device NAME --hz HZ [OPTION]... --output FILE [READINGS.csv]",
 		"Run the daemon's estimator over logged readings, and write a calibration file.\n"
-		"The columns are before_ns, ticks and after_ns: the counter between two reads of\n"
-		"CLOCK_REALTIME, in time order. Readings within 5 ms of each other form a burst.",
+		"Each row has the counter between two host times, and the rows are in time order.\n"
+		"The columns are before_ns, ticks and after_ns, or before_ms and so on, unless\n"
+		"--columns says otherwise. Readings within 5 ms of each other form a burst.",
 		0, 1
 	};
-	struct fit fit = { .device = { .driver = "fit", .rate_source = TIMESYNC_RATE_FROM_USER } };
-	uint64_t bits = 64, wander_ppb = TRACKER_DEFAULT_WANDER_PPB;
-	const char *name = NULL, *path = NULL, *limit;
+	struct fit fit = { .options = TABLE_OPTIONS_INIT };
+	const struct timesync_counter *counter = &fit.options.counter;
+	const char *path = NULL;
 	const struct option_spec specs[] = {
-		{ "device", "NAME", "What to call the counter", option_text, &name },
-		{ "hz", "HZ", "Its nominal rate", option_real, &fit.device.nominal_hz },
-		{ "bits", "N", "Its width, if it wraps (default 64)", option_count, &bits },
-		{ "step", "TICKS", "How much it moves at a time (default: found out)", option_count,
-		  &fit.device.step_ticks },
-		{ "wander-ppb", "PPB", "How much its rate may change in a second (default 2000)",
-		  option_count, &wander_ppb },
+		TABLE_OPTIONS(&fit.options),
+		TABLE_LOG_OPTIONS(&fit.options),
 		{ "output", "FILE", "The calibration file to write", option_text, &path },
 		{ 0 },
 	};
 	char **operands = options_parse(argc, argv, &usage, specs);
 
-	if (!name || !path || fit.device.nominal_hz == 0)
-		return report_usage("--device NAME, --hz HZ and --output FILE are all needed");
-	if (!device_name_is_valid(name))
-		return report_usage("--device takes up to %d letters, digits, '_', '-' and '.'",
-				    TIMESYNC_NAME_SIZE - 1);
-	fit.device.bits = (uint32_t)MIN(bits, UINT32_MAX);
-	fit.device.wander_ppb = (uint32_t)MIN(wander_ppb, UINT32_MAX);
-	limit = counter_limit_broken(
-		&(struct timesync_counter){ "", fit.device.nominal_hz, fit.device.step_ticks,
-					    fit.device.bits, fit.device.wander_ppb });
-	if (limit)
-		return report_usage("--%s", limit);
-	SET_TEXT(fit.device.name, "%s", name);
+	if (table_options_finish(&fit.options))
+		return EXIT_USAGE;
+	if (!path)
+		return report_usage("--output FILE is needed");
+	fit.device = (struct timesync_device_info){
+		.driver = "fit",
+		.rate_source = TIMESYNC_RATE_FROM_USER,
+		.nominal_hz = counter->nominal_hz,
+		.step_ticks = counter->step_ticks,
+		.bits = counter->bits,
+		.wrap_ticks = fit.options.wrap_ticks,
+		.missing_clocks = fit.options.missing_clocks,
+		.wander_ppb =
+			counter->wander_ppb ? counter->wander_ppb : TRACKER_DEFAULT_WANDER_PPB,
+	};
+	SET_TEXT(fit.device.name, "%s", counter->name);
 	return fit_log(&fit, operands[0], path);
 }

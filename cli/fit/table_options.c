@@ -130,6 +130,8 @@ static int finish_columns(struct table_options *options)
 int table_options_finish(struct table_options *options)
 {
 	options->clock = clocks[MAX(options->clock_choice, 0)];
+	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
+		options->missing_clocks |= (uint32_t)(clocks[i] != options->clock) << clocks[i];
 	if (options->unit_choice)
 		options->unit_ns = units[options->unit_choice - 1].factor;
 	if (options->host_unit_choice >= 0)

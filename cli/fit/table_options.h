@@ -19,6 +19,7 @@ struct table_options {
 	struct timesync_counter counter;
 	uint64_t wrap_ticks; /* 0 unless it wraps at a value that @counter.bits cannot state */
 	clockid_t clock;
+	uint32_t missing_clocks; /* a bit for each of the others */
 	int64_t unit_ns; /* of the counter's column; 0 for ticks */
 	int64_t host_unit_ns; /* 0 if not given */
 	struct csv_columns columns; /* host time, counter and perhaps a second host time */

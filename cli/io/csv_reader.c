@@ -8,32 +8,35 @@
 #include <string.h>
 
 #include "byte_buffer.h"
-#include "parse.h"
 #include "report.h"
 
 #define MAX_TITLE_LINES 10000
+#define MAX_REPEATED_TITLE_BYTES 4096
 #define MAX_ROW_BYTES ((size_t)INPUT_MAX_LINE_MIB << 20)
 /* libcsv grows its buffer by this much at a time. */
 #define FIELD_BLOCK_BYTES ((size_t)1 << 20)
 /* Every line end outside quotes then ends a row, even a blank one. */
 #define PARSER_OPTIONS CSV_REPALL_NL
 
-static const char separators[] = ",;\t|";
+/* The blank stands for any run of blanks and tabs. */
+static const char separators[] = ",;\t| ";
 
 struct column {
-	const char *name;
+	const char *name; /* NULL if it is given by position */
+	const char *const *other_names;
 	size_t index;
 	unsigned int matches, exact_matches;
+	struct byte_buffer text;
 };
 
 struct csv_reader {
 	struct line_reader lines;
 	struct csv_parser parser;
 	struct column columns[CSV_MAX_WANTED];
-	size_t column_count;
+	size_t column_count, separator_count;
 	size_t header_width, first_data_width;
-	struct byte_buffer title, joined;
-	bool header_is_next;
+	struct byte_buffer title, joined, squeezed;
+	bool first_row_is_next;
 	struct csv_row row;
 	size_t filled_width; /* the row's fields up to the last that is not empty */
 	size_t names_in_row;
@@ -67,6 +70,50 @@ static bool is_name(const char *name, const char *field, size_t length, bool *ex
 	return true;
 }
 
+static bool names_column(const struct column *column, const char *field, size_t length, bool *exact)
+{
+	bool other_is_exact;
+
+	*exact = false;
+	for (const char *const *other = column->other_names; other && *other; other++)
+		if (is_name(*other, field, length, &other_is_exact))
+			return true;
+	return column->name && is_name(column->name, field, length, exact);
+}
+
+/* It may also be a date. Another separator within it shows that this one is wrong. */
+static bool is_number(const char *field, size_t length)
+{
+	bool is_date = length > 10 && field[4] == '-';
+
+	for (size_t i = 0; i < length; i++)
+		if (strchr(";\t|", field[i]) || (field[i] == ' ' && !is_date))
+			return false;
+	return length && (isdigit((unsigned char)*field) || *field == '.');
+}
+
+/* Leaves one blank between fields, and drops the '#' before a header. */
+static const char *squeeze(struct csv_reader *reader, const char *text, size_t *length)
+{
+	struct byte_buffer *squeezed = &reader->squeezed;
+	const char *end = text + *length;
+
+	squeezed->length = 0;
+	while (text < end) {
+		const char *start = text;
+
+		while (text < end && !isblank((unsigned char)*text))
+			text++;
+		if (text > start && (squeezed->length || text - start > 1 || *start != '#')) {
+			byte_buffer_append(squeezed, " ", squeezed->length > 0);
+			byte_buffer_append(squeezed, start, (size_t)(text - start));
+		}
+		text += text < end;
+	}
+	*length = squeezed->length;
+	return squeezed->bytes;
+}
+
 static void on_header_field(void *field, size_t length, void *context)
 {
 	struct csv_reader *reader = context;
@@ -75,7 +122,9 @@ static void on_header_field(void *field, size_t length, void *context)
 		struct column *column = &reader->columns[i];
 		bool exact;
 
-		if (!is_name(column->name, field, length, &exact))
+		if (!column->name && column->index == reader->header_width)
+			column->matches += is_number(field, length);
+		if (!names_column(column, field, length, &exact))
 			continue;
 		if (exact || !column->exact_matches)
 			column->index = reader->header_width;
@@ -89,13 +138,18 @@ static void on_header_field(void *field, size_t length, void *context)
 static size_t try_header(struct csv_reader *reader, const struct text_line *line, char separator)
 {
 	size_t bom_length = input_bom_length(line->text, line->length), found = 0;
+	const char *text = line->text + bom_length;
+	size_t length = line->length - bom_length;
 
+	if (!reader->columns[0].name && length && *text == '#')
+		return 0;
+	if (separator == ' ')
+		text = squeeze(reader, text, &length);
 	for (size_t i = 0; i < reader->column_count; i++)
-		reader->columns[i] = (struct column){ .name = reader->columns[i].name };
+		reader->columns[i].matches = reader->columns[i].exact_matches = 0;
 	reader->header_width = 0;
 	csv_set_delim(&reader->parser, (unsigned char)separator);
-	csv_parse(&reader->parser, line->text + bom_length, line->length - bom_length,
-		  on_header_field, NULL, reader);
+	csv_parse(&reader->parser, text, length, on_header_field, NULL, reader);
 	csv_fini(&reader->parser, on_header_field, NULL, reader);
 	for (size_t i = 0; i < reader->column_count; i++)
 		found += reader->columns[i].matches > 0;
@@ -113,12 +167,13 @@ struct near_miss {
 static bool is_header(struct csv_reader *reader, const struct text_line *line,
 		      struct near_miss *best)
 {
-	for (const char *separator = separators; *separator; separator++) {
+	for (const char *separator = separators; separator < separators + reader->separator_count;
+	     separator++) {
 		size_t found = try_header(reader, line, *separator), missing = 0;
 
 		if (found == reader->column_count)
 			return true;
-		if (found < best->found ||
+		if (!reader->columns[0].name || found < best->found ||
 		    (found == best->found && reader->header_width <= best->width))
 			continue;
 		while (reader->columns[missing].matches)
@@ -147,7 +202,7 @@ static int refuse_repeated_names(const struct csv_reader *reader)
 	return 0;
 }
 
-static int find_header(struct csv_reader *reader)
+static int find_header(struct csv_reader *reader, const char *advice)
 {
 	const char *name = input_name(reader->lines.input);
 	struct text_line *line = &reader->row.line;
@@ -163,28 +218,33 @@ static int find_header(struct csv_reader *reader)
 	}
 	if (r < 0)
 		return EXIT_FAILURE;
+	if (!reader->columns[0].name)
+		return report_error("%s has no row with numbers in those columns%s", name, advice);
 	if (!best.missing)
 		return report_error("%s is empty; it needs a header row that names the column '%s'",
 				    name, reader->columns[0].name);
 	return report_error("%s has no column '%s'; the nearest to a header row is line %" PRIu64
-			    ": %s",
-			    name, best.missing, best.number, best.text);
+			    ": %s%s",
+			    name, best.missing, best.number, best.text, advice);
 }
 
-int csv_reader_open(struct input *input, const char *const *names, size_t count,
-		    struct csv_reader **out)
+int csv_reader_open(struct input *input, const struct csv_columns *columns, struct csv_reader **out)
 {
 	struct csv_reader *reader = must_resize(NULL, 1, sizeof(*reader));
 
-	assert(count >= 1 && count <= CSV_MAX_WANTED);
+	assert(columns->count >= 1 && columns->count <= CSV_MAX_WANTED);
 	*reader = (struct csv_reader){ .lines.input = input,
-				       .column_count = count,
-				       .header_is_next = true };
-	for (size_t i = 0; i < count; i++)
-		reader->columns[i].name = names[i];
+				       .column_count = columns->count,
+				       .separator_count =
+					       strlen(separators) - !columns->blanks_may_separate,
+				       .first_row_is_next = true };
+	for (size_t i = 0; i < columns->count; i++)
+		reader->columns[i] = (struct column){ .name = columns->names[i],
+						      .other_names = columns->other_names[i],
+						      .index = columns->positions[i] - 1 };
 	csv_init(&reader->parser, PARSER_OPTIONS);
 	csv_set_blk_size(&reader->parser, FIELD_BLOCK_BYTES);
-	if (find_header(reader)) {
+	if (find_header(reader, columns->advice ? columns->advice : "")) {
 		csv_reader_close(reader);
 		return EXIT_FAILURE;
 	}
@@ -197,6 +257,9 @@ void csv_reader_close(struct csv_reader *reader)
 	if (!reader)
 		return;
 	csv_free(&reader->parser);
+	for (size_t i = 0; i < reader->column_count; i++)
+		free(reader->columns[i].text.bytes);
+	free(reader->squeezed.bytes);
 	free(reader->title.bytes);
 	free(reader->joined.bytes);
 	free(reader);
@@ -215,14 +278,7 @@ const char *csv_reader_title(const struct csv_reader *reader, size_t *length)
 
 bool csv_reader_is_drained(const struct csv_reader *reader)
 {
-	return !reader->header_is_next && line_reader_is_drained(&reader->lines);
-}
-
-static void spoil(struct csv_cell *cell, const char *problem, const char *text, size_t length)
-{
-	cell->problem = problem;
-	cell->length = MIN(length, sizeof(cell->text));
-	memcpy(cell->text, text, cell->length);
+	return !reader->first_row_is_next && line_reader_is_drained(&reader->lines);
 }
 
 static void on_field(void *field, size_t length, void *context)
@@ -233,16 +289,17 @@ static void on_field(void *field, size_t length, void *context)
 	if (length)
 		reader->filled_width = index + 1;
 	for (size_t i = 0; i < reader->column_count; i++) {
-		struct csv_cell *cell = &reader->row.cells[i];
+		struct column *column = &reader->columns[i];
 		bool exact;
 
-		if (reader->columns[i].index != index)
+		if (column->index != index)
 			continue;
-		cell->problem = parse_ticks(field, length, &cell->value);
-		if (LIKELY(!cell->problem))
-			continue;
-		spoil(cell, cell->problem, field, length);
-		reader->names_in_row += is_name(reader->columns[i].name, field, length, &exact);
+		column->text.length = 0;
+		byte_buffer_append(&column->text, field, length);
+		reader->row.cells[i] =
+			(struct csv_cell){ length ? column->text.bytes : "", length, NULL };
+		if (UNLIKELY(length && !isdigit(*(unsigned char *)field)))
+			reader->names_in_row += names_column(column, field, length, &exact);
 	}
 }
 
@@ -253,13 +310,16 @@ static void on_row_end(int byte, void *context)
 
 static bool feed(struct csv_reader *reader, const struct text_line *line, size_t skipped)
 {
-	size_t length = line->length - skipped + (line->end_length > 0);
+	bool is_squeezed = reader->parser.delim_char == ' ';
+	bool has_end = line->end_length && !is_squeezed;
+	size_t length = line->length - skipped + has_end;
+	const char *text = line->text + skipped;
 
-	if (csv_parse(&reader->parser, line->text + skipped, length, on_field, on_row_end,
-		      reader) != length)
+	if (is_squeezed)
+		text = squeeze(reader, text, &length);
+	if (csv_parse(&reader->parser, text, length, on_field, on_row_end, reader) != length)
 		return false;
-	return line->end_length ||
-	       csv_parse(&reader->parser, "\n", 1, on_field, on_row_end, reader);
+	return has_end || csv_parse(&reader->parser, "\n", 1, on_field, on_row_end, reader);
 }
 
 /* Reads on while a quote is open; strictly, or a stray one would swallow rows up to the next. */
@@ -289,7 +349,7 @@ static int join_lines(struct csv_reader *reader)
 }
 
 /* A field too many shifts the others, so no value of such a row can be trusted. Only a separator
- * at the end of every row is harmless. */
+ * at the end of every row is harmless, and what follows columns that are given by position. */
 static void check_width(struct csv_reader *reader)
 {
 	struct csv_row *row = &reader->row;
@@ -299,23 +359,36 @@ static void check_width(struct csv_reader *reader)
 		reader->first_data_width = row->field_count;
 	if (LIKELY(row->field_count == reader->header_width))
 		return;
-	too_wide = reader->filled_width > reader->header_width ||
-		   row->field_count > MAX(reader->header_width, reader->first_data_width);
+	too_wide = reader->columns[0].name &&
+		   (reader->filled_width > reader->header_width ||
+		    row->field_count > MAX(reader->header_width, reader->first_data_width));
 	for (size_t i = 0; i < reader->column_count; i++) {
 		if (!too_wide && reader->columns[i].index < row->field_count)
 			continue;
-		SET_TEXT(reader->width_problem, "fields in this row: %zu, and in the header: %zu%s",
-			 row->field_count, reader->header_width,
+		SET_TEXT(reader->width_problem, "fields in this row: %zu, and in the %s: %zu%s",
+			 row->field_count, reader->columns[0].name ? "header" : "first",
+			 reader->header_width,
 			 too_wide ? "; quote any text that holds the separator" : "");
-		spoil(&row->cells[i], reader->width_problem, row->line.text, row->line.length);
+		row->cells[i] = (struct csv_cell){ row->line.text, row->line.length,
+						   reader->width_problem };
 	}
+}
+
+/* Where the columns have no names, a header is known by having stood above the first row. */
+static bool is_in_title(const struct csv_reader *reader, const struct text_line *line)
+{
+	return reader->title.length && line->length && !isdigit((unsigned char)*line->text) &&
+	       memmem(reader->title.bytes, MIN(reader->title.length, MAX_REPEATED_TITLE_BYTES),
+		      line->text, line->length);
 }
 
 static enum csv_row_kind classify(const struct csv_reader *reader)
 {
 	const struct csv_row *row = &reader->row;
 
-	if (reader->header_is_next || reader->names_in_row == reader->column_count)
+	if (reader->columns[0].name ?
+		    reader->first_row_is_next || reader->names_in_row == reader->column_count :
+		    is_in_title(reader, &row->line))
 		return CSV_ROW_HEADER;
 	if (reader->filled_width == 0 ||
 	    (row->line.text[0] == '#' && row->field_count < reader->header_width))
@@ -326,7 +399,7 @@ static enum csv_row_kind classify(const struct csv_reader *reader)
 int csv_reader_next(struct csv_reader *reader, const struct csv_row **out)
 {
 	struct csv_row *row = &reader->row;
-	int r = reader->header_is_next ? 1 : line_reader_next(&reader->lines, &row->line);
+	int r = reader->first_row_is_next ? 1 : line_reader_next(&reader->lines, &row->line);
 
 	if (r <= 0)
 		return r;
@@ -337,37 +410,11 @@ int csv_reader_next(struct csv_reader *reader, const struct csv_row **out)
 	if (!reader->row_ended && join_lines(reader))
 		return -1;
 	row->kind = classify(reader);
-	if (reader->header_is_next)
+	if (reader->first_row_is_next)
 		reader->header_width = row->field_count;
 	if (row->kind == CSV_ROW_DATA)
 		check_width(reader);
-	reader->header_is_next = false;
+	reader->first_row_is_next = false;
 	*out = row;
-	return 1;
-}
-
-int csv_reader_next_values(struct csv_reader *reader, uint64_t *values, uint64_t *line)
-{
-	const struct csv_row *row;
-	int r;
-
-	do
-		r = csv_reader_next(reader, &row);
-	while (r > 0 && row->kind != CSV_ROW_DATA);
-	if (r <= 0)
-		return r;
-	*line = row->line.number;
-	for (size_t i = 0; i < reader->column_count; i++) {
-		const struct csv_cell *cell = &row->cells[i];
-
-		if (cell->problem) {
-			report_error("%s, line %" PRIu64 ", column %s: '%.*s': %s",
-				     input_name(reader->lines.input), *line,
-				     reader->columns[i].name, (int)cell->length, cell->text,
-				     cell->problem);
-			return -1;
-		}
-		values[i] = cell->value;
-	}
 	return 1;
 }

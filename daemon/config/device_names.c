@@ -70,11 +70,12 @@ size_t config_find_device(const struct config *config, const char *name)
 int config_check_newest_device(const struct config *config, struct problem *problem)
 {
 	size_t newest = config->device_count - 1;
+	const struct device_spec *spec = &config->devices[newest];
 	struct device_name name = config_device_name(config, newest);
 
 	if (name.text[0] && config_find_device(config, name.text) != newest)
 		return problem_set(
 			problem, -EEXIST,
 			"two devices are named '%s'; give one of them another name=", name.text);
-	return 0;
+	return spec->driver->check ? spec->driver->check(spec, problem) : 0;
 }

@@ -258,20 +258,8 @@ repeated, and the default is every device. Takes *--file*, *--runtime-dir*,
 *timesync fit* *--device* _NAME_ *--hz* _HZ_ [_OPTION_]... *--output* _FILE_ [_READINGS_]
 
 Run the daemon's estimator over a table of logged readings, with the columns
-_before_ns_, _ticks_ and _after_ns_, and write a calibration file. Readings within
-5 ms of each other form a burst.
-
-*--hz* _HZ_
-	The counter's nominal rate.
-
-*--bits* _N_
-	The counter's width. The default is 64.
-
-*--step* _TICKS_
-	How much the counter moves at a time. By default it is found from the readings.
-
-*--wander-ppb* _PPB_
-	How much its rate may change in a second. The default is 2000.
+_before_ns_, _ticks_ and _after_ns_, and write a calibration file. *--help* gives
+the options that describe the counter and other tables.
 
 ## events
 

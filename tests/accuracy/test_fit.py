@@ -146,8 +146,8 @@ GOOD = as_text(readings(1000 * MS, 5))
 
 @pytest.mark.parametrize("log, options, cause", [
     (GOOD + "1.8E+18,5,1.8E+18\n", [], "line 7, column before_ns"),
-    (GOOD + f"{2**63},5,{2**63}\n", [], "line 7: the times must be nanoseconds"),
-    (GOOD, ["--bits", 32], "line 2: 1000000000025 does not fit 32 bits"),
+    (GOOD + f"{2**63},5,{2**63}\n", [], "line 7, column before_ns"),
+    (GOOD, ["--bits", 32], "line 2, column ticks: '1000000000025'"),
     (GOOD, ["--bits", 65], "--bits must be"),
     (GOOD, ["--device", "a/b"], "--device takes"),
     (HEADER, [], "too few"),
