@@ -3,7 +3,8 @@
 
 /*
  * The default model costs a function call for each access from a shared library. This one draws on
- * a reserve of under 2 KB that all libraries loaded by dlopen() share, so keep such data small.
+ * a reserve of under 2 KB that all libraries loaded by dlopen() share, so the library keeps to 32
+ * bytes.
  */
 #define FAST_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 

@@ -1,8 +1,7 @@
-/* Batches: long runs on one line go to the vector unit, and scattered ticks through a table. */
+/* Batches: long runs on one line go to the vector unit, and scattered ticks through the cache. */
 #include <errno.h>
 
-#include "handle.h"
-#include "lib/timeline/segment_table.h"
+#include "cached.h"
 #include "lib/timeline/vector.h"
 
 /* Results larger than a processor's cache would only push everything else out of it. */
@@ -24,7 +23,7 @@ struct batch {
 	size_t count;
 	enum vector_unit unit;
 	bool bypass_cache;
-	struct segment_table *table;
+	struct cache_lookup lookup;
 	struct placement placement; /* the last one found */
 	int error;
 };
@@ -38,14 +37,20 @@ static void fail_element(struct batch *batch, size_t index, int error)
 		batch->error = error;
 }
 
-static const struct segment *find_segment(struct batch *batch, size_t index)
+static const struct segment *find_segment(struct batch *batch, size_t index, bool should_keep)
 {
+	const uint64_t ticks = batch->ticks[index];
+	const struct cache_entry *found =
+		segment_cache_find(this_thread.cache, &batch->lookup, ticks);
 	struct segment *segment = &batch->placement.segment;
-	int r;
+	int r = 0;
 
-	if (line_covers(&segment->line, batch->ticks[index]))
-		return segment;
-	r = locate_ticks(&batch->view, &batch->request, batch->ticks[index], &batch->placement);
+	if (found)
+		return &found->placement.segment;
+	if (!line_covers(&segment->line, ticks))
+		r = locate_ticks(&batch->view, &batch->request, ticks, &batch->placement);
+	if (r == 0 && should_keep)
+		cached_add(&batch->lookup, &batch->view, ticks, &batch->placement);
 	if (r == 0)
 		return segment;
 	segment->line.tick_count = 0;
@@ -64,7 +69,9 @@ static void add_bounds(struct segment segment, const int64_t *ns, int64_t *restr
 /* Converts from @start for as long as one segment serves, and returns how many that was. */
 static size_t convert_run(struct batch *batch, size_t start)
 {
-	const struct segment *segment = find_segment(batch, start);
+	/* The first is where the next batch may well begin; a long sweep would only fill the cache.
+	 */
+	const struct segment *segment = find_segment(batch, start, start < VECTOR_BLOCK);
 	size_t most = MIN(batch->count - start, batch->earliest_ns ? BOUNDED_RUN_COUNT : SIZE_MAX);
 	const uint64_t *ticks = batch->ticks + start;
 	int64_t *ns = batch->ns + start;
@@ -84,46 +91,48 @@ static size_t convert_run(struct batch *batch, size_t start)
 	return done;
 }
 
-/* Stops at the first element that the table does not cover, and returns its index. */
+/* Stops at the first element that the cache lacks, and returns its index. */
 __attribute__((always_inline)) static inline size_t
-convert_from_table(const struct batch *batch, size_t index, size_t end, bool with_bounds)
+convert_from_cache(const struct batch *batch, size_t index, size_t end, bool with_bounds)
 {
-	struct segment_table *table = batch->table;
-	const unsigned int bucket_shift = table->bucket_shift;
+	struct segment_cache *cache = this_thread.cache;
+	const struct cache_lookup lookup = batch->lookup;
 	const uint64_t *all_ticks = batch->ticks;
 	int64_t *ns = batch->ns, *earliest_ns = batch->earliest_ns, *latest_ns = batch->latest_ns;
 
 	for (; index < end; index++) {
 		uint64_t ticks = all_ticks[index];
-		const struct table_entry *entry = segment_table_bucket(table, bucket_shift, ticks);
-		int64_t time_ns;
+		const struct cache_entry *entry = segment_cache_bucket(cache, &lookup, ticks);
+		const struct segment *segment;
 
 		/* No branch, as shuffled ticks would make it unpredictable. */
-		entry += !line_covers(&entry->line, ticks);
-		if (UNLIKELY(!line_covers(&entry->line, ticks)))
+		entry += !line_covers(&entry->placement.segment.line, ticks);
+		if (UNLIKELY(!cache_entry_serves(entry, &lookup, ticks)))
 			break;
-		ns[index] = time_ns = line_time_ns(&entry->line, ticks);
+		segment = &entry->placement.segment;
+		ns[index] = line_time_ns(&segment->line, ticks);
 		if (with_bounds)
-			line_bound(&entry->line, &entry->margins, time_ns, &earliest_ns[index],
-				   &latest_ns[index]);
+			line_bound(&segment->line, &segment->margins, ns[index],
+				   &earliest_ns[index], &latest_ns[index]);
 	}
 	return index;
 }
 
 static void convert_shuffled(struct batch *batch, size_t index, size_t end)
 {
-	for (;;) {
+	for (;; index++) {
 		const struct segment *segment;
 
-		index = batch->earliest_ns ? convert_from_table(batch, index, end, true) :
-					     convert_from_table(batch, index, end, false);
+		index = batch->earliest_ns ? convert_from_cache(batch, index, end, true) :
+					     convert_from_cache(batch, index, end, false);
 		if (index == end)
 			return;
-		segment = find_segment(batch, index);
+		segment = find_segment(batch, index, true);
 		if (segment)
-			segment_table_add(batch->table, batch->ticks[index], segment);
-		else
-			index++;
+			batch->ns[index] = line_time_ns(&segment->line, batch->ticks[index]);
+		if (segment && batch->earliest_ns)
+			add_bounds(*segment, batch->ns + index, batch->earliest_ns + index,
+				   batch->latest_ns + index, 1);
 	}
 }
 
@@ -136,11 +145,17 @@ static size_t convert_interleaved(struct batch *batch, size_t index, size_t end)
 	for (size_t stops = 0; stops < FREE_STOPS + (index - start) / ELEMENTS_PER_STOP; stops++) {
 		size_t block_end;
 
-		index += vector_convert_by_table(batch->unit, batch->table, batch->ticks + index,
-						 batch->ns + index, end - index);
-		block_end = MIN(index + VECTOR_TABLE_BLOCK, end);
-		for (size_t i = index; i < block_end; i++)
-			segment_table_promote(batch->table, batch->ticks[i]);
+		index += vector_convert_by_cache(batch->unit, this_thread.cache, &batch->lookup,
+						 batch->ticks + index, batch->ns + index,
+						 end - index);
+		block_end = MIN(index + VECTOR_CACHE_BLOCK, end);
+		for (size_t i = index; i < block_end; i++) {
+			struct cache_entry *bucket = segment_cache_bucket(
+				this_thread.cache, &batch->lookup, batch->ticks[i]);
+
+			if (cache_entry_serves(&bucket[1], &batch->lookup, batch->ticks[i]))
+				segment_cache_promote(bucket, &bucket[1]);
+		}
 		convert_shuffled(batch, index, block_end);
 		index = block_end;
 		if (index == end)
@@ -152,7 +167,7 @@ static size_t convert_interleaved(struct batch *batch, size_t index, size_t end)
 __attribute__((noinline)) static void convert_scattered(struct batch *batch, size_t index,
 							size_t end)
 {
-	if (!batch->earliest_ns)
+	if (!batch->earliest_ns && !batch->lookup.has_near)
 		index = convert_interleaved(batch, index, end);
 	convert_shuffled(batch, index, end);
 }
@@ -168,29 +183,23 @@ static void convert_all(struct batch *batch)
 		short_runs = done < VECTOR_BLOCK ? short_runs + 1 : 0;
 		if (short_runs < SHORT_RUNS_BEFORE_SCATTER || index == batch->count)
 			continue;
-		if (!batch->table)
-			batch->table = segment_table_take(&batch->view, &batch->request);
-		if (batch->table) {
-			done = MIN(batch->count - index, SCATTER_COUNT);
-			convert_scattered(batch, index, index + done);
-			index += done;
-		}
+		done = MIN(batch->count - index, SCATTER_COUNT);
+		convert_scattered(batch, index, index + done);
+		index += done;
 	}
-	if (batch->table)
-		segment_table_give_back(batch->view.timeline, batch->table);
 	if (batch->bypass_cache)
 		vector_finish_bypass();
 }
 
-int timesync_convert_batch(struct timesync_device *device, const uint64_t *ticks,
-			   const struct timesync_query *query, int64_t *ns, int64_t *earliest_ns,
-			   int64_t *latest_ns, size_t count)
+__attribute__((noinline)) static int convert_in_view(struct timesync_device *device,
+						     const uint64_t *ticks,
+						     const struct timesync_query *query,
+						     int64_t *ns, int64_t *earliest_ns,
+						     int64_t *latest_ns, size_t count)
 {
 	struct batch batch;
 	int r;
 
-	if (!earliest_ns != !latest_ns)
-		return -EINVAL;
 	batch.ticks = ticks;
 	batch.ns = ns;
 	batch.earliest_ns = earliest_ns;
@@ -198,22 +207,66 @@ int timesync_convert_batch(struct timesync_device *device, const uint64_t *ticks
 	batch.count = count;
 	batch.bypass_cache = count >= BYPASS_CACHE_COUNT && !earliest_ns && ticks != (uint64_t *)ns;
 	batch.unit = vector_best_unit();
-	batch.table = NULL;
+	batch.lookup = lookup_for(device, query, FOR_TIMES);
 	batch.placement.segment.line = (struct line){ 0 };
 	batch.error = 0;
 
 	r = timeline_open_view(device->timeline, &batch.view);
 	if (r == 0)
 		r = query_resolve(&batch.view, device->epoch, query, &batch.request);
-	if (r == 0)
+	if (r == 0) {
+		lookup_follow_view(&batch.lookup, device, &batch.view);
 		convert_all(&batch);
+	}
 	for (size_t i = 0; r < 0 && i < count; i++)
 		fail_element(&batch, i, r);
 	return r < 0 ? r : batch.error;
 }
 
-int timesync_to_realtime_batch(struct timesync_device *device, const uint64_t *ticks, int64_t *ns,
-			       size_t count)
+/* Opening a view would cost a short batch more than all else, so it first tries the cache alone.
+ * Nothing is written unless all are there, as the results may replace the ticks. */
+__attribute__((always_inline)) static inline bool convert_short(const struct cache_lookup lookup,
+								const uint64_t *ticks, int64_t *ns,
+								int64_t *earliest_ns,
+								int64_t *latest_ns, size_t count)
 {
-	return timesync_convert_batch(device, ticks, NULL, ns, NULL, NULL, count);
+	struct segment_cache *cache = this_thread.cache;
+	const struct segment *segments[VECTOR_BLOCK];
+
+	for (size_t i = 0; i < count; i++) {
+		const struct cache_entry *entry = segment_cache_bucket(cache, &lookup, ticks[i]);
+
+		if (UNLIKELY(!cache_entry_serves(entry, &lookup, ticks[i])) &&
+		    !(entry = segment_cache_find_further(cache, &lookup, entry, ticks[i])))
+			return false;
+		segments[i] = &entry->placement.segment;
+	}
+	for (size_t i = 0; i < count; i++) {
+		ns[i] = line_time_ns(&segments[i]->line, ticks[i]);
+		if (earliest_ns)
+			line_bound(&segments[i]->line, &segments[i]->margins, ns[i],
+				   &earliest_ns[i], &latest_ns[i]);
+	}
+	return true;
+}
+
+HOT_FUNCTION int timesync_convert_batch(struct timesync_device *device, const uint64_t *ticks,
+					const struct timesync_query *query, int64_t *ns,
+					int64_t *earliest_ns, int64_t *latest_ns, size_t count)
+{
+	if (!earliest_ns != !latest_ns)
+		return -EINVAL;
+	if (count - 1 < VECTOR_BLOCK && convert_short(lookup_for(device, query, FOR_TIMES), ticks,
+						      ns, earliest_ns, latest_ns, count))
+		return 0;
+	return convert_in_view(device, ticks, query, ns, earliest_ns, latest_ns, count);
+}
+
+HOT_FUNCTION int timesync_to_realtime_batch(struct timesync_device *device, const uint64_t *ticks,
+					    int64_t *ns, size_t count)
+{
+	if (count - 1 < VECTOR_BLOCK &&
+	    convert_short(lookup_for(device, NULL, FOR_TIMES), ticks, ns, NULL, NULL, count))
+		return 0;
+	return convert_in_view(device, ticks, NULL, ns, NULL, NULL, count);
 }

@@ -10,6 +10,8 @@
 
 /* Long enough to ride through a restart, and short enough to report a daemon that is gone. */
 #define RESTART_WAIT_NS (3 * NS_PER_S)
+/* The descriptors are the program's, however many of its threads call at once. */
+#define MOST_CONNECTIONS 64
 #define RETRY_PAUSE_NS (10 * NS_PER_MS)
 /* Blocking calls with a short timeout: one system call when all is well, and a deadline still. */
 #define WAIT_SLICE_US 250000
@@ -127,11 +129,10 @@ static int exchange(int fd, struct wire_call *call, int64_t deadline_ns, int *st
 	return 0;
 }
 
-int connection_call(struct timesync *ts, struct wire_call *call)
+static int call_until(struct timesync *ts, struct wire_call *call, int64_t deadline_ns)
 {
 	const struct timespec pause = timespec_from_ns(RETRY_PAUSE_NS);
 	int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-	int64_t deadline_ns = start_ns + TIMESYNC_TIMEOUT_MS * NS_PER_MS;
 
 	for (int try = 0;; try++) {
 		int fd = take_connection(ts, deadline_ns);
@@ -158,4 +159,28 @@ int connection_call(struct timesync *ts, struct wire_call *call)
 		if (fd < 0 || try >= IDLE_CONNECTIONS)
 			nanosleep(&pause, NULL);
 	}
+}
+
+int connection_call(struct timesync *ts, struct wire_call *call)
+{
+	int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + TIMESYNC_TIMEOUT_MS * NS_PER_MS;
+	const struct timespec deadline = timespec_from_ns(deadline_ns);
+	int r = 0, cancel_state;
+
+	/* A thread that is cancelled would keep its connection, or the lock. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&ts->lock);
+	while (ts->busy_connection_count == MOST_CONNECTIONS && r == 0)
+		r = -pthread_cond_timedwait(&ts->connection_freed, &ts->lock, &deadline);
+	if (r == 0) {
+		ts->busy_connection_count++;
+		pthread_mutex_unlock(&ts->lock);
+		r = call_until(ts, call, deadline_ns);
+		pthread_mutex_lock(&ts->lock);
+		ts->busy_connection_count--;
+	}
+	pthread_cond_signal(&ts->connection_freed);
+	pthread_mutex_unlock(&ts->lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	return r;
 }

@@ -1,54 +1,61 @@
 /*
- * Single conversions. Each thread keeps the lines that it used last, and may use one again for as
- * long as the page's revision stays the same: threads share nothing that they write.
+ * Single conversions. Each tries the first entry of its bucket in the thread's cache and leaves all
+ * else to another function, so that it needs no stack frame.
  */
 #include <errno.h>
 
-#include "device.h"
+#include "cached.h"
 #include "lib/base/host_counter.h"
-#include "lib/base/hot.h"
 
-static FAST_THREAD_LOCAL struct cached_line {
-	uint64_t key;
-	struct line line;
-} cached_lines[CACHE_WAYS];
+#define OUT_OF_LINE __attribute__((noinline))
 
-static FAST_THREAD_LOCAL struct {
-	uint64_t key;
-	struct timesync_query query;
-	struct segment segment;
-} cached_segment;
-
-static inline uint64_t present_key(const struct timesync_device *device)
-{
-	const _Atomic uint64_t *revision =
-		atomic_load_explicit(&device->revision, memory_order_relaxed);
-
-	return atomic_load_explicit(revision, memory_order_relaxed) + device->salt;
-}
-
-__attribute__((noinline)) static int to_realtime_uncached(struct timesync_device *device,
-							  uint64_t ticks, int64_t *ns)
+OUT_OF_LINE static int convert_uncached(struct timesync_device *device, uint64_t ticks,
+					const struct timesync_query *query,
+					struct timesync_time *out)
 {
 	struct placement placement;
 	struct view view;
-	int r = locate_for_device(device, ticks, NULL, &view, &placement);
+	int r = cached_locate(device, ticks, query, FOR_TIMES, &view, &placement);
 
-	if (r < 0)
-		return r;
-	cached_lines[device->cache_way] =
-		(struct cached_line){ view.revision + device->salt, placement.segment.line };
-	*ns = line_time_ns(&placement.segment.line, ticks);
+	if (r == 0)
+		segment_convert(&placement.segment, ticks, out);
+	return r;
+}
+
+OUT_OF_LINE static int to_realtime_uncached(struct timesync_device *device, uint64_t ticks,
+					    int64_t *ns)
+{
+	struct timesync_time time;
+	int r = convert_uncached(device, ticks, NULL, &time);
+
+	if (r == 0)
+		*ns = time.ns;
+	return r;
+}
+
+OUT_OF_LINE static int to_realtime_further(struct timesync_device *device, uint64_t ticks,
+					   int64_t *ns, struct cache_entry *bucket)
+{
+	const struct cache_lookup lookup = lookup_for(device, NULL, FOR_TIMES);
+	const struct cache_entry *entry =
+		segment_cache_find_further(this_thread.cache, &lookup, bucket, ticks);
+
+	if (!entry)
+		return to_realtime_uncached(device, ticks, ns);
+	*ns = line_time_ns(&entry->placement.segment.line, ticks);
+	if (segment_cache_should_promote(this_thread.cache))
+		segment_cache_promote(bucket, entry);
 	return 0;
 }
 
 static inline int to_realtime(struct timesync_device *device, uint64_t ticks, int64_t *ns)
 {
-	const struct cached_line *cached = &cached_lines[device->cache_way];
+	const struct cache_lookup lookup = lookup_for(device, NULL, FOR_TIMES);
+	struct cache_entry *bucket = segment_cache_bucket(this_thread.cache, &lookup, ticks);
 
-	if (UNLIKELY(cached->key != present_key(device) || !line_covers(&cached->line, ticks)))
-		return to_realtime_uncached(device, ticks, ns);
-	*ns = line_time_ns(&cached->line, ticks);
+	if (UNLIKELY(!cache_entry_serves(bucket, &lookup, ticks)))
+		return to_realtime_further(device, ticks, ns, bucket);
+	*ns = line_time_ns(&bucket->placement.segment.line, ticks);
 	return 0;
 }
 
@@ -57,71 +64,68 @@ HOT_FUNCTION int timesync_to_realtime(struct timesync_device *device, uint64_t t
 	return to_realtime(device, ticks, ns);
 }
 
-__attribute__((noinline)) static int convert_uncached(struct timesync_device *device,
-						      uint64_t ticks,
-						      const struct timesync_query *query,
-						      struct timesync_time *out)
+OUT_OF_LINE static int convert_cached(struct timesync_device *device, uint64_t ticks,
+				      const struct timesync_query *query, struct timesync_time *out)
 {
-	struct placement placement;
-	struct view view;
-	int r = locate_for_device(device, ticks, query, &view, &placement);
+	const struct cache_lookup lookup = lookup_for(device, query, FOR_TIMES);
+	const struct cache_entry *found = segment_cache_find(this_thread.cache, &lookup, ticks);
 
-	if (r < 0)
-		return r;
-	if (!placement.depends_on_clock) {
-		cached_segment.key = view.revision + device->salt;
-		cached_segment.query = *query;
-		cached_segment.segment = placement.segment;
-	}
-	segment_convert(&placement.segment, ticks, out);
+	if (!found)
+		return convert_uncached(device, ticks, query, out);
+	segment_convert(&found->placement.segment, ticks, out);
 	return 0;
 }
-
-static const struct timesync_query default_query;
 
 HOT_FUNCTION int timesync_convert(struct timesync_device *device, uint64_t ticks,
 				  const struct timesync_query *query, struct timesync_time *out)
 {
-	if (!query)
-		query = &default_query;
-	if (UNLIKELY(cached_segment.key != present_key(device) ||
-		     memcmp(&cached_segment.query, query, sizeof(*query)) != 0 ||
-		     !line_covers(&cached_segment.segment.line, ticks)))
-		return convert_uncached(device, ticks, query, out);
-	segment_convert(&cached_segment.segment, ticks, out);
+	struct cache_lookup lookup;
+	const struct cache_entry *entry;
+
+	if (UNLIKELY(names_near_time(query)))
+		return convert_cached(device, ticks, query, out);
+	lookup = lookup_salted(device, query, FOR_TIMES);
+	entry = segment_cache_bucket(this_thread.cache, &lookup, ticks);
+	if (UNLIKELY(!cache_entry_serves(entry, &lookup, ticks)))
+		return convert_cached(device, ticks, query, out);
+	segment_convert(&entry->placement.segment, ticks, out);
 	return 0;
 }
 
-int timesync_to_ticks(struct timesync_device *device, int64_t ns,
-		      const struct timesync_query *query, uint64_t *ticks)
+HOT_FUNCTION int timesync_to_ticks(struct timesync_device *device, int64_t ns,
+				   const struct timesync_query *query, uint64_t *ticks)
 {
-	struct query request;
-	struct view view;
-	int r = timeline_open_view(device->timeline, &view);
+	const struct cache_lookup lookup = lookup_for(device, query, FOR_TICKS);
+	const struct cache_entry *entry =
+		segment_cache_find(this_thread.cache, &lookup, (uint64_t)ns);
 
-	if (r == 0)
-		r = query_resolve(&view, device->epoch, query, &request);
-	return r != 0 ? r : locate_time(&view, &request, ns, ticks, NULL);
+	if (UNLIKELY(!entry))
+		return cached_locate_time(device, ns, query, ticks);
+	*ticks = cached_ticks_at(entry, ns);
+	return 0;
 }
 
-int timesync_duration(struct timesync_device *device, uint64_t start_ticks, uint64_t end_ticks,
-		      const struct timesync_query *query, struct timesync_time *out)
+static inline void subtract_times(const struct timesync_time *start,
+				  const struct timesync_time *end, struct timesync_time *out)
 {
-	struct query steady;
+	out->ns = MAX(end->ns - start->ns, 0);
+	out->earliest_ns = MAX(end->earliest_ns - start->latest_ns, 0);
+	out->latest_ns = MAX(end->latest_ns - start->earliest_ns, 0);
+	out->epoch = start->epoch;
+	out->settled = start->settled & end->settled;
+	out->warming_up = start->warming_up | end->warming_up;
+}
+
+OUT_OF_LINE static int duration_uncached(struct timesync_device *device, uint64_t start_ticks,
+					 uint64_t end_ticks, const struct timesync_query *query,
+					 struct timesync_time *out)
+{
 	struct timesync_time start, end;
 	struct placement placement;
-	struct view view;
-	uint64_t mask;
-	int r;
+	struct view view, other_view;
+	uint64_t mask, extended_ticks;
+	int r = cached_locate(device, start_ticks, query, FOR_DURATIONS, &view, &placement);
 
-	r = timeline_open_view(device->timeline, &view);
-	if (r == 0)
-		r = query_resolve(&view, device->epoch, query, &steady);
-	if (r != 0)
-		return r;
-	if (steady.clock == CLOCK_REALTIME)
-		steady.clock = CLOCK_MONOTONIC;
-	r = locate_ticks(&view, &steady, start_ticks, &placement);
 	if (r < 0)
 		return r;
 	segment_convert(&placement.segment, start_ticks, &start);
@@ -131,20 +135,61 @@ int timesync_duration(struct timesync_device *device, uint64_t start_ticks, uint
 		return -ERANGE;
 	if (mask == UINT64_MAX && end_ticks < start_ticks)
 		return -EINVAL;
-	end_ticks = start_ticks + placement.wrap_ticks + ((end_ticks - start_ticks) & mask);
-	r = segment_find(&view, start.epoch, end_ticks, steady.clock, steady.predicted, &placement);
+	extended_ticks = start_ticks + placement.wrap_ticks + ((end_ticks - start_ticks) & mask);
+	/* Only so that the next such call finds both ends. */
+	if (end_ticks > start_ticks && !line_covers(&placement.segment.line, end_ticks))
+		cached_locate(device, end_ticks, query, FOR_DURATIONS, &other_view, &placement);
+	r = segment_find(&view, start.epoch, extended_ticks, duration_clock(query),
+			 query && (query->flags & TIMESYNC_PREDICTED), &placement);
 	if (r < 0)
 		return r;
-	segment_convert(&placement.segment, end_ticks, &end);
+	segment_convert(&placement.segment, extended_ticks, &end);
+	subtract_times(&start, &end, out);
+	return 0;
+}
 
-	*out = (struct timesync_time){
-		.ns = MAX(end.ns - start.ns, 0),
-		.earliest_ns = MAX(end.earliest_ns - start.latest_ns, 0),
-		.latest_ns = MAX(end.latest_ns - start.earliest_ns, 0),
-		.epoch = start.epoch,
-		.settled = start.settled && end.settled,
-		.warming_up = start.warming_up || end.warming_up,
-	};
+OUT_OF_LINE static int duration_cached(struct timesync_device *device, uint64_t start_ticks,
+				       uint64_t end_ticks, const struct timesync_query *query,
+				       struct timesync_time *out)
+{
+	const struct cache_lookup lookup = lookup_for(device, query, FOR_DURATIONS);
+	const struct cache_entry *found =
+		segment_cache_find(this_thread.cache, &lookup, start_ticks);
+	struct timesync_time start, end;
+	uint64_t wrap_ticks;
+
+	if (UNLIKELY(!found || end_ticks < start_ticks))
+		return duration_uncached(device, start_ticks, end_ticks, query, out);
+	segment_convert(&found->placement.segment, start_ticks, &start);
+	if (UNLIKELY(!line_covers(&found->placement.segment.line, end_ticks))) {
+		/* The start places the end, so its own place serves only if it is the same. */
+		wrap_ticks = found->placement.wrap_ticks;
+		found = segment_cache_find(this_thread.cache, &lookup, end_ticks);
+		if (!found || found->placement.wrap_ticks != wrap_ticks ||
+		    found->placement.segment.epoch != start.epoch)
+			return duration_uncached(device, start_ticks, end_ticks, query, out);
+	}
+	segment_convert(&found->placement.segment, end_ticks, &end);
+	subtract_times(&start, &end, out);
+	return 0;
+}
+
+HOT_FUNCTION int timesync_duration(struct timesync_device *device, uint64_t start_ticks,
+				   uint64_t end_ticks, const struct timesync_query *query,
+				   struct timesync_time *out)
+{
+	const struct cache_lookup lookup = lookup_salted(device, query, FOR_DURATIONS);
+	const struct cache_entry *entry =
+		segment_cache_bucket(this_thread.cache, &lookup, start_ticks);
+	const struct segment *segment = &entry->placement.segment;
+	struct timesync_time start, end;
+
+	if (UNLIKELY(names_near_time(query) || !cache_entry_serves(entry, &lookup, start_ticks) ||
+		     end_ticks < start_ticks || !line_covers(&segment->line, end_ticks)))
+		return duration_cached(device, start_ticks, end_ticks, query, out);
+	segment_convert(segment, start_ticks, &start);
+	segment_convert(segment, end_ticks, &end);
+	subtract_times(&start, &end, out);
 	return 0;
 }
 

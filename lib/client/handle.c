@@ -14,7 +14,7 @@
 
 static pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, timesync) handles = LIST_HEAD_INITIALIZER(handles);
-static uint64_t last_serial;
+static uint32_t last_serial;
 
 static void lock_all(void)
 {
@@ -49,6 +49,17 @@ static void follow_time_namespace(struct timesync *ts)
 	timelines_forget_answers(ts);
 }
 
+static void init_conditions(struct timesync *ts)
+{
+	pthread_condattr_t steady;
+
+	pthread_condattr_init(&steady);
+	pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+	pthread_cond_init(&ts->connection_freed, &steady);
+	pthread_cond_init(&ts->lease_answered, &steady);
+	pthread_condattr_destroy(&steady);
+}
+
 /* The parent goes on using its connections and its leased IDs, so the child must not. */
 static void start_afresh_in_child(void)
 {
@@ -57,6 +68,8 @@ static void start_afresh_in_child(void)
 	LIST_FOREACH(ts, &handles, link) {
 		connection_close_idle(ts);
 		memset(&ts->lease, 0, sizeof(ts->lease));
+		ts->busy_connection_count = 0;
+		init_conditions(ts);
 		if (ts->runtime_dir)
 			follow_time_namespace(ts);
 	}
@@ -78,6 +91,7 @@ int handle_new(const struct backend *backend, void *context, struct timesync **o
 					       .knot_cache_slot_count = KNOT_CACHE_DEFAULT_SLOTS,
 					       .knot_cache_lock = PTHREAD_MUTEX_INITIALIZER };
 	pthread_mutex_init(&ts->lock, NULL);
+	init_conditions(ts);
 
 	pthread_mutex_lock(&handles_lock);
 	ts->serial = ++last_serial;
@@ -101,6 +115,8 @@ void timesync_close(struct timesync *ts)
 	knot_cache_free(&ts->source);
 	timelines_free(ts);
 	timesync_close(ts->joined);
+	pthread_cond_destroy(&ts->connection_freed);
+	pthread_cond_destroy(&ts->lease_answered);
 	pthread_mutex_destroy(&ts->lock);
 	free(ts->runtime_dir);
 	free(ts);

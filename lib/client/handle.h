@@ -6,13 +6,13 @@
 #include "lib/timeline/view.h"
 
 #define IDLE_CONNECTIONS 4
-#define CACHE_WAYS 4
 
 /* The first three fields are all that a conversion from the thread's cache needs. */
 struct timesync_device {
 	_Atomic(const _Atomic uint64_t *) revision; /* the page's */
 	uint64_t salt; /* added to the revision, it gives a cache key unique to this handle */
-	size_t cache_way;
+	_Atomic unsigned int cache_shift;
+	_Atomic uint64_t cache_shift_end; /* the end of the timeline for which it was chosen */
 	struct timeline *timeline;
 	_Atomic uint32_t epoch;
 	enum { HOST_COUNTER_NONE, HOST_COUNTER_NATIVE, HOST_COUNTER_RAW_CLOCK } host_counter;
@@ -20,7 +20,7 @@ struct timesync_device {
 };
 
 struct timesync {
-	uint64_t serial; /* unlike the address, never reused */
+	uint32_t serial; /* unlike the address, not soon reused */
 	struct timeline_source source;
 	struct timesync *joined; /* the next file whose devices it also lists, and closes */
 	char *runtime_dir; /* NULL for a file or a store */
@@ -30,10 +30,16 @@ struct timesync {
 	struct timeline *timelines;
 	int idle_connections[IDLE_CONNECTIONS];
 	size_t idle_connection_count;
+	size_t busy_connection_count;
+	pthread_cond_t connection_freed;
+	pthread_cond_t lease_answered;
 	struct {
 		uint64_t next_id;
 		uint64_t end_id;
 		uint64_t next_count;
+		bool is_asking; /* one thread asks the daemon, and the others share its result */
+		unsigned int answer_count;
+		int result;
 	} lease;
 
 	LIST_ENTRY(timesync) link; /* of all handles, for fork() */

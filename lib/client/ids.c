@@ -6,11 +6,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "handle.h"
-#include "lib/base/hot.h"
-#include "lib/base/util.h"
+#include "thread_state.h"
 
 /* Both grow with use: a short-lived thread or process wastes little, and a busy one rarely asks. */
 #define FIRST_BLOCK UINT64_C(64)
@@ -18,163 +16,85 @@
 #define FIRST_LEASE (UINT64_C(1) << 20)
 #define GROWTH 16
 
-struct external_stack {
-	uint64_t *ids;
-	size_t depth;
-	size_t capacity;
-};
-
-/* What a thread needs only now and then, and what other threads look at. */
-struct thread_record {
-	pid_t thread_id;
-	const _Atomic uint64_t *current_id;
-	uint64_t block_size;
-	struct external_stack stacks[TIMESYNC_EXTERNAL_KINDS];
-	LIST_ENTRY(thread_record) link;
-};
-
-static FAST_THREAD_LOCAL struct {
-	uint64_t owner; /* the serial of the handle that the block came from */
-	_Atomic uint64_t current_id;
-	uint64_t last_id;
-	struct thread_record *record;
-} self;
-
-static pthread_mutex_t records_lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, thread_record) records = LIST_HEAD_INITIALIZER(records);
-static pthread_key_t exit_key;
-static int exit_key_error;
-
-static void record_free(struct thread_record *record)
+/* Called and returns with the lock held. */
+static int renew_lease(struct timesync *ts)
 {
-	for (size_t kind = 0; kind < TIMESYNC_EXTERNAL_KINDS; kind++)
-		free(record->stacks[kind].ids);
-	free(record);
-}
+	uint64_t wanted = MAX(ts->lease.next_count, FIRST_LEASE);
+	unsigned int answer_count = ts->lease.answer_count;
+	struct timesync_lease lease;
+	int r;
 
-static void lock_records(void)
-{
-	pthread_mutex_lock(&records_lock);
-}
-
-static void unlock_records(void)
-{
-	pthread_mutex_unlock(&records_lock);
-}
-
-static void on_thread_exit(void *context)
-{
-	struct thread_record *record = context;
-
-	lock_records();
-	LIST_REMOVE(record, link);
-	unlock_records();
-	record_free(record);
-	self.record = NULL;
-	self.owner = 0;
-}
-
-/* Only the forking thread lives on. Its block stays the parent's, and its stacks are inherited. */
-static void on_fork_in_child(void)
-{
-	struct thread_record *record = LIST_FIRST(&records), *next;
-
-	for (; record; record = next) {
-		next = LIST_NEXT(record, link);
-		if (record != self.record)
-			record_free(record);
+	if (ts->lease.is_asking) {
+		while (ts->lease.answer_count == answer_count)
+			pthread_cond_wait(&ts->lease_answered, &ts->lock);
+		return ts->lease.result;
 	}
-	LIST_INIT(&records);
-	if (self.record) {
-		self.record->thread_id = gettid();
-		LIST_INSERT_HEAD(&records, self.record, link);
+	ts->lease.is_asking = true;
+	pthread_mutex_unlock(&ts->lock);
+	r = handle_ask(ts, WIRE_LEASE, &wanted, sizeof(wanted), &lease, sizeof(lease));
+	if (r == 0 &&
+	    (!lease.first_id || !lease.count || lease.count > UINT64_MAX - lease.first_id))
+		r = -EPROTO;
+	pthread_mutex_lock(&ts->lock);
+	if (r == 0) {
+		ts->lease.next_id = lease.first_id;
+		ts->lease.end_id = lease.first_id + lease.count;
+		ts->lease.next_count = MIN(wanted * GROWTH, WIRE_MAX_LEASE);
 	}
-	self.owner = 0;
-	self.current_id = 0;
-	unlock_records();
-}
-
-__attribute__((constructor)) static void watch_threads(void)
-{
-	exit_key_error = pthread_key_create(&exit_key, on_thread_exit);
-	pthread_atfork(lock_records, unlock_records, on_fork_in_child);
-}
-
-static struct thread_record *own_record(void)
-{
-	struct thread_record *record = self.record;
-
-	if (record || exit_key_error)
-		return record;
-	record = calloc(1, sizeof(*record));
-	if (!record || pthread_setspecific(exit_key, record) != 0) {
-		free(record);
-		return NULL;
-	}
-	record->thread_id = gettid();
-	record->current_id = &self.current_id;
-	lock_records();
-	LIST_INSERT_HEAD(&records, record, link);
-	unlock_records();
-	return self.record = record;
+	ts->lease.is_asking = false;
+	ts->lease.answer_count++;
+	pthread_cond_broadcast(&ts->lease_answered);
+	return ts->lease.result = r;
 }
 
 /* Takes up to *@count IDs from the process's lease, renewing it if it is used up. */
 static int take_block(struct timesync *ts, uint64_t *first_id, uint64_t *count)
 {
-	pthread_mutex_lock(&ts->lock);
-	if (ts->lease.next_id == ts->lease.end_id) {
-		uint64_t wanted = MAX(ts->lease.next_count, FIRST_LEASE);
-		struct timesync_lease lease;
-		int r;
+	int r = 0, cancel_state;
 
-		pthread_mutex_unlock(&ts->lock);
-		r = handle_ask(ts, WIRE_LEASE, &wanted, sizeof(wanted), &lease, sizeof(lease));
-		if (r < 0)
-			return r;
-		if (!lease.first_id || !lease.count || lease.count > UINT64_MAX - lease.first_id)
-			return -EPROTO;
-		/* If another thread has renewed it meanwhile, the rest of that lease goes unused.
-		 */
-		pthread_mutex_lock(&ts->lock);
-		ts->lease.next_id = lease.first_id;
-		ts->lease.end_id = lease.first_id + lease.count;
-		ts->lease.next_count = MIN(wanted * GROWTH, WIRE_MAX_LEASE);
-	}
+	/* Others wait for this thread's answer, so it must not be cancelled meanwhile. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&ts->lock);
+	while (r == 0 && ts->lease.next_id == ts->lease.end_id)
+		r = renew_lease(ts);
 	*first_id = ts->lease.next_id;
-	*count = MIN(*count, ts->lease.end_id - ts->lease.next_id);
+	*count = r < 0 ? 0 : MIN(*count, ts->lease.end_id - ts->lease.next_id);
 	ts->lease.next_id += *count;
 	pthread_mutex_unlock(&ts->lock);
-	return 0;
+	pthread_setcancelstate(cancel_state, NULL);
+	return r;
 }
 
 __attribute__((noinline)) static int next_id_from_new_block(struct timesync *ts, uint64_t *id)
 {
-	struct thread_record *record = own_record();
+	struct thread_record *record = thread_record();
 	uint64_t first_id, count;
 	int r;
 
 	if (!record)
 		return -ENOMEM;
-	count = self.owner == ts->serial ? MIN(record->block_size * GROWTH, LARGEST_BLOCK) :
-					   FIRST_BLOCK;
-	record->block_size = count;
+	count = this_thread.id_owner == ts->serial ?
+			MIN(record->id_block_size * GROWTH, LARGEST_BLOCK) :
+			FIRST_BLOCK;
+	record->id_block_size = count;
 	r = take_block(ts, &first_id, &count);
 	if (r < 0)
 		return r;
-	self.owner = ts->serial;
-	self.last_id = first_id + count - 1;
-	self.current_id = *id = first_id;
+	this_thread.id_owner = ts->serial;
+	this_thread.last_id = (uint32_t)(first_id + count - 1);
+	atomic_store_explicit(&this_thread.current_id, first_id, memory_order_relaxed);
+	*id = first_id;
 	return 0;
 }
 
 HOT_FUNCTION int timesync_next_correlation_id(struct timesync *ts, uint64_t *id)
 {
-	uint64_t current_id = atomic_load_explicit(&self.current_id, memory_order_relaxed);
+	uint64_t current_id = atomic_load_explicit(&this_thread.current_id, memory_order_relaxed);
 
-	if (UNLIKELY(self.owner != ts->serial || current_id == self.last_id))
+	if (UNLIKELY(this_thread.id_owner != ts->serial ||
+		     (uint32_t)current_id == this_thread.last_id))
 		return next_id_from_new_block(ts, id);
-	atomic_store_explicit(&self.current_id, current_id + 1, memory_order_relaxed);
+	atomic_store_explicit(&this_thread.current_id, current_id + 1, memory_order_relaxed);
 	*id = current_id + 1;
 	return 0;
 }
@@ -182,8 +102,8 @@ HOT_FUNCTION int timesync_next_correlation_id(struct timesync *ts, uint64_t *id)
 void ids_get_external(struct timesync_external_ids *out)
 {
 	*out = (struct timesync_external_ids){ 0 };
-	for (size_t kind = 0; self.record && kind < TIMESYNC_EXTERNAL_KINDS; kind++) {
-		const struct external_stack *stack = &self.record->stacks[kind];
+	for (size_t kind = 0; this_thread.record && kind < TIMESYNC_EXTERNAL_KINDS; kind++) {
+		const struct external_stack *stack = &this_thread.record->stacks[kind];
 
 		if (stack->depth) {
 			out->kinds |= UINT64_C(1) << kind;
@@ -204,17 +124,8 @@ int timesync_next_correlation_id_with_external(struct timesync *ts, uint64_t *id
 
 int timesync_current_correlation_id(int32_t thread_id, uint64_t *id)
 {
-	uint64_t found = thread_id ? 0 : self.current_id;
-	const struct thread_record *record;
+	uint64_t found = thread_id ? thread_current_id(thread_id) : this_thread.current_id;
 
-	if (thread_id) {
-		lock_records();
-		LIST_FOREACH(record, &records, link)
-			if (record->thread_id == thread_id)
-				found = atomic_load_explicit(record->current_id,
-							     memory_order_relaxed);
-		unlock_records();
-	}
 	if (!found)
 		return -ESRCH;
 	*id = found;
@@ -227,9 +138,9 @@ int timesync_push_external_id(unsigned int kind, uint64_t id)
 
 	if (kind >= TIMESYNC_EXTERNAL_KINDS)
 		return -EINVAL;
-	if (!own_record())
+	if (!thread_record())
 		return -ENOMEM;
-	stack = &self.record->stacks[kind];
+	stack = &this_thread.record->stacks[kind];
 	if (stack->depth == TIMESYNC_EXTERNAL_DEPTH)
 		return -EOVERFLOW;
 	if (stack->depth == stack->capacity) {
@@ -251,9 +162,9 @@ int timesync_pop_external_id(unsigned int kind, uint64_t *id)
 
 	if (kind >= TIMESYNC_EXTERNAL_KINDS)
 		return -EINVAL;
-	if (!self.record || !self.record->stacks[kind].depth)
+	if (!this_thread.record || !this_thread.record->stacks[kind].depth)
 		return -ENOENT;
-	stack = &self.record->stacks[kind];
+	stack = &this_thread.record->stacks[kind];
 	stack->depth--;
 	if (id)
 		*id = stack->ids[stack->depth];

@@ -1,5 +1,6 @@
 lib_sources += files(
   'batch.c',
+  'cached.c',
   'connection.c',
   'control.c',
   'convert.c',
@@ -13,5 +14,6 @@ lib_sources += files(
   'marks.c',
   'messages.c',
   'other_batches.c',
+  'thread_state.c',
   'timelines.c',
 )

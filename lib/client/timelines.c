@@ -11,7 +11,7 @@
 #include "handle.h"
 #include "lib/base/host_counter.h"
 #include "lib/base/random.h"
-#include "lib/timeline/segment_table.h"
+#include "lib/timeline/query.h"
 
 /* Of a knot's lifetime: two periods. */
 #define OVERDUE_SHARE 5
@@ -275,8 +275,6 @@ static struct timesync_device *new_handle(struct timeline *timeline, uint32_t ep
 	device->salt = random_next(&serial);
 	device->timeline = timeline;
 	device->epoch = epoch;
-	for (const struct timeline *other = timeline->next; other; other = other->next)
-		device->cache_way = (device->cache_way + 1) % CACHE_WAYS;
 	if (timeline->ts->runtime_dir && strcmp(info->driver, "host") == 0)
 		device->host_counter = strcmp(info->model, HOST_COUNTER_FALLBACK_MODEL) == 0 ?
 					       HOST_COUNTER_RAW_CLOCK :
@@ -301,16 +299,9 @@ struct timesync_device *timeline_device(struct timeline *timeline, uint32_t epoc
 	return device;
 }
 
-static void free_spare_tables(struct timeline *timeline)
-{
-	for (size_t i = 0; i < SPARE_SEGMENT_TABLES; i++)
-		segment_table_free(atomic_exchange(&timeline->spare_tables[i], NULL));
-}
-
 void timelines_forget_answers(struct timesync *ts)
 {
 	for (struct timeline *timeline = ts->timelines; timeline; timeline = timeline->next) {
-		free_spare_tables(timeline);
 		for (struct timesync_device *device = entry_of(timeline)->handles; device;
 		     device = device->next)
 			device->salt = random_next(&device->salt);
@@ -332,7 +323,6 @@ static void timeline_free(struct timeline *timeline)
 		page_unmap(replaced->page);
 		free(replaced);
 	}
-	free_spare_tables(timeline);
 	page_unmap(timeline->page);
 	free(timeline->epoch_cache);
 	free(timeline);

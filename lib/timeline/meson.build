@@ -10,7 +10,7 @@ lib_sources += files(
   'query.c',
   'regions.c',
   'segment.c',
-  'segment_table.c',
+  'segment_cache.c',
   'vector_neon.c',
   'vector_x86.c',
   'view.c',

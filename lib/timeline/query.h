@@ -49,13 +49,6 @@ static inline bool query_has_near(const struct query *query)
 	return query->method != PLACE_IN_OWN_EPOCH && query->method != PLACE_UNIQUELY;
 }
 
-/* Neither structure has padding. */
-static inline bool query_equals(const struct query *a, const struct query *b)
-{
-	return memcmp(a, b,
-		      offsetof(struct query, moments) + a->moment_count * sizeof(*a->moments)) == 0;
-}
-
 /* @own_epoch is the handle's, or 0 where there is no handle. @asked may be NULL. */
 int query_resolve(struct view *view, uint32_t own_epoch, const struct timesync_query *asked,
 		  struct query *out);

@@ -82,14 +82,22 @@ static inline void line_bound(const struct line *line, const struct margins *mar
 			      int64_t *earliest_ns, int64_t *latest_ns)
 {
 	int64_t growth_ns = 0;
+	uint32_t growth_bits;
 
+	/* One integer test clears a settled line. */
+	memcpy(&growth_bits, &margins->growth_per_ns, sizeof(growth_bits));
+	if (LIKELY(!growth_bits)) {
+		*earliest_ns = ns - margins->early_ns;
+		*latest_ns = ns + margins->late_ns;
+		return;
+	}
 	if (margins_are_forecast(margins)) {
 		double age_ns = (double)(ns - line->origin_ns);
 		double growth =
 			age_ns * (margins->growth_per_ns + age_ns * margins->growth_per_ns2);
 
 		growth_ns = (int64_t)CLAMP(growth, 0, 0x1p60);
-	} else if (UNLIKELY(margins->growth_per_ns < 0)) {
+	} else {
 		ns = line->origin_ns;
 	}
 	*earliest_ns = ns - margins->early_ns - growth_ns;
@@ -103,9 +111,9 @@ static inline void segment_convert(const struct segment *segment, uint64_t ticks
 
 	line_bound(&segment->line, &segment->margins, ns, &out->earliest_ns, &out->latest_ns);
 	out->ns = ns;
-	out->epoch = segment->epoch;
-	out->settled = segment->settled;
-	out->warming_up = segment->warming_up;
+	/* Both structures end in the same three fields, which one move copies. */
+	memcpy((char *)out + offsetof(struct timesync_time, epoch),
+	       (const char *)segment + offsetof(struct segment, epoch), sizeof(uint64_t));
 }
 
 /* Finds the segment for extended ticks of one epoch. */

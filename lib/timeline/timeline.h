@@ -7,7 +7,6 @@
 #include "lib/format/page.h"
 #include "lib/format/wire.h"
 
-#define SPARE_SEGMENT_TABLES 4
 #define POSITION_HINTS 8192
 
 /* Where requests go: to the socket, or straight to a file or a store. */
@@ -38,7 +37,6 @@ struct timeline {
 	struct epoch_record *epoch_cache; /* these two are under the source's knot_cache_lock */
 	uint64_t epoch_cache_tag;
 	struct timeline *next; /* of the same source */
-	_Atomic(struct segment_table *) spare_tables[SPARE_SEGMENT_TABLES];
 	/* By ticks, about a second apart: the low bits of a position near them. Never trusted. */
 	_Atomic uint32_t position_hints[POSITION_HINTS];
 };

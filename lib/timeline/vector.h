@@ -1,10 +1,10 @@
 /* Converts many ticks at once, with exactly the bits that line_time_ns() gives. */
 #pragma once
 
-#include "segment_table.h"
+#include "segment_cache.h"
 
 #define VECTOR_BLOCK 16
-#define VECTOR_TABLE_BLOCK 4
+#define VECTOR_CACHE_BLOCK 4
 
 /* By the width of their multiplier. A processor that has one has those before it too. */
 enum vector_unit { VECTOR_NONE, VECTOR_32_BIT, VECTOR_52_BIT };
@@ -26,11 +26,13 @@ size_t vector_convert(enum vector_unit unit, const struct line *line, const uint
 
 #if defined(__x86_64__)
 /* Converts whole blocks from the start while each element lies on the first line of its bucket, and
- * within 2^32 ticks of that line's origin. Returns how many elements that was. */
-size_t vector_convert_by_table(enum vector_unit unit, struct segment_table *table,
-			       const uint64_t *ticks, int64_t *ns, size_t count);
+ * within 2^32 ticks of that line's origin. Returns how many elements that was. It takes no near
+ * time. */
+size_t vector_convert_by_cache(enum vector_unit unit, struct segment_cache *cache,
+			       const struct cache_lookup *lookup, const uint64_t *ticks,
+			       int64_t *ns, size_t count);
 #else
-#define vector_convert_by_table(...) 0
+#define vector_convert_by_cache(...) 0
 #endif
 
 /* Orders results that bypassed the cache before whatever the thread writes next. */

@@ -72,36 +72,40 @@ AVX2 static inline __m256i load_halves(const void *high, const void *low)
 	return _mm256_set_m128i(_mm_loadu_si128(high), _mm_loadu_si128(low));
 }
 
-/* Turns two adjacent fields of four lines into one vector for each field. */
-AVX2 static inline void load_fields(const struct line *const *lines, size_t offset, __m256i *first,
-				    __m256i *second)
+#define LINE_OFFSET(field) offsetof(struct cache_entry, placement.segment.line.field)
+static_assert(LINE_OFFSET(first_ticks) == sizeof(uint64_t), "it is loaded with the key");
+
+/* Turns two adjacent fields of four entries into one vector for each field. */
+AVX2 static inline void load_fields(const struct cache_entry *const *entries, size_t offset,
+				    __m256i *first, __m256i *second)
 {
 	__m256i even =
-		load_halves((const char *)lines[2] + offset, (const char *)lines[0] + offset);
-	__m256i odd = load_halves((const char *)lines[3] + offset, (const char *)lines[1] + offset);
+		load_halves((const char *)entries[2] + offset, (const char *)entries[0] + offset);
+	__m256i odd =
+		load_halves((const char *)entries[3] + offset, (const char *)entries[1] + offset);
 
 	*first = _mm256_unpacklo_epi64(even, odd);
 	*second = _mm256_unpackhi_epi64(even, odd);
 }
 
-AVX2 static size_t convert_by_table(struct segment_table *table, const uint64_t *ticks, int64_t *ns,
-				    size_t count)
+AVX2 static size_t convert_by_cache(struct segment_cache *cache, const struct cache_lookup lookup,
+				    const uint64_t *ticks, int64_t *ns, size_t count)
 {
-	const unsigned int bucket_shift = table->bucket_shift;
+	const __m256i wanted_key = _mm256_set1_epi64x((long long)lookup.key);
 	const __m256i shift_bits = _mm256_set1_epi64x(63);
 	size_t done = 0;
 
-	for (; done + VECTOR_TABLE_BLOCK <= count; done += VECTOR_TABLE_BLOCK) {
+	for (; done + VECTOR_CACHE_BLOCK <= count; done += VECTOR_CACHE_BLOCK) {
 		__m256i value = _mm256_loadu_si256((const __m256i *)(ticks + done));
-		__m256i first, tick_count, origin, origin_ns, slope, unused, shift, sum;
-		const struct line *lines[VECTOR_TABLE_BLOCK];
+		__m256i first, tick_count, origin, origin_ns, slope, key, shift, sum;
+		const struct cache_entry *entries[VECTOR_CACHE_BLOCK];
 
-		for (size_t i = 0; i < VECTOR_TABLE_BLOCK; i++)
-			lines[i] =
-				&segment_table_bucket(table, bucket_shift, ticks[done + i])->line;
-		load_fields(lines, offsetof(struct line, first_ticks), &first, &tick_count);
-		load_fields(lines, offsetof(struct line, origin_ticks), &origin, &origin_ns);
-		load_fields(lines, offsetof(struct line, slope), &slope, &unused);
+		for (size_t i = 0; i < VECTOR_CACHE_BLOCK; i++)
+			entries[i] = segment_cache_bucket(cache, &lookup, ticks[done + i]);
+		load_fields(entries, 0, &key, &first);
+		load_fields(entries, LINE_OFFSET(tick_count), &tick_count, &origin);
+		load_fields(entries, LINE_OFFSET(origin_ns), &origin_ns, &slope);
+		tick_count = _mm256_and_si256(tick_count, _mm256_cmpeq_epi64(key, wanted_key));
 
 		/* With both distances under 2^32, a signed comparison will do. */
 		first = _mm256_sub_epi64(value, first);
@@ -123,10 +127,11 @@ AVX2 static size_t convert_by_table(struct segment_table *table, const uint64_t 
 	return done;
 }
 
-size_t vector_convert_by_table(enum vector_unit unit, struct segment_table *table,
-			       const uint64_t *ticks, int64_t *ns, size_t count)
+size_t vector_convert_by_cache(enum vector_unit unit, struct segment_cache *cache,
+			       const struct cache_lookup *lookup, const uint64_t *ticks,
+			       int64_t *ns, size_t count)
 {
-	return unit == VECTOR_NONE ? 0 : convert_by_table(table, ticks, ns, count);
+	return unit == VECTOR_NONE ? 0 : convert_by_cache(cache, *lookup, ticks, ns, count);
 }
 
 #define IFMA __attribute__((target("avx512f,avx512ifma")))

@@ -15,11 +15,11 @@ struct node {
 struct map {
 	pthread_mutex_t lock;
 	volatile size_t bucket_count;
-	struct node *buckets[13];
+	struct node *buckets[127];
 };
 
-static struct map anchors = { .lock = PTHREAD_MUTEX_INITIALIZER, .bucket_count = 13 };
-static struct map latest_ids = { .lock = PTHREAD_MUTEX_INITIALIZER, .bucket_count = 13 };
+static struct map anchors = { .lock = PTHREAD_MUTEX_INITIALIZER, .bucket_count = 127 };
+static struct map latest_ids = { .lock = PTHREAD_MUTEX_INITIALIZER, .bucket_count = 127 };
 
 /* Returns with the map locked. */
 static struct node *lock_and_find(struct map *map, uint32_t key)

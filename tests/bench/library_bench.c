@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "baselines.h"
 #include "bench.h"
@@ -11,6 +12,7 @@
 #define SMALL ((size_t)4096)
 #define MILLION ((size_t)1000000)
 #define LARGE (10 * MILLION)
+#define MOST_DEVICES ((size_t)64)
 #define REPEATS ((size_t)64)
 
 struct work {
@@ -22,6 +24,10 @@ struct work {
 	size_t count;
 	size_t repeats;
 	size_t stride; /* each repeat moves this far on in the ticks */
+	struct timesync_device *devices[MOST_DEVICES]; /* for serving several in turn */
+	size_t device_mask;
+	struct timesync_query query;
+	int64_t *times_ns; /* of the ticks */
 	void (*in_two_threads)(void *work);
 };
 
@@ -58,6 +64,21 @@ EACH_TICK(call_bounded, struct timesync_time time;
 	  failed |= timesync_convert(work.device, ticks[i], NULL, &time))
 EACH_TICK(call_mspti, work.ns[i] = mspti_convert(0, ticks[i]))
 EACH_TICK(call_tscns, work.ns[i] = tscns_convert(&((struct work *)context)->tscns, ticks[i]))
+EACH_TICK(turns_ours,
+	  failed |= timesync_to_realtime(work.devices[i & work.device_mask], ticks[i], &work.ns[i]))
+EACH_TICK(turns_mspti, work.ns[i] = mspti_convert((uint32_t)(i & work.device_mask), ticks[i]))
+EACH_TICK(pair_ours, failed |= timesync_to_realtime_batch(work.device, ticks + i, work.ns + i, 2))
+EACH_TICK(pair_mspti, mspti_convert_batch(0, ticks + i, work.ns + i, 2))
+EACH_TICK(call_duration, struct timesync_time time;
+	  failed |= timesync_duration(work.device, ticks[i], ticks[i + 1], NULL, &time))
+EACH_TICK(call_to_ticks,
+	  failed |= timesync_to_ticks(work.device, work.times_ns[i], NULL, (uint64_t *)&work.ns[i]))
+EACH_TICK(call_query, struct timesync_time time;
+	  failed |= timesync_convert(work.device, ticks[i], &work.query, &time))
+EACH_TICK(call_near_each, struct timesync_time time; struct timesync_query query = work.query;
+	  query.near_ns = work.times_ns[i] + NS_PER_MS;
+	  failed |= timesync_convert(work.device, ticks[i], &query, &time))
+EACH_TICK(call_clock, work.ns[i] = clock_ns(CLOCK_MONOTONIC))
 EACH_TICK(id_ours, failed |= timesync_next_correlation_id(work.ts, (uint64_t *)&work.ns[i]))
 EACH_TICK(id_mspti, work.ns[i] = (int64_t)mspti_next_id())
 EACH_BATCH(batch_ours, must(timesync_to_realtime_batch(work.device, ticks, work.ns, work.count)))
@@ -160,6 +181,8 @@ static void bench_two_threads(const char *name, struct work work)
 	const struct contender all[] = { AS("ours", call_ours), AS("mspti", call_mspti),
 					 AS("id", id_ours), AS("mspti id", id_mspti) };
 
+	work.count = SMALL;
+	fill(&work, SMALL, 2.5, 2, 1, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
 		/* Long enough that starting the thread does not count. */
 		work.repeats = strncmp(all[i].name, "mspti", 5) == 0 ? REPEATS : 64 * REPEATS;
@@ -179,7 +202,6 @@ static void bench_recent(const char *name, struct work work)
 	     AS("id", id_ours), AS("mspti id", id_mspti), AS("batch", batch_ours),
 	     AS("bounded batch", batch_bounded), AS("mspti batch", batch_mspti),
 	     AS("memcpy", batch_memcpy));
-	bench_two_threads(name, work);
 
 	/* Each batch has new ticks. */
 	work.stride = SMALL;
@@ -189,13 +211,99 @@ static void bench_recent(const char *name, struct work work)
 	fill(&work, SMALL * REPEATS, 3600, 3599, 1, 0);
 	shuffle(work.ticks, SMALL * REPEATS);
 	RACE(name, "shuffled", &work, 31, AS("batch", batch_ours), AS("ours", call_ours),
-	     AS("mspti", call_mspti));
+	     AS("empty", call_empty), AS("mspti", call_mspti));
 
 	work.count = LARGE;
 	work.repeats = 1;
 	fill(&work, LARGE, 3600, 3599, 1, 0);
 	RACE(name, "large", &work, 11, AS("batch", batch_ours), AS("memcpy", batch_memcpy),
 	     AS("tscns", call_tscns), AS("mspti batch", batch_mspti));
+}
+
+/* Single calls as profilers make them. */
+static void bench_patterns(const char *name, struct work work)
+{
+	const struct {
+		const char *name;
+		struct timesync_query query;
+	} queries[] = {
+		{ "raw clock", { .clock = CLOCK_MONOTONIC_RAW } },
+		{ "any epoch", { .flags = TIMESYNC_ANY_EPOCH } },
+		{ "near now", { .flags = TIMESYNC_NEAR_NOW } },
+	};
+
+	work.count = SMALL;
+	work.repeats = REPEATS / 4;
+	fill(&work, SMALL + 1, 2.5, 2, 1, 0);
+	must(timesync_to_realtime_batch(work.device, work.ticks, work.times_ns, SMALL));
+	work.query.flags = TIMESYNC_NEAR;
+	RACE(name, "patterns", &work, 101, AS("empty", call_empty), AS("mspti", call_mspti),
+	     AS("pair", pair_ours), AS("mspti pair", pair_mspti), AS("duration", call_duration),
+	     AS("to ticks", call_to_ticks), AS("near each", call_near_each),
+	     AS("clock", call_clock));
+	for (size_t i = 0; i < ARRAY_SIZE(queries); i++) {
+		work.query = queries[i].query;
+		RACE(name, queries[i].name, &work, 51, AS("ours", call_query),
+		     AS("empty", call_empty), AS("mspti", call_mspti));
+	}
+
+	work.stride = SMALL;
+	fill(&work, SMALL * work.repeats, 605, 5, 1, 0);
+	shuffle(work.ticks, SMALL * work.repeats);
+	RACE(name, "seconds", &work, 101, AS("ours", call_ours), AS("empty", call_empty),
+	     AS("mspti", call_mspti));
+	for (int i = 0; i < 20; i++) {
+		settle(&work);
+		usleep(100000);
+	}
+	fill(&work, SMALL * work.repeats, 5.5, 5, 1, 0);
+	shuffle(work.ticks, SMALL * work.repeats);
+	RACE(name, "settles", &work, 101, AS("ours", call_ours), AS("empty", call_empty),
+	     AS("mspti", call_mspti));
+}
+
+/* One thread serves the devices named turn0, turn1 and so on. */
+static void bench_turns(struct work work, size_t device_count)
+{
+	char name[TIMESYNC_NAME_SIZE];
+	uint64_t ticks[SMALL];
+
+	for (size_t device = 0; device < device_count; device++) {
+		SET_TEXT(name, "turn%zu", device);
+		must(timesync_get_device(work.ts, name, &work.device));
+		work.devices[device] = work.device;
+		fill(&work, SMALL, 2.5, 2, 1, 0);
+		mspti_set_anchor((uint32_t)device, 50000, work.ticks[0], 0);
+		for (size_t i = device; i < SMALL; i += device_count)
+			ticks[i] = work.ticks[i];
+	}
+	work.ticks = ticks;
+	work.count = SMALL;
+	work.repeats = REPEATS / 4;
+	work.device_mask = device_count - 1;
+	SET_TEXT(name, "%zu devices", device_count);
+	RACE(name, "in turn", &work, 101, AS("ours", turns_ours), AS("empty", call_empty),
+	     AS("mspti", turns_mspti));
+}
+
+static void bench_file(const char *name, struct work work)
+{
+	char path[] = "/tmp/timesync-bench-XXXXXX";
+	int fd = mkstemp(path);
+
+	work.count = SMALL;
+	work.repeats = REPEATS;
+	work.stride = SMALL;
+	must(timesync_get_device(work.ts, name, &work.device));
+	fill(&work, SMALL * REPEATS, 3600, 3599, 1, 0);
+	shuffle(work.ticks, SMALL * REPEATS);
+	must(timesync_export(work.ts, fd, &name, 1, INT64_MIN, INT64_MAX));
+	must(timesync_open_file(path, &work.ts));
+	must(unlink(path) | close(fd));
+	must(timesync_get_device(work.ts, name, &work.device));
+	RACE(name, "file", &work, 31, AS("ours", call_ours), AS("empty", call_empty),
+	     AS("mspti", call_mspti));
+	timesync_close(work.ts);
 }
 
 /* A fresh handle each time, as only the first batch has to fetch. */
@@ -244,13 +352,24 @@ int main(int argc, char **argv)
 {
 	struct work work = { .ticks = touched_array(LARGE),
 			     .ns = touched_array(LARGE),
+			     .times_ns = touched_array(SMALL),
 			     .earliest_ns = touched_array(SMALL),
 			     .latest_ns = touched_array(SMALL) };
 
 	must(timesync_connect(argv[1], &work.ts));
+	/* First, since mspti's mutex is at its cheapest until the process has had a second thread.
+	 */
+	bench_turns(work, 8);
+	bench_turns(work, MOST_DEVICES);
 	for (int i = 2; i < argc; i++) {
 		must(timesync_get_device(work.ts, argv[i], &work.device));
+		bench_patterns(argv[i], work);
 		bench_recent(argv[i], work);
+	}
+	bench_file(argv[2], work);
+	for (int i = 2; i < argc; i++) {
+		must(timesync_get_device(work.ts, argv[i], &work.device));
+		bench_two_threads(argv[i], work);
 	}
 	bench_old(argv[1], argv[2], work, 60);
 	bench_old(argv[1], argv[2], work, 3600);
@@ -258,6 +377,7 @@ int main(int argc, char **argv)
 	timesync_close(work.ts);
 	free(work.ticks);
 	free(work.ns);
+	free(work.times_ns);
 	free(work.earliest_ns);
 	free(work.latest_ns);
 	return EXIT_SUCCESS;

@@ -140,6 +140,7 @@ def bench_library(build: Path, folder: Path) -> None:
     site = Site(build, folder)
     names = [f"dev{index}" for index in range(len(RATES))]
     site.add(DAY_S + 3600, dict(zip(names, RATES.values())))
+    site.add(60, {f"turn{index}": 50e6 for index in range(64)})
     site.devices.append("host")
     with site.daemon():
         print_library_rows(read_times([build / "tests/bench/library_bench", site.runtime_dir,

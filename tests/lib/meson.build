@@ -25,6 +25,11 @@ endif
 live_client = executable('live_client', 'live_client.c',
   include_directories: [include_directories('../support'), tree_include],
   dependencies: [cmocka_dep, libtimesync_dep, threads_dep])
+host_program = executable('host_program', 'host_program.c',
+  include_directories: [include_directories('../support'), tree_include],
+  dependencies: [cmocka_dep, libtimesync_dep, threads_dep, dl_dep])
+plugin = shared_module('plugin', 'plugin.c', include_directories: public_include,
+  link_with: libtimesync.get_static_lib(), link_args: '-Wl,-Bsymbolic', dependencies: threads_dep)
 test('lib live', python, args: [pytest_args, files('test_live.py')],
-  depends: [live_client, daemon_exe, cli_exe, example_convert],
+  depends: [live_client, host_program, plugin, daemon_exe, cli_exe, example_convert],
   suite: 'lib', env: test_env, timeout: 180)

@@ -55,9 +55,75 @@ static struct timesync_query random_query(const struct rig *rig, uint64_t *seed)
 	return query;
 }
 
+/* Gives what a search does, with nothing cached. */
+static int convert_afresh(struct timesync_device *device, uint64_t ticks,
+			  const struct timesync_query *query, struct timesync_time *out)
+{
+	struct placement placement;
+	struct view view;
+	int r = locate_for_device(device, ticks, query, &view, &placement);
+
+	if (r == 0)
+		segment_convert(&placement.segment, ticks, out);
+	return r;
+}
+
+/* Each call twice: first with every cached answer retired, then with all that are left. */
+static void compare_neighbours(struct timesync_device *device, const uint64_t *ticks,
+			       const struct timesync_query *asked, const int64_t *ns,
+			       uint64_t *seed)
+{
+	static struct {
+		struct timesync_query query;
+		struct timesync_time time, duration;
+		uint64_t ticks;
+		int results[3];
+	} calls[2][COUNT / 8];
+
+	memset(calls, 0, sizeof(calls));
+	for (size_t i = 0; i < COUNT / 8; i++) {
+		calls[0][i].query = *asked;
+		/* As profilers give them: a near time for each value, of any quality. */
+		if (asked->flags & TIMESYNC_NEAR)
+			calls[0][i].query.near_ns =
+				(ns[i] == INT64_MIN ? asked->near_ns : ns[i]) +
+				((int64_t)random_next(seed) >> (23 + random_below(seed, 16)));
+		calls[1][i].query = calls[0][i].query;
+	}
+	for (size_t pass = 0; pass < 2; pass++) {
+		for (size_t i = 0; i < COUNT / 8; i++) {
+			__typeof__(calls[0][0]) *call = &calls[pass][i];
+
+			device->salt += pass == 0 ? UINT64_C(1) << 32 : 0;
+			call->results[0] =
+				timesync_convert(device, ticks[i], &call->query, &call->time);
+			call->results[1] = timesync_duration(device, ticks[i], ticks[i + 8],
+							     &call->query, &call->duration);
+			call->results[2] = timesync_to_ticks(device, ns[i] + (int64_t)i,
+							     &call->query, &call->ticks);
+		}
+	}
+	assert_memory_equal(calls[0], calls[1], sizeof(calls[0]));
+}
+
+static void compare_pairs(struct timesync_device *device, const uint64_t *ticks,
+			  const struct timesync_query *query, const int64_t *ns,
+			  const int64_t *latest_ns)
+{
+	for (size_t i = 0; i + 1 < COUNT; i += 3) {
+		int64_t pair[2] = { (int64_t)ticks[i], (int64_t)ticks[i + 1] }, bounds[2][2];
+		int r = timesync_convert_batch(device, (uint64_t *)pair, query, pair, bounds[0],
+					       bounds[1], 2);
+
+		assert_int_equal(r < 0, ns[i] == INT64_MIN || ns[i + 1] == INT64_MIN);
+		assert_memory_equal(pair, ns + i, sizeof(pair));
+		assert_memory_equal(bounds[1], latest_ns + i, sizeof(pair));
+	}
+}
+
 /* Returns how many elements converted. */
 static size_t compare(struct timesync_device *device, const uint64_t *ticks,
-		      const struct timesync_query *query)
+		      const struct timesync_query *query, uint64_t *seed)
 {
 	static int64_t ns[COUNT], earliest_ns[COUNT], latest_ns[COUNT], in_place[COUNT];
 	int result =
@@ -75,12 +141,8 @@ static size_t compare(struct timesync_device *device, const uint64_t *ticks,
 					       .earliest_ns = INT64_MIN,
 					       .latest_ns = INT64_MIN };
 		struct timesync_time cached = fresh;
-		struct placement placement;
-		struct view view;
-		int r = locate_for_device(device, ticks[i], query, &view, &placement);
+		int r = convert_afresh(device, ticks[i], query, &fresh);
 
-		if (r == 0)
-			segment_convert(&placement.segment, ticks[i], &fresh);
 		first_error = first_error ? first_error : r;
 		converted += r == 0;
 		assert_int_equal(timesync_convert(device, ticks[i], query, &cached), r);
@@ -90,6 +152,8 @@ static size_t compare(struct timesync_device *device, const uint64_t *ticks,
 		assert_int_equal(latest_ns[i], fresh.latest_ns);
 	}
 	assert_int_equal(result, first_error);
+	compare_pairs(device, ticks, query, ns, latest_ns);
+	compare_neighbours(device, ticks, query, ns, seed);
 	return converted;
 }
 
@@ -106,12 +170,12 @@ static void check_batches(struct rig *rig, double hz, uint16_t bits)
 		struct timesync_query query = random_query(rig, &seed);
 
 		arrange(rig, &seed, ticks);
-		converted += compare(rig_device(rig), ticks, &query);
+		converted += compare(rig_device(rig), ticks, &query, &seed);
 		/* The same again, with what was cached now out of date. */
 		run_at_random(rig, &seed, random_below(&seed, 10));
 		if (round % 10 == 9)
 			publisher_retract(rig->page, 2);
-		converted += compare(rig_device(rig), ticks, &query);
+		converted += compare(rig_device(rig), ticks, &query, &seed);
 	}
 	assert_true(converted > 10 * (size_t)COUNT);
 }

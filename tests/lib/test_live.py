@@ -11,8 +11,8 @@ from harness import BUILD
 LIBRARY = BUILD / "lib" / "libtimesync.so"
 
 
-def run(daemon, program):
-    return subprocess.run([BUILD / program], env={**os.environ, **daemon.env}, text=True,
+def run(daemon, program, *args):
+    return subprocess.run([BUILD / program, *args], env={**os.environ, **daemon.env}, text=True,
                           capture_output=True, timeout=150)
 
 
@@ -23,6 +23,17 @@ def output_of(*command):
 def test_ids_marks_and_clocks(start_daemon):
     done = run(start_daemon("--device", "host", "--device", "sim"), "tests/lib/live_client")
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_many_threads_and_unloaded_plugins(start_daemon):
+    done = run(start_daemon("--device", "host"), "tests/lib/host_program",
+               BUILD / "tests/lib/libplugin.so")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_it_takes_32_bytes_of_static_tls_at_most():
+    segments = re.findall(r"(?m)^  TLS +(?:\S+ +){4}(\S+)", output_of("readelf", "-lW", LIBRARY))
+    assert [int(size, 16) <= 32 for size in segments] == [True]
 
 
 def test_the_example_agrees_with_clock_gettime(start_daemon):
