@@ -32,8 +32,7 @@ def test_the_man_page_has_every_command_and_option():
     for command in commands():
         offered = options(cli(*command.split(), "--help").stdout)
         assert options(sections[command]) <= offered, command
-        assert ("*--help*" in sections[command] or
-                offered <= options(sections[command] + sections["COMMON OPTIONS"])), command
+        assert offered <= options(sections[command] + sections["COMMON OPTIONS"]), command
 
 
 @pytest.mark.parametrize("spelling", ["--version", "-V", "version"])
