@@ -224,49 +224,65 @@ __attribute__((noinline)) static int convert_in_view(struct timesync_device *dev
 }
 
 /* Opening a view would cost a short batch more than all else, so it first tries the cache alone.
- * Nothing is written unless all are there, as the results may replace the ticks. */
-__attribute__((always_inline)) static inline bool convert_short(const struct cache_lookup lookup,
-								const uint64_t *ticks, int64_t *ns,
-								int64_t *earliest_ns,
-								int64_t *latest_ns, size_t count)
+ * The results may replace the ticks, so they are written last. */
+__attribute__((noinline)) static int convert_any(struct timesync_device *device,
+						 const uint64_t *ticks,
+						 const struct timesync_query *query, int64_t *ns,
+						 int64_t *earliest_ns, int64_t *latest_ns,
+						 size_t count)
 {
-	struct segment_cache *cache = this_thread.cache;
-	const struct segment *segments[VECTOR_BLOCK];
+	const struct cache_lookup lookup = lookup_for(device, query, FOR_TIMES);
+	struct timesync_time times[VECTOR_BLOCK];
+	size_t found = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		const struct cache_entry *entry = segment_cache_bucket(cache, &lookup, ticks[i]);
+	for (; found < count && count <= VECTOR_BLOCK; found++) {
+		const struct cache_entry *entry =
+			segment_cache_find(this_thread.cache, &lookup, ticks[found]);
 
-		if (UNLIKELY(!cache_entry_serves(entry, &lookup, ticks[i])) &&
-		    !(entry = segment_cache_find_further(cache, &lookup, entry, ticks[i])))
-			return false;
-		segments[i] = &entry->placement.segment;
+		if (!entry)
+			break;
+		segment_convert(&entry->placement.segment, ticks[found], &times[found]);
 	}
+	if (!found || found < count)
+		return convert_in_view(device, ticks, query, ns, earliest_ns, latest_ns, count);
 	for (size_t i = 0; i < count; i++) {
-		ns[i] = line_time_ns(&segments[i]->line, ticks[i]);
-		if (earliest_ns)
-			line_bound(&segments[i]->line, &segments[i]->margins, ns[i],
-				   &earliest_ns[i], &latest_ns[i]);
+		ns[i] = times[i].ns;
+		if (earliest_ns) {
+			earliest_ns[i] = times[i].earliest_ns;
+			latest_ns[i] = times[i].latest_ns;
+		}
 	}
-	return true;
+	return 0;
 }
 
-HOT_FUNCTION int timesync_convert_batch(struct timesync_device *device, const uint64_t *ticks,
-					const struct timesync_query *query, int64_t *ns,
-					int64_t *earliest_ns, int64_t *latest_ns, size_t count)
+int timesync_convert_batch(struct timesync_device *device, const uint64_t *ticks,
+			   const struct timesync_query *query, int64_t *ns, int64_t *earliest_ns,
+			   int64_t *latest_ns, size_t count)
 {
 	if (!earliest_ns != !latest_ns)
 		return -EINVAL;
-	if (count - 1 < VECTOR_BLOCK && convert_short(lookup_for(device, query, FOR_TIMES), ticks,
-						      ns, earliest_ns, latest_ns, count))
-		return 0;
-	return convert_in_view(device, ticks, query, ns, earliest_ns, latest_ns, count);
+	return convert_any(device, ticks, query, ns, earliest_ns, latest_ns, count);
 }
 
 HOT_FUNCTION int timesync_to_realtime_batch(struct timesync_device *device, const uint64_t *ticks,
 					    int64_t *ns, size_t count)
 {
-	if (count - 1 < VECTOR_BLOCK &&
-	    convert_short(lookup_for(device, NULL, FOR_TIMES), ticks, ns, NULL, NULL, count))
-		return 0;
-	return convert_in_view(device, ticks, NULL, ns, NULL, NULL, count);
+	/* The start and end of one piece of work, which mostly lie on one line. */
+	if (count == 2) {
+		const uint64_t start = ticks[0], end = ticks[1];
+		const struct cache_lookup lookup = lookup_for(device, NULL, FOR_TIMES);
+		const struct cache_entry *entry =
+			segment_cache_bucket(this_thread.cache, &lookup, start);
+		const struct line *line = &entry->placement.segment.line;
+
+		if (LIKELY(cache_entry_serves(entry, &lookup, start) && line_covers(line, end))) {
+			const int64_t start_ns = line_time_ns(line, start),
+				      end_ns = line_time_ns(line, end);
+
+			ns[0] = start_ns;
+			ns[1] = end_ns;
+			return 0;
+		}
+	}
+	return convert_any(device, ticks, NULL, ns, NULL, NULL, count);
 }

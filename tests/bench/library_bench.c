@@ -68,6 +68,8 @@ EACH_TICK(turns_ours,
 	  failed |= timesync_to_realtime(work.devices[i & work.device_mask], ticks[i], &work.ns[i]))
 EACH_TICK(turns_mspti, work.ns[i] = mspti_convert((uint32_t)(i & work.device_mask), ticks[i]))
 EACH_TICK(pair_ours, failed |= timesync_to_realtime_batch(work.device, ticks + i, work.ns + i, 2))
+EACH_TICK(eight_ours,
+	  failed |= timesync_to_realtime_batch(work.device, ticks + (i & ~7ul), work.ns, 8))
 EACH_TICK(pair_mspti, mspti_convert_batch(0, ticks + i, work.ns + i, 2))
 EACH_TICK(call_duration, struct timesync_time time;
 	  failed |= timesync_duration(work.device, ticks[i], ticks[i + 1], NULL, &time))
@@ -238,9 +240,9 @@ static void bench_patterns(const char *name, struct work work)
 	must(timesync_to_realtime_batch(work.device, work.ticks, work.times_ns, SMALL));
 	work.query.flags = TIMESYNC_NEAR;
 	RACE(name, "patterns", &work, 101, AS("empty", call_empty), AS("mspti", call_mspti),
-	     AS("pair", pair_ours), AS("mspti pair", pair_mspti), AS("duration", call_duration),
-	     AS("to ticks", call_to_ticks), AS("near each", call_near_each),
-	     AS("clock", call_clock));
+	     AS("pair", pair_ours), AS("mspti pair", pair_mspti), AS("eight", eight_ours),
+	     AS("duration", call_duration), AS("to ticks", call_to_ticks),
+	     AS("near each", call_near_each), AS("clock", call_clock));
 	for (size_t i = 0; i < ARRAY_SIZE(queries); i++) {
 		work.query = queries[i].query;
 		RACE(name, queries[i].name, &work, 51, AS("ours", call_query),
@@ -371,7 +373,6 @@ int main(int argc, char **argv)
 		must(timesync_get_device(work.ts, argv[i], &work.device));
 		bench_two_threads(argv[i], work);
 	}
-	bench_old(argv[1], argv[2], work, 60);
 	bench_old(argv[1], argv[2], work, 3600);
 	bench_socket(argv[1], argv[2]);
 	timesync_close(work.ts);

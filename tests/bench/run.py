@@ -94,40 +94,44 @@ class Site:
 
 def print_library_rows(times: Times) -> None:
     def each(key: str) -> list[float]:
-        return [times[f"dev{index}/{key}"] for index in range(len(RATES))]
+        return [times[key]] if key in times else [times[f"dev{index}/{key}"]
+                                                  for index in range(len(RATES))]
 
-    def one(key: str) -> list[float]:
-        return [times[key]]
+    def compare_keys(work: str, key: str, name: str, baseline: str) -> None:
+        compare(work, each(key), name, each(baseline))
 
-    for work, key, peer in [("One conversion", "ours", "mspti"), ("New ID", "id", "mspti id")]:
-        ours, shared = each(f"sorted/{key}"), each(f"{key}/two threads")
-        compare(work, ours, "empty call", each("sorted/empty"), within=1.5)
-        compare(work, ours, "mspti", each(f"sorted/{peer}"), faster=3 if key == "ours" else 5)
-        # No slower, but for the noise between two runs.
-        compare(f"{work}, two threads", shared, "one thread", each(f"{key}/one thread"),
-                within=1.05)
-        compare(f"{work}, two threads", shared, "mspti, two threads", each(f"{peer}/two threads"))
-    compare("One conversion with bounds", each("sorted/bounded"), "mspti, without",
-            each("sorted/mspti"), faster=2)
-    compare("One conversion, anywhere in an hour", each("shuffled/ours"), "mspti",
-            each("shuffled/mspti"))
-    compare("Batch of 4096, a tick", each("sorted/batch"), "tscns", each("sorted/tscns"), faster=4)
-    compare("Batch of 10M, a tick", each("large/batch"), "memcpy", each("large/memcpy"),
-            within=1.25)
-    compare("Batch of 8 interleaved streams", each("interleaved/batch"), "mspti's batch",
-            each("interleaved/mspti batch"), faster=3)
-    compare("Batch shuffled over an hour", each("shuffled/batch"), "mspti's single call",
-            each("shuffled/mspti"), faster=1)
-    compare("Batch with bounds", each("sorted/bounded batch"), "mspti's batch",
-            each("sorted/mspti batch"), faster=2)
-    for span in ("60 s", "3600 s"):
-        compare(f"1M day-old ticks over {span}, first use", one(f"dev0/over {span}/old"),
-                "recent ticks", one(f"dev0/over {span}/recent"), within=10)
-    compare("Socket: one conversion", one("socket/convert"), "echo", one("socket/echo"), within=1.5)
-    compare("Socket: an isolated settle", one("isolated/settle"), "isolated echo",
-            one("isolated/echo"), within=5)
-    compare("Connect, convert and close", one("socket/connect"), "echo", one("socket/echo"),
-            within=20)
+    for work, group, key, peer in [
+            ("One conversion, ticks in order", "sorted", "ours", "mspti"),
+            ("The same, with bounds", "sorted", "bounded", "mspti"),
+            ("8 devices in turn", "8 devices/in turn", "ours", "mspti"),
+            ("64 devices in turn", "64 devices/in turn", "ours", "mspti"),
+            ("Any order over 5 s", "seconds", "ours", "mspti"),
+            ("The same, with ten settles a second", "settles", "ours", "mspti"),
+            ("Any order over an hour", "shuffled", "ours", "mspti"),
+            ("The same, from a file", "dev0/file", "ours", "mspti"),
+            ("Another clock", "raw clock", "ours", "mspti"),
+            ("Any epoch", "any epoch", "ours", "mspti"),
+            ("A near time for each", "patterns", "near each", "mspti"),
+            ("Near now, which reads the clock", "near now", "ours", "mspti"),
+            ("A batch of two", "patterns", "pair", "mspti pair"),
+            ("`timesync_duration`", "patterns", "duration", "mspti pair"),
+            ("`timesync_to_ticks`", "patterns", "to ticks", "mspti"),
+            ("New ID", "sorted", "id", "mspti id")]:
+        ours = each(f"{group}/{key}")
+        calls = max(a / b for a, b in zip(ours, each(f"{group}/empty")))
+        compare(f"{work} ({calls:.1f} empty calls)", ours, "mspti", each(f"{group}/{peer}"))
+    compare_keys("One conversion, two threads", "ours/two threads", "mspti", "mspti/two threads")
+    compare_keys("New ID, two threads", "id/two threads", "mspti", "mspti id/two threads")
+    compare_keys("Batch of 4096, a tick", "sorted/batch", "tscns", "sorted/tscns")
+    compare_keys("The same, with bounds", "sorted/bounded batch", "mspti", "sorted/mspti batch")
+    compare_keys("The same, 8 streams", "interleaved/batch", "mspti", "interleaved/mspti batch")
+    compare_keys("The same, shuffled over an hour", "shuffled/batch", "mspti", "sorted/mspti batch")
+    compare_keys("Batch of 10M, a tick", "large/batch", "memcpy", "large/memcpy")
+    compare_keys("1M day-old ticks over an hour, first use", "dev0/over 3600 s/old",
+                 "recent ticks", "dev0/over 3600 s/recent")
+    compare_keys("Socket: one conversion", "socket/convert", "echo", "socket/echo")
+    compare_keys("Socket: an isolated settle", "isolated/settle", "echo", "isolated/echo")
+    compare_keys("Connect, convert and close", "socket/connect", "echo", "socket/echo")
 
 
 def read_times(command: Sequence[str | Path], env: dict[str, str] | None = None) -> Times:

@@ -118,6 +118,10 @@ static void compare_pairs(struct timesync_device *device, const uint64_t *ticks,
 		assert_int_equal(r < 0, ns[i] == INT64_MIN || ns[i + 1] == INT64_MIN);
 		assert_memory_equal(pair, ns + i, sizeof(pair));
 		assert_memory_equal(bounds[1], latest_ns + i, sizeof(pair));
+		if (memcmp(query, &DEFAULTS, sizeof(*query)) != 0)
+			continue;
+		assert_int_equal(timesync_to_realtime_batch(device, ticks + i, bounds[0], 2), r);
+		assert_memory_equal(bounds[0], pair, sizeof(pair));
 	}
 }
 
