@@ -8,6 +8,7 @@
 
 #include "cli/io/output.h"
 #include "cli/io/report.h"
+#include "lib/client/export.h"
 
 /* Copies the value of the placeholder at @at, and moves @at to its last character. */
 static int expand_placeholder(const char **at, char value[PATH_MAX])
@@ -115,8 +116,8 @@ static int export_devices(struct job_file *file, struct data_source *data_source
 	avoid_another_jobs_file(file);
 	if (output_open_file(&output, file->path))
 		return EXIT_FAILURE;
-	r = count ? timesync_export(data_source->ts, output.fd, names, count, earliest_ns(file),
-				    INT64_MAX) :
+	r = count ? export_job_stretch(data_source->ts, output.fd, names, count, earliest_ns(file),
+				       INT64_MAX) :
 		    -ERANGE;
 	if (r == -ERANGE)
 		report_error("cannot write %s: no device was sampled during the job", file->path);

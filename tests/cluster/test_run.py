@@ -304,7 +304,7 @@ def test_a_private_daemon_that_dies_is_started_again(node):
     os.kill(daemon, signal.SIGKILL)
     wait_for(lambda: node.processes("accel-timesyncd") not in ([], [daemon]))
     done = node.finish(process)
-    assert_converts(node.work / "job.cal", fields(done.stdout, "stamp"), "--near", "now")
+    assert_converts(node.work / "job.cal", fields(done.stdout, "stamp"))
     node.assert_left("job.cal")
 
 
@@ -363,12 +363,16 @@ def test_the_service_is_used_and_only_the_jobs_stretch_is_written(node, start_da
 
 
 def test_a_reset_before_the_job_does_not_make_its_stamps_ambiguous(node, start_daemon):
-    """Each start= is a counter that has shown the job's values before."""
-    service = start_daemon("--device", SIM + ",start=3000000000,bits=40").wait_until_usable("npu")
+    # This one wraps every 1.1 s, so it soon has shown every value.
+    service = start_daemon("--device", "sim:name=npu,hz=1e12,bits=40", "--period", "0.1")
+    wait_for(lambda: service.device("npu").get("resyncs", 0) > 15)
     service.stop()
     service.args = ["--device", SIM + ",bits=40"]
     service.start()
-    assert_job_converts(node, node.run("stamping-job", "npu", **use(service)))
+    done = node.run("stamping-job", "npu", **use(service))
+    assert_job_converts(node, done)
+    ticks = fields(done.stdout, "stamp")[0][1]
+    assert "ambiguous" in service.cli("convert", ticks, check=False).stderr
 
 
 def test_a_device_that_the_service_lacks_fails_unless_the_daemon_is_private(node, start_daemon):

@@ -29,7 +29,7 @@ def facts():
                 yield f"sizeof((({struct} *)0)->{field}) == {place.size}"
     prefixes = {timesync.State: "TIMESYNC_STATE_", timesync.RateSource: "TIMESYNC_RATE_FROM_",
                 timesync.KnotFlags: "TIMESYNC_KNOT_", timesync.MarkKind: "TIMESYNC_MARK_",
-                timesync.Clock: "CLOCK_"}
+                timesync.CandidateKind: "TIMESYNC_CANDIDATE_", timesync.Clock: "CLOCK_"}
     for members, prefix in prefixes.items():
         yield from (f"{prefix}{member.name} == {member.value}" for member in members)
     for flag in ("NEAR", "NEAR_NOW", "ANY_EPOCH", "PREDICTED"):

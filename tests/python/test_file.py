@@ -119,6 +119,22 @@ def test_history_and_descriptions(session, device):
     assert session.host().utc_error_ns is None
 
 
+def test_an_ambiguous_value_has_candidates_in_described_epochs(tmp_path):
+    rows = (f"{START_NS + ns - 500},{10**12 + ns % (100 * SECOND)},{START_NS + ns + 500}\n"
+            for ns in range(0, 200 * SECOND, SECOND))
+    cli("fit", "--device", "dut", "--hz", 1e9, "--output", tmp_path / "reset.cal",
+        stdin="before_ns,ticks,after_ns\n" + "".join(rows))
+    device, ticks = timesync.open_file(tmp_path / "reset.cal").device("dut"), 10**12 + 50 * SECOND
+    with pytest.raises(timesync.AmbiguousError):
+        device.convert(ticks)
+    watched = [found for found in device.candidates(ticks)
+               if found.kind == timesync.CandidateKind.WATCHED]
+    assert [(found.epoch, round((found.first_ns - START_NS) / SECOND)) for found in watched] == [
+        (2, 150), (1, 50)]
+    assert device.epoch_info().epoch == 2
+    assert device.epoch_info(1).last_ticks == 10**12 + 99 * SECOND
+
+
 def test_errors_are_named(session, tmp_path):
     with pytest.raises(timesync.UnknownDeviceError, match="other"):
         session.device("other")

@@ -15,8 +15,9 @@ from ._errors import (AmbiguousError, BadFileError, ClosedError, ConversionError
                       OutOfRangeError, ProtocolError, RestartedError, StaleError, TimedOutError,
                       TimesyncError, UnknownDeviceError)
 from ._ids import current_correlation_id, external_id, pop_external_id, push_external_id
-from ._records import (Clock, DevTimeInfo, DeviceInfo, EventSample, HostInfo, KnotFlags, Lease,
-                       Mark, MarkKind, Query, RateSource, Reading, State, Time, Times)
+from ._records import (Candidate, CandidateKind, Clock, DevTimeInfo, DeviceInfo, EpochInfo,
+                       EventSample, HostInfo, KnotFlags, Lease, Mark, MarkKind, Query, RateSource,
+                       Reading, State, Time, Times)
 from ._session import Session, connect, open_file
 
 __version__: str = _abi.lib.timesync_version().decode()
@@ -26,12 +27,13 @@ NO_TIME = _abi.INT64_MIN
 NO_TICKS = _abi.UINT64_MAX
 
 __all__ = [
-    "AmbiguousError", "BadFileError", "Clock", "ClosedError", "ConversionError", "Cursor",
-    "DaemonNotRunningError", "DevTimeInfo", "Device", "DeviceFailingError", "DeviceInfo",
-    "EventSample", "HistoryLostError", "HostInfo", "InvalidArgumentError", "KnotFlags", "Lease",
-    "LimitError", "Mark", "MarkKind", "NO_TICKS", "NO_TIME", "NewerVersionError", "NoSpaceError",
-    "NotFoundError", "NotPermittedError", "NotSampledError", "NotSupportedError", "OutOfRangeError",
-    "ProtocolError", "Query", "RateSource", "Reading", "RestartedError", "Session", "StaleError",
-    "State", "Time", "TimedOutError", "Times", "TimesyncError", "UnknownDeviceError", "connect",
+    "AmbiguousError", "BadFileError", "Candidate", "CandidateKind", "Clock", "ClosedError",
+    "ConversionError", "Cursor", "DaemonNotRunningError", "DevTimeInfo", "Device",
+    "DeviceFailingError", "DeviceInfo", "EpochInfo", "EventSample", "HistoryLostError", "HostInfo",
+    "InvalidArgumentError", "KnotFlags", "Lease", "LimitError", "Mark", "MarkKind", "NO_TICKS",
+    "NO_TIME", "NewerVersionError", "NoSpaceError", "NotFoundError", "NotPermittedError",
+    "NotSampledError", "NotSupportedError", "OutOfRangeError", "ProtocolError", "Query",
+    "RateSource", "Reading", "RestartedError", "Session", "StaleError", "State", "Time",
+    "TimedOutError", "Times", "TimesyncError", "UnknownDeviceError", "connect",
     "current_correlation_id", "external_id", "open_file", "pop_external_id", "push_external_id",
 ]

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from . import _abi
 from ._abi import lib
-from ._arguments import Moment, is_many, text, time_ns, uint64
+from ._arguments import Moment, is_many, text, time_ns, uint32, uint64
 from ._arrays import TICKS, TIMES, ListBatch, NumpyBatch, batch_of
 from ._errors import ConversionError, InvalidArgumentError, TimesyncError, check, error_for
-from ._records import (DeviceInfo, DevTimeInfo, EventSample, Query, Time, Times, events_from,
-                       raw_query, record, time_from)
+from ._records import (Candidate, DeviceInfo, DevTimeInfo, EpochInfo, EventSample, Query, Time,
+                       Times, candidate_from, collect, events_from, raw_query, record, time_from)
 
 if TYPE_CHECKING:
     import numpy
@@ -155,6 +155,18 @@ class Device:
         if result < 0:
             raise self._error(result, query, (start_ticks, end_ticks))
         return time_from(raw)
+
+    def epoch_info(self, epoch: int = 0) -> EpochInfo:
+        """Describes an epoch, by default this handle's own."""
+        raw = _abi.EpochInfo()
+        check(lib.timesync_describe_epoch(self._handle(), uint32(epoch, "epoch"), raw),
+              f"epoch {epoch}")
+        return record(EpochInfo, raw)
+
+    def candidates(self, ticks: SupportsIndex, query: Query | None = None) -> list[Candidate]:
+        """The places that an AmbiguousError could not choose between, newest first."""
+        return list(map(candidate_from, collect(lib.timesync_list_candidates, _abi.Candidate,
+                                                self._handle(), uint64(ticks), raw_query(query))))
 
     def cursor(self) -> Cursor:
         return Cursor(self._handle)

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, Optional, TypeVar
 
 from . import _abi
 from ._arguments import Moment, integer, time_ns, uint32
+from ._errors import check
 
 Record = TypeVar("Record")
 
@@ -43,6 +44,12 @@ class KnotFlags(enum.IntFlag):
     WARMING_UP = 1
     VOID = 2
     AFTER_LOSS = 4
+
+
+class CandidateKind(enum.IntEnum):
+    WATCHED = 0
+    UNWATCHED = 1
+    GONE = 2
 
 
 class MarkKind(enum.IntEnum):
@@ -144,6 +151,30 @@ class DeviceInfo:
     wander_ppb: int
     epoch: int
     owner_uid: int
+    wrap_ticks: int
+
+
+@dataclass(frozen=True)
+class EpochInfo:
+    epoch: int
+    bits: int
+    nominal_hz: float
+    step_ticks: int
+    first_ticks: int
+    last_ticks: int
+    first_ns: int
+    last_ns: int
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A place that a value fits. A time is None where there is no limit."""
+
+    kind: CandidateKind
+    epoch: int
+    count: int
+    first_ns: Optional[int]
+    last_ns: Optional[int]
 
 
 @dataclass(frozen=True)
@@ -203,6 +234,21 @@ def record(kind: type[Record], raw: ctypes.Structure, **given: Any) -> Record:
     taken = {name: _plain(getattr(raw, name), field_type)
              for name, field_type in _field_types(kind).items() if name not in given}
     return kind(**taken, **given)
+
+
+def collect(find: Any, kind: Any, *arguments: Any) -> list[Any]:
+    """For the calls that end with an array, its capacity and the count that there is."""
+    count = ctypes.c_size_t(16)
+    while True:
+        items = (kind * count.value)()
+        check(find(*arguments, items, len(items), count))
+        if count.value <= len(items):
+            return list(items[:count.value])
+
+
+def candidate_from(raw: _abi.Candidate) -> Candidate:
+    return record(Candidate, raw, first_ns=None if raw.first_ns == _abi.INT64_MIN else raw.first_ns,
+                  last_ns=None if raw.last_ns == _abi.INT64_MAX else raw.last_ns)
 
 
 def time_from(raw: _abi.Time) -> Time:

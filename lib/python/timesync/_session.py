@@ -17,7 +17,8 @@ from ._abi import lib
 from ._arguments import Moment, text, time_ns, uint32, uint64
 from ._device import Device
 from ._errors import BadFileError, RestartedError, TimesyncError, check, closed
-from ._records import DeviceInfo, HostInfo, Lease, Mark, State, external_from, mark_from, record
+from ._records import (DeviceInfo, HostInfo, Lease, Mark, State, collect, external_from, mark_from,
+                       record)
 
 StrPath = Union[str, "os.PathLike[str]"]
 
@@ -71,12 +72,7 @@ class Session:
         return Device(functools.partial(self._device_handle, found.value))
 
     def _collect(self, find: Any, kind: Any, *key: int) -> list[Any]:
-        count = ctypes.c_size_t(16)
-        while True:
-            items = (kind * count.value)()
-            check(find(self._handle(), *key, items, len(items), count))
-            if count.value <= len(items):
-                return list(items[:count.value])
+        return collect(find, kind, self._handle(), *key)
 
     def host(self) -> HostInfo:
         """Asks the daemon, or describes where a file came from."""
