@@ -12,6 +12,8 @@ run='timesync run --device sim:name=npu,hz=1e9 --output %q{SLURM_JOB_NAME}.cal -
 start_slurm() {
 	# No package script has run, so the alternatives are missing.
 	ln -s slurmstepd-wlm /usr/sbin/slurmstepd
+	# The resolver answers Slurm only on a host with another address than 127.0.0.1.
+	ip address add 127.0.0.2/8 dev lo
 	hostname node
 	echo '127.0.0.1 localhost node' >/etc/hosts
 	mkdir -p /etc/slurm /etc/munge /run/munge /var/{lib,log}/munge /var/spool/slurm{ctld,d}
@@ -38,7 +40,7 @@ start_slurm() {
 }
 
 await() {
-	local deadline=$((SECONDS + 240))
+	local deadline=$((SECONDS + 150))
 
 	until "$@"; do
 		((SECONDS < deadline)) || exit

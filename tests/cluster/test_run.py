@@ -364,10 +364,10 @@ def test_the_service_is_used_and_only_the_jobs_stretch_is_written(node, start_da
 
 def test_a_reset_before_the_job_does_not_make_its_stamps_ambiguous(node, start_daemon):
     # This one wraps every 1.1 s, so it soon has shown every value.
-    service = start_daemon("--device", "sim:name=npu,hz=1e12,bits=40", "--period", "0.1")
+    service = start_daemon("--device", "sim:name=npu,hz=6.4e10,bits=36", "--period", "0.1")
     wait_for(lambda: service.device("npu").get("resyncs", 0) > 15)
     service.stop()
-    service.args = ["--device", SIM + ",bits=40"]
+    service.args = ["--device", SIM + ",bits=36"]
     service.start()
     done = node.run("stamping-job", "npu", **use(service))
     assert_job_converts(node, done)

@@ -24,7 +24,7 @@ NAMES = ["finished", "time-limit", "step-cancelled", "exec-cancelled", "script-c
 @pytest.fixture(scope="module")
 def console(tmp_path_factory):
     archive = output_of(SOURCE / "packaging/make-archive", BUILD / "tests/cluster/archive").strip()
-    root = root_image(["slurmctld", "slurmd", "slurm-client", "munge", "procps"])
+    root = root_image(["slurmctld", "slurmd", "slurm-client", "munge", "procps", "iproute2"])
     test = tmp_path_factory.mktemp("guest") / "test.tar"
     with tarfile.open(test, "w") as tar:
         tar.add(Path(__file__).with_name("slurm_guest.sh"), "main")
