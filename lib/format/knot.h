@@ -53,18 +53,6 @@ static inline bool knot_is_withdrawn(const struct knot *knot)
 	return (knot->flags & (TIMESYNC_KNOT_VOID | KNOT_FILLER)) == TIMESYNC_KNOT_VOID;
 }
 
-/* The clock that neither steps nor stops. A log has no boot tag, and its steps are taken out of
- * CLOCK_MONOTONIC only. */
-static inline int knot_steady_clock(uint32_t boot_tag)
-{
-	return boot_tag ? CLOCK_BOOTTIME : CLOCK_MONOTONIC;
-}
-
-static inline int64_t knot_steady_ns(const struct knot *knot)
-{
-	return knot->boot_tag ? knot->boottime_ns : knot->monotonic_ns;
-}
-
 /* How far CLOCK_REALTIME was stepped between two knots of one boot. */
 static inline int64_t knot_step_ns(const struct knot *previous, const struct knot *knot)
 {

@@ -64,8 +64,6 @@ static int match_on_line(struct place_search *search, const struct region *regio
 
 	if (r < 0)
 		return r;
-	/* The host may have slept between the two knots. */
-	near.ticks = CLAMP(near.ticks, near.least, near.most);
 	if (period) {
 		start = near.ticks -
 			(period - 1) / (search->query->method == PLACE_FOLLOWING ? 8 : 2);

@@ -1,6 +1,7 @@
 #include "query.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "segment.h"
 
@@ -27,7 +28,7 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 {
 	struct knot knot, neighbour;
 	uint64_t position, beyond;
-	int64_t ns, from_ns, to_ns;
+	int64_t ns, from_ns, to_ns, slept_ns;
 	bool is_watched;
 	int r = view_search(view, stretch->first_position, stretch->last_position, CLOCK_REALTIME,
 			    stretch->last.epoch, (uint64_t)realtime_ns, &position);
@@ -37,10 +38,9 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 	if (r != 0)
 		return r;
 	is_watched = position > stretch->first_position && position <= stretch->last_position;
-	ns = realtime_ns - knot.realtime_ns + knot_steady_ns(&knot);
+	ns = realtime_ns - knot.realtime_ns + knot.monotonic_ns;
 	*out = (struct reading_of_time){ .moment = { ns, realtime_ns, knot.boot_tag,
-						     (int16_t)knot_steady_clock(knot.boot_tag),
-						     is_watched },
+						     CLOCK_MONOTONIC, is_watched },
 					 .is_in_page = position > view->ring_first };
 	if (is_watched)
 		return 0;
@@ -51,10 +51,16 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 		r = view_get(view, beyond, &neighbour);
 	if (neighbour.boot_tag != knot.boot_tag)
 		neighbour = knot;
-	from_ns = MIN(knot_steady_ns(&knot), knot_steady_ns(&neighbour));
-	to_ns = MAX(knot_steady_ns(&knot), knot_steady_ns(&neighbour));
+	from_ns = MIN(knot.monotonic_ns, neighbour.monotonic_ns);
+	to_ns = MAX(knot.monotonic_ns, neighbour.monotonic_ns);
 	if (beyond == view->end)
 		to_ns += knot.lifetime_ms * NS_PER_MS;
+	/* The time may have passed while the host slept between the two. */
+	slept_ns = llabs(neighbour.boottime_ns - knot.boottime_ns) - (to_ns - from_ns);
+	if (slept_ns > KNOT_LEAST_STEP_NS &&
+	    (beyond < position ? ns < from_ns && ns >= from_ns - slept_ns :
+				 ns > to_ns && ns <= to_ns + slept_ns))
+		ns = out->moment.ns = CLAMP(ns, from_ns, to_ns);
 	out->miss_ns = MAX(MAX(from_ns - ns, ns - to_ns), 0);
 	return r;
 }
@@ -176,17 +182,17 @@ int query_follow(struct view *view, uint32_t epoch, uint64_t ticks, struct query
 {
 	struct placement wall, steady;
 	int r = segment_find(view, epoch, ticks, CLOCK_REALTIME, false, &wall);
-	int clock = r == 0 ? knot_steady_clock(wall.boot_tag) : 0;
 
 	if (r == 0)
-		r = segment_find(view, epoch, ticks, clock, false, &steady);
+		r = segment_find(view, epoch, ticks, CLOCK_MONOTONIC, false, &steady);
 	if (r != 0)
 		return r;
 	query->method = PLACE_FOLLOWING;
 	query->moment_count = 1;
-	query->moments[0] = (struct moment){ line_time_ns(&steady.segment.line, ticks) -
-						     view_namespace_offset_ns(view, clock),
-					     line_time_ns(&wall.segment.line, ticks),
-					     steady.boot_tag, (int16_t)clock, false };
+	query->moments[0] =
+		(struct moment){ line_time_ns(&steady.segment.line, ticks) -
+					 view_namespace_offset_ns(view, CLOCK_MONOTONIC),
+				 line_time_ns(&wall.segment.line, ticks), steady.boot_tag,
+				 CLOCK_MONOTONIC, false };
 	return 0;
 }
