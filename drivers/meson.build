@@ -10,6 +10,9 @@ driver_sources = files(
   'sim_model.c',
   'table.c',
 )
+if not (libdrm_dep.found() and vulkan_dep.found())
+  driver_sources += files('not_built.c')
+endif
 if libdrm_dep.found()
   driver_sources += files('amdgpu.c')
 endif

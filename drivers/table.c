@@ -3,24 +3,13 @@
 
 #include <string.h>
 
-#if HAVE_LIBDRM
-#define AMDGPU(ROW) ROW(amdgpu_driver)
-#else
-#define AMDGPU(ROW)
-#endif
-#if HAVE_VULKAN
-#define VULKAN(ROW) ROW(vulkan_driver)
-#else
-#define VULKAN(ROW)
-#endif
-
 #define DRIVERS(ROW)       \
 	ROW(host_driver)   \
 	ROW(ascend_driver) \
 	ROW(nvidia_driver) \
-	AMDGPU(ROW)        \
+	ROW(amdgpu_driver) \
 	ROW(ptp_driver)    \
-	VULKAN(ROW)        \
+	ROW(vulkan_driver) \
 	ROW(mmio_driver)   \
 	ROW(sim_driver)    \
 	ROW(agent_driver)

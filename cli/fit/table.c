@@ -13,6 +13,7 @@
 #define MOST_LAPS_BETWEEN_ROWS 500
 /* As far as an oscillator may be from its nominal rate. */
 #define RATE_TOLERANCE 0.125
+#define SAME_FALL_PARTS 1000
 #define SHOWN_BYTES 64
 
 enum column { BEFORE, TICKS, AFTER };
@@ -25,6 +26,8 @@ struct table {
 	int64_t named_unit_ns[CSV_MAX_WANTED];
 	int64_t finest_digit_ns;
 	uint64_t empty_rows;
+	double last_fall; /* in ticks */
+	bool has_warned_of_wrap;
 	char other_point;
 	void (*before_waiting)(void *context);
 	void *context;
@@ -186,8 +189,9 @@ static struct timesync_reading widen(struct table *table, const struct values *v
  * Adds the laps that best fit the time since the last row. Where they cannot be counted, or the
  * counter is off its course and may have restarted, the count begins again, as after a reset.
  */
-static uint64_t unwrap(const struct table *table, const struct timesync_reading *reading)
+static void unwrap(const struct table *table, struct table_row *row)
 {
+	struct timesync_reading *reading = &row->reading;
 	const struct timesync_reading *last = &table->last.reading;
 	const uint64_t wrap = table->options->wrap_ticks, first_lap = wrap + reading->ticks;
 	const uint64_t rise = (reading->ticks + wrap - last->ticks % wrap) % wrap;
@@ -200,10 +204,33 @@ static uint64_t unwrap(const struct table *table, const struct timesync_reading 
 	const double reach = most * (1 + RATE_TOLERANCE);
 	const bool is_off_course = moved < least * (1 - RATE_TOLERANCE) || moved > reach;
 
-	if (!table->last.line || laps > MOST_LAPS_BETWEEN_ROWS ||
-	    (is_off_course && (double)reading->ticks <= reach))
-		return first_lap;
-	return MAX(last->ticks + rise + (uint64_t)(int64_t)laps * wrap, first_lap);
+	row->has_restarted = table->last.line &&
+			     (laps > MOST_LAPS_BETWEEN_ROWS || most - least >= (double)wrap ||
+			      (is_off_course && (double)reading->ticks <= reach));
+	if (!table->last.line || row->has_restarted)
+		reading->ticks = first_lap;
+	else
+		reading->ticks =
+			MAX(last->ticks + rise + (uint64_t)(int64_t)laps * wrap, first_lap);
+}
+
+/* Resets seldom come at the same count twice in a row. */
+static void warn_if_wrapping(struct table *table, const struct table_row *row)
+{
+	const struct timesync_reading *last = &table->last.reading, *now = &row->reading;
+	const double moved = (double)(now->before_ns - last->before_ns) * table->options->hz / 1e9;
+	const double fall = (double)last->ticks + moved - (double)now->ticks;
+
+	if (table->options->counter.bits < 64 || now->ticks >= last->ticks ||
+	    table->has_warned_of_wrap)
+		return;
+	table->has_warned_of_wrap = fabs(fall - table->last_fall) < fall / SAME_FALL_PARTS;
+	table->last_fall = fall;
+	if (table->has_warned_of_wrap && fall > 2 * moved)
+		report_warning("%s, line %" PRIu64
+			       ": the counter has again fallen by about %.0f; if it "
+			       "wraps, give --bits, or fit's --wrap",
+			       input_name(table->input), row->line, fall);
 }
 
 static void take_values(struct table *table, const struct values *values, struct table_row *out)
@@ -215,7 +242,9 @@ static void take_values(struct table *table, const struct values *values, struct
 	}
 	out->reading = widen(table, values);
 	if (table->options->wrap_ticks)
-		out->reading.ticks = unwrap(table, &out->reading);
+		unwrap(table, out);
+	else
+		warn_if_wrapping(table, out);
 	table->last = *out;
 	table->last_written_before_ns = values->before.ns;
 }
@@ -267,7 +296,7 @@ static int take_row(struct table *table, const struct csv_row *row, struct table
 	problem = parse_row(table, row, &values);
 	if (problem)
 		return judge_bad_row(table, row, values.bad_column, problem);
-	out->line = row->line.number;
+	*out = (struct table_row){ .line = row->line.number };
 	take_values(table, &values, out);
 	return 1;
 }

@@ -8,6 +8,7 @@ struct table_row {
 	 * wrap_ticks the count goes on across wraps, from one whole lap plus the first value. */
 	struct timesync_reading reading;
 	uint64_t line;
+	bool has_restarted; /* the count began again, as the wraps since the last row are unknown */
 };
 
 struct table;
