@@ -88,3 +88,4 @@ def test_a_build_with_no_feature_keeps_the_rest(root, start_daemon, monkeypatch)
     monkeypatch.setattr(harness, "CLI", arm_cli)
     assert daemon.device("npu")["driver"] == "sim"
     assert "no trace commands" in cli("trace", "check", "x", check=False).stderr
+    assert "none: amdgpu is not in this build" in cli("doctor", env=daemon.env).stdout

@@ -161,7 +161,8 @@ def wrapped(rows, wrap):
 
 def test_wraps_are_not_counted_across_a_long_silence(fit):
     rows = readings(3000, 10 * MS)
-    assert " in 2 epochs," in fit(wrapped(rows[:100] + rows[-100:], 50_000), "--wrap", 50_000).stdout
+    done = fit(wrapped(rows[:100] + rows[-100:], 50_000), "--wrap", 50_000)
+    assert " in 2 epochs," in done.stdout
 
 
 def test_a_wrap_that_was_not_stated_is_pointed_out(fit):
