@@ -211,7 +211,7 @@ struct timesync_time {
  * @ticks: exactly as the device reported it
  * @ns: gets nanoseconds since the Unix epoch
  *
- * For recent ticks (the last hour at least) conversions take no lock and make no system call. For
+ * For recent ticks (the last 8,000 resyncs) conversions take no lock and make no system call. For
  * older ones they fetch knots from the daemon, and keep them. A counter that wraps within ten years
  * needs a query with TIMESYNC_NEAR or TIMESYNC_NEAR_NOW.
  */
@@ -240,6 +240,16 @@ int timesync_convert_batch(struct timesync_device *device, const uint64_t *ticks
  * settled as far as it goes.
  */
 int timesync_settle(struct timesync_device *device);
+
+/**
+ * timesync_settle_devices() - settle several devices side by side
+ * @names: if @name_count is 0, all that are being read, except those that other users push
+ * @results: NULL, or gets the result for each name. A restart of the counter is no error here.
+ *
+ * Return: 0, or the error of a device that was not settled.
+ */
+int timesync_settle_devices(struct timesync *ts, const char *const *names, size_t name_count,
+			    int *results);
 
 /* The value that the counter showed at @ns on the query's clock. -ENOTUNIQ if a step back made
  * CLOCK_REALTIME pass that time twice. */
@@ -421,7 +431,8 @@ struct timesync_lease {
 	char command[16];
 };
 
-/* Who took an ID, and when. -ENOENT if the store has no such lease. */
+/* Who took an ID, and when. -ENOENT if the store has no such lease. Only its owner and root see
+ * who: others get a pid of 0, a uid of UINT32_MAX and no command. */
 int timesync_find_lease(struct timesync *ts, uint64_t id, struct timesync_lease *out);
 
 /* ---- Marks ---- */
@@ -488,9 +499,10 @@ struct timesync_counter {
 /**
  * timesync_register_counter() - have the daemon track a counter that this program reads
  *
- * The name then belongs to the calling user, who may register it again later to carry on.
+ * The name then belongs to the calling user, who may register it again to carry on, until it is
+ * given up or its history has aged out.
  *
- * Return: -EPERM if the name is another user's or a driver's, -EDQUOT if the user has too many,
+ * Return: -EPERM if the name is another user's or a driver's, -EDQUOT if the user feeds too many,
  * -EINVAL for a bad name, rate or width.
  */
 int timesync_register_counter(struct timesync *ts, const struct timesync_counter *counter,
@@ -499,14 +511,19 @@ int timesync_register_counter(struct timesync *ts, const struct timesync_counter
 /**
  * timesync_push_readings() - feed one burst to a registered counter, about once a second
  *
- * Any handle of the device will do, also one from before a restart of the counter. Bursts that come
- * faster than the daemon's period for minutes on end are thinned out.
+ * Any handle of the device will do, also one from before a restart of the counter. A burst settles
+ * all that came before it, unless it is the first or breaks with the past: the next then does.
  *
  * Return: -EPERM if the device is not the caller's, -EINVAL unless there are 1 to
- * TIMESYNC_MAX_BURST readings in time order from the last five seconds.
+ * TIMESYNC_MAX_BURST readings in time order from the last five seconds, -EBUSY if bursts come
+ * faster than the store takes them.
  */
 int timesync_push_readings(struct timesync_device *device, const struct timesync_reading *readings,
 			   size_t count);
+
+/* Gives up a pushed name at once. Export first: only the store keeps its history. -EPERM unless the
+ * caller owns it or is root, -ENOSPC if the store cannot take its last knots. */
+int timesync_unregister_counter(struct timesync_device *device);
 
 #ifdef __cplusplus
 }

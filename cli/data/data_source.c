@@ -5,6 +5,7 @@
 #include "cli/io/output.h"
 #include "cli/io/report.h"
 #include "daemon/store/store_file.h"
+#include "lib/client/control.h"
 #include "lib/client/handle.h"
 #include "lib/format/runtime_dir.h"
 
@@ -133,7 +134,8 @@ static void list_names(char *out, size_t size, const struct timesync_device_info
 					 devices[i].name);
 }
 
-/* The only device if none was named; else a message that lists those there are. */
+/* If none was named, the only device that no other user pushes; else a message that lists those
+ * there are. */
 static int choose_device(struct data_source *data_source, const char *name,
 			 struct timesync_device **device)
 {
@@ -142,13 +144,19 @@ static int choose_device(struct data_source *data_source, const char *name,
 							   "the daemon";
 	struct timesync_device_info *devices;
 	char names[1024];
-	size_t count;
+	size_t count, own_count = 0, own = 0;
 	int r = -ENODEV;
 
 	if (data_source_list_devices(data_source, &devices, &count))
 		return EXIT_FAILURE;
-	if (!name && count == 1)
-		r = timesync_get_device(data_source->ts, devices[0].name, device);
+	for (size_t i = 0; i < count; i++) {
+		if (!device_is_anothers(&devices[i])) {
+			own_count++;
+			own = i;
+		}
+	}
+	if (!name && (own_count == 1 || count == 1))
+		r = timesync_get_device(data_source->ts, devices[own].name, device);
 	list_names(names, sizeof(names), devices, count);
 	free(devices);
 	if (r == 0)
@@ -181,7 +189,12 @@ int data_source_settle(const struct data_source *data_source, struct timesync_de
 	/* A restart leaves both epochs settled as far as they go. */
 	if (r == 0 || r == -EIDRM)
 		return 0;
-	report_warning("cannot settle %s, so times after its last resync are not final: %s", name,
-		       data_source_strerror(data_source, r));
+	data_source_warn_unsettled(data_source, name, r);
 	return r;
+}
+
+void data_source_warn_unsettled(const struct data_source *data_source, const char *name, int error)
+{
+	report_warning("cannot settle %s, so times after its last resync are not final: %s", name,
+		       data_source_strerror(data_source, error));
 }

@@ -46,3 +46,4 @@ int data_source_get_device(struct data_source *data_source, const char *name,
 /* Settles a device, or warns that it could not and returns the library's error. */
 int data_source_settle(const struct data_source *data_source, struct timesync_device *device,
 		       const char *name);
+void data_source_warn_unsettled(const struct data_source *data_source, const char *name, int error);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "cli/io/report.h"
+#include "lib/client/control.h"
 
 static int add_device(struct selection *selection, const char *name)
 {
@@ -38,11 +39,36 @@ static bool needs_settling(const struct selection *selection,
 {
 	struct timesync_dev_time_info newest;
 
-	if (selected->info.state == TIMESYNC_STATE_ABSENT ||
-	    selected->info.state == TIMESYNC_STATE_RELEASED)
+	if (!device_may_settle(&selected->info) ||
+	    (!selection->names.count && device_is_anothers(&selected->info)))
 		return false;
 	return timesync_get_dev_time_info(selected->device, &newest) < 0 ||
 	       newest.start_realtime_ns <= selection->range.to_ns;
+}
+
+static void settle_all(const struct selection *selection)
+{
+	const char **names = must_resize(NULL, selection->count, sizeof(*names));
+	int *results = must_resize(NULL, selection->count, sizeof(*results));
+	size_t count = 0;
+
+	for (size_t i = 0; i < selection->count; i++) {
+		if (needs_settling(selection, &selection->devices[i])) {
+			results[count] = -ENOMEM;
+			names[count++] = selection->devices[i].info.name;
+		}
+	}
+	if (count)
+		timesync_settle_devices(selection->data_source.ts, names, count, results);
+	for (size_t i = 0; i < count; i++) {
+		if (results[i] < 0)
+			data_source_warn_unsettled(&selection->data_source, names[i], results[i]);
+		/* With no daemon, the same goes for every device. */
+		if (results[i] == -ECONNREFUSED)
+			break;
+	}
+	free(results);
+	free(names);
 }
 
 int selection_open(struct selection *selection)
@@ -55,15 +81,8 @@ int selection_open(struct selection *selection)
 		status = add_all_devices(selection);
 	for (size_t i = 0; i < selection->names.count && status == 0; i++)
 		status = add_device(selection, selection->names.items[i]);
-	for (size_t i = 0; i < selection->count && status == 0; i++) {
-		const struct selected_device *selected = &selection->devices[i];
-
-		/* With no daemon, the other devices would only wait for the same answer. */
-		if (needs_settling(selection, selected) &&
-		    data_source_settle(&selection->data_source, selected->device,
-				       selected->info.name) == -ECONNREFUSED)
-			break;
-	}
+	if (status == 0)
+		settle_all(selection);
 	return status;
 }
 

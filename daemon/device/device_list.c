@@ -4,12 +4,19 @@
 #include <stdlib.h>
 
 #include "daemon/base/log.h"
-#include "lib/base/counter_limits.h"
 
 #define STOP_WAIT_NS NS_PER_S
 
-static_assert(CONFIG_MAX_DEVICES + DEVICE_LIST_MAX_PUSHED <= DEVICE_LIST_MAX_DEVICES,
-	      "all must fit");
+/* Sleeps a moment, or returns false if the time is up. */
+static bool pause_until(int64_t deadline_ns)
+{
+	const struct timespec pause = timespec_from_ns(NS_PER_MS);
+
+	if (clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
+		return false;
+	nanosleep(&pause, NULL);
+	return true;
+}
 
 struct source *device_list_find(const struct device_list *device_list, const char *name)
 {
@@ -37,8 +44,19 @@ int device_list_add(struct device_list *device_list, const char *name, struct pa
 	return 0;
 }
 
-static int create(struct device_list *device_list, struct page_seed *seed, int64_t period_ns,
-		  struct source **out)
+void device_list_remove(struct device_list *device_list, struct source *source)
+{
+	struct source **link = &device_list->sources;
+
+	while (*link != source)
+		link = &(*link)->next;
+	*link = source->next;
+	device_list->count--;
+	source_free(source);
+}
+
+int device_list_create(struct device_list *device_list, struct page_seed *seed, int64_t period_ns,
+		       struct source **out)
 {
 	struct page *page;
 	int r;
@@ -63,8 +81,8 @@ static void enable(struct device_list *device_list, const char *name,
 	struct page_seed seed = { 0 };
 
 	SET_TEXT(seed.info.name, "%s", name);
-	if (source ||
-	    create(device_list, &seed, source_period_ns(spec, device_list->config), &source) == 0)
+	if (source || device_list_create(device_list, &seed,
+					 source_period_ns(spec, device_list->config), &source) == 0)
 		source_enable(source, spec, address, device_list->config);
 }
 
@@ -78,7 +96,7 @@ static bool is_at(struct source *source, const struct device_spec *spec,
 		strcmp(info.pci_address, address->identity) == 0);
 }
 
-static bool is_numbered(const char *name, const char *prefix)
+bool device_name_is_numbered(const char *name, const char *prefix)
 {
 	size_t length = strlen(prefix);
 
@@ -95,7 +113,7 @@ static struct device_name numbered_name(const struct device_list *device_list,
 	struct device_name name;
 
 	for (struct source *source = device_list->sources; source; source = source->next) {
-		if (is_numbered(source->name, prefix) && is_at(source, spec, address)) {
+		if (device_name_is_numbered(source->name, prefix) && is_at(source, spec, address)) {
 			SET_TEXT(name.text, "%s", source->name);
 			return name;
 		}
@@ -150,22 +168,43 @@ static void take_found(struct discovery *discovery, const struct device_spec *sp
 	}
 }
 
+static bool has_spec(const struct config *config, const struct device_spec *spec)
+{
+	for (size_t i = 0; config && i < config->device_count; i++)
+		if (memcmp(&config->devices[i], spec, sizeof(*spec)) == 0)
+			return true;
+	return false;
+}
+
 static bool is_still_configured(const struct config *config, const struct source *source)
 {
 	size_t fixed = config_find_device(config, source->name);
 
 	if (source->spec->driver->singular)
 		return fixed < config->device_count && config->devices[fixed].driver->singular;
-	for (size_t i = 0; i < config->device_count; i++)
-		if (memcmp(&config->devices[i], source->spec, sizeof(*source->spec)) == 0)
-			return true;
-	return false;
+	return has_spec(config, source->spec);
+}
+
+/* Settles all stamps so far of the devices that @next_config would close. NULL closes all. */
+static void resync_a_last_time(struct device_list *device_list, const struct config *next_config)
+{
+	int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + DEVICE_LIST_LAST_RESYNC_NS;
+	struct source *source;
+
+	for (source = device_list->sources; source; source = source->next)
+		if (source->spec && !has_spec(next_config, source->spec))
+			source_hurry_last(source);
+	for (source = device_list->sources; source; source = source->next)
+		while (source->spec && !has_spec(next_config, source->spec) &&
+		       source_is_hurrying(source) && pause_until(deadline_ns))
+			continue;
 }
 
 void device_list_configure(struct device_list *device_list)
 {
 	const struct config *config = device_list->config;
 
+	resync_a_last_time(device_list, config);
 	for (struct source *source = device_list->sources; source; source = source->next) {
 		if (source->spec && !is_still_configured(config, source))
 			source_disable(source, "no longer configured");
@@ -181,58 +220,6 @@ void device_list_configure(struct device_list *device_list)
 	discovery_configure(&device_list->discovery, config);
 }
 
-/* Nobody may sit on a name that a driver could want later. */
-static bool is_reserved(const struct device_list *device_list, const char *name)
-{
-	for (const struct counter_driver *const *driver = counter_drivers; *driver; driver++)
-		if (is_numbered(name, (*driver)->name))
-			return true;
-	for (size_t i = 0; i < device_list->config->device_count; i++) {
-		const struct device_spec *spec = &device_list->config->devices[i];
-
-		if (!spec->driver->singular &&
-		    is_numbered(name, spec_text(spec, "name", spec->driver->name)))
-			return true;
-	}
-	/* Such a name would also be found first by someone who asks for that UUID. */
-	if (strncasecmp(name, "GPU-", 4) == 0 || strspn(name, "0123456789abcdefABCDEF-") >= 32)
-		return true;
-	return config_find_device(device_list->config, name) < device_list->config->device_count;
-}
-
-static int add_pushed(struct device_list *device_list, const char *name, uint32_t uid,
-		      struct source **out)
-{
-	struct page_seed seed = { .info = { .driver = PUSH_DRIVER_NAME, .owner_uid = uid } };
-	size_t all = 0, own = 0;
-
-	if (is_reserved(device_list, name))
-		return -EPERM;
-	for (struct source *source = device_list->sources; source; source = source->next) {
-		struct timesync_device_info info = source_info(source);
-		bool is_pushed = strcmp(info.driver, PUSH_DRIVER_NAME) == 0;
-
-		all += is_pushed;
-		own += is_pushed && info.owner_uid == uid;
-	}
-	if (all >= DEVICE_LIST_MAX_PUSHED || own >= DEVICE_LIST_MAX_PUSHED_PER_USER)
-		return -EDQUOT;
-	SET_TEXT(seed.info.name, "%s", name);
-	return create(device_list, &seed, device_list->config->period_ns, out);
-}
-
-int device_list_register_push(struct device_list *device_list,
-			      const struct timesync_counter *counter, uint32_t uid)
-{
-	struct source *source = device_list_find(device_list, counter->name);
-	int r;
-
-	if (!device_name_is_valid(counter->name) || counter_limit_broken(counter))
-		return -EINVAL;
-	r = source ? 0 : add_pushed(device_list, counter->name, uid, &source);
-	return r < 0 ? r : source_register_push(source, counter, uid, device_list->config);
-}
-
 bool device_list_is_starting(const struct device_list *device_list)
 {
 	for (struct source *source = device_list->sources; source; source = source->next)
@@ -243,22 +230,18 @@ bool device_list_is_starting(const struct device_list *device_list)
 
 bool device_list_stop(struct device_list *device_list)
 {
-	const struct timespec pause = timespec_from_ns(NS_PER_MS);
-	int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + STOP_WAIT_NS;
 	struct source *source;
+	int64_t deadline_ns;
 
-	/* A released device has no sampler, and its page tells the next daemon to leave it alone.
-	 */
+	resync_a_last_time(device_list, NULL);
 	for (source = device_list->sources; source; source = source->next)
-		if (source_info(source).state != TIMESYNC_STATE_RELEASED)
-			source_disable(source, "the daemon has stopped");
+		source_disable(source, "the daemon has stopped");
+	deadline_ns = clock_ns(CLOCK_MONOTONIC) + STOP_WAIT_NS;
 	for (source = device_list->sources;
 	     source || discovery_has_threads(&device_list->discovery);) {
 		if (source && !source_sampler_count(source))
 			source = source->next;
-		else if (clock_ns(CLOCK_MONOTONIC) < deadline_ns)
-			nanosleep(&pause, NULL);
-		else
+		else if (!pause_until(deadline_ns))
 			return false;
 	}
 	return true;
@@ -267,10 +250,6 @@ bool device_list_stop(struct device_list *device_list)
 void device_list_free(struct device_list *device_list)
 {
 	discovery_free(&device_list->discovery);
-	while (device_list->sources) {
-		struct source *source = device_list->sources;
-
-		device_list->sources = source->next;
-		source_free(source);
-	}
+	while (device_list->sources)
+		device_list_remove(device_list, device_list->sources);
 }

@@ -117,9 +117,10 @@ static bool recover_stored(const struct recovery *recovery, const struct stored_
 	seed = seed_from_store(writer, stored);
 	if (store->error)
 		return false;
-	if (!device_name_is_valid(seed.info.name) || adopt(recovery, &seed))
+	if (!device_name_is_valid(seed.info.name) || adopt(recovery, &seed) ||
+	    store_is_given_up(store, stored->id))
 		return true;
-	/* Names are freed only here, where no client can be using them from this boot's pages. */
+	/* With no page in this boot, no client can be using the name. */
 	if (store->is_writable && retention_drop_idle_device(store, &limits, stored->id))
 		return true;
 	store_finish(store);

@@ -6,17 +6,30 @@
 
 /* Enough for a break with the past to be confirmed, or for a slow counter to move. */
 #define URGENT_TRIES 12
+/* A quarter of what may wait in the page, which leaves the store time to take them. */
+#define KNOTS_PER_COMMIT 512
 
-int64_t source_due_ns(const struct source *source)
+int64_t source_room_ns(struct source *source)
 {
-	int64_t calm_ns = source->last_burst_ns + source->period_ns;
-	int64_t wanted_ns =
-		source->last_burst_ns +
-		(source->urgent_tries ? TRACKER_MIN_PERIOD_NS :
-					MAX(source->next_period_ns, TRACKER_MIN_PERIOD_NS));
-	int64_t allowed_ns = token_bucket_ready_ns(&source->extra_resyncs, EXTRA_RESYNCS);
+	uint64_t stored_end = source->watch->stored_end;
 
-	return source->bursts_begun ? MIN(MAX(wanted_ns, allowed_ns), calm_ns) : 0;
+	if (stored_end != source->stored_end) {
+		source->stored_end = stored_end;
+		source->extra_resyncs = (struct token_bucket){ 0 };
+	}
+	return MIN(token_bucket_ready_ns(&source->extra_resyncs, EXTRA_RESYNCS),
+		   source->last_burst_ns + source->period_ns);
+}
+
+int64_t source_due_ns(struct source *source)
+{
+	int64_t due_ns = source->last_burst_ns + MIN(source->next_period_ns, source->period_ns);
+	int64_t room_ns = source_room_ns(source);
+
+	if (source->urgent_tries)
+		due_ns = MIN(due_ns, source->urgent_ns);
+	due_ns = MAX(due_ns, source->last_burst_ns + TRACKER_MIN_PERIOD_NS);
+	return source->bursts_begun ? MAX(due_ns, room_ns) : 0;
 }
 
 void source_begin_burst(struct source *source)
@@ -31,6 +44,12 @@ void source_begin_burst(struct source *source)
 
 void source_hurry(struct source *source)
 {
+	source_hurry_at(source, 0);
+}
+
+void source_hurry_at(struct source *source, int64_t due_ns)
+{
+	source->urgent_ns = due_ns;
 	source->urgent_tries = URGENT_TRIES;
 	source->urgent_burst = source->bursts_begun + 1;
 	if (source->sampler)
@@ -159,6 +178,8 @@ static void publish(struct source *source, const struct tracker_result *result)
 		source->awaits_new_epoch = false;
 		store_thread_commit_soon(source->context->store_thread, source->watch);
 	}
+	if (result->knot_count && source->page->end - source->watch->stored_end >= KNOTS_PER_COMMIT)
+		store_thread_commit_soon(source->context->store_thread, source->watch);
 	if (result->notice) {
 		log_message(LOG_WARNING, source->name, "%s", result->notice);
 		SET_TEXT(source->notice, "%s", result->notice);

@@ -1,9 +1,10 @@
 /*
  * One device in the daemon: its page, its tracker, and when it is next to be read. A sampler thread
- * feeds it, or a client's pushes do. It lives until the daemon stops.
+ * feeds it, or a client's pushes do. It lives until the daemon stops, or its name is given up.
  */
 #pragma once
 
+#include "settlers.h"
 #include "daemon/base/thread.h"
 #include "daemon/estimator/tracker.h"
 #include "daemon/runtime/publisher.h"
@@ -20,11 +21,13 @@ struct source {
 	char name[TIMESYNC_NAME_SIZE];
 	const struct source_context *context;
 	struct watched_device *watch; /* the store thread's */
-	struct source *next; /* this and the next four are the event loop's */
+	struct source *next; /* this and the next six are the event loop's */
 	struct device_spec *spec; /* NULL unless a driver has the device */
 	struct counter_address address;
 	LIST_HEAD(, source_waiter) waiters;
 	struct letter progress;
+	struct settlers settlers;
+	bool is_leaving; /* its name is being given up, so no request may use it */
 
 	pthread_mutex_t lock; /* guards the rest, and is never held across a driver's call */
 	struct page *page;
@@ -48,9 +51,11 @@ struct source {
 	int64_t min_period_ns;
 	int64_t last_burst_ns; /* on CLOCK_MONOTONIC, as are all of the daemon's deadlines */
 	int64_t next_period_ns;
-	struct token_bucket extra_resyncs;
+	struct token_bucket extra_resyncs; /* spent on knots that the store does not have yet */
+	uint64_t stored_end;
 	unsigned int urgent_tries; /* bursts still to take at once, until one leaves a knot */
 	uint64_t urgent_burst; /* the first that counts as such a try */
+	int64_t urgent_ns; /* and when it may begin */
 	uint64_t bursts_begun;
 	uint64_t settled_burst; /* the last that left a knot, and the last that gave up trying */
 	uint64_t failed_burst;
@@ -66,9 +71,12 @@ static inline bool state_is_usable(uint32_t state)
 /* Pacing, tracking and publishing. The caller of each holds the source's lock. */
 
 /* When the next burst may and should begin. */
-int64_t source_due_ns(const struct source *source);
+int64_t source_due_ns(struct source *source);
+/* When the page has room for a knot that comes sooner than the period. */
+int64_t source_room_ns(struct source *source);
 /* Asks for a knot as soon as one may be made. */
 void source_hurry(struct source *source);
+void source_hurry_at(struct source *source, int64_t due_ns);
 void source_set_periods(struct source *source, int64_t period_ns, const struct config *config);
 int source_on_open(struct source *source, const struct counter_traits *traits);
 void source_begin_burst(struct source *source);

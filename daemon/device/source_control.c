@@ -12,8 +12,6 @@
 #define SLOW_OPEN_NS (30 * NS_PER_S)
 #define OVERDUE_NS (30 * NS_PER_S)
 #define MOST_SAMPLERS 8
-/* Shorter than the library's own wait, so that the client hears why. */
-#define LONGEST_WAIT_NS ((TIMESYNC_TIMEOUT_MS - 1500) * NS_PER_MS)
 
 static bool is_hung(const struct source *source, int64_t now_ns)
 {
@@ -60,7 +58,8 @@ static void answer_waiters(struct letter *letter)
 		pthread_mutex_unlock(&source->lock);
 		if (status > 0)
 			continue;
-		has_settled |= status == 0 && waiter->event == WAIT_FOR_KNOT;
+		has_settled |= status == 0 && waiter->event == WAIT_FOR_KNOT &&
+			       settlers_take_commit(&source->settlers, waiter->uid, now_ns);
 		LIST_REMOVE(waiter, link);
 		waiter->done(waiter, source, status);
 	}
@@ -72,12 +71,20 @@ static void answer_waiters(struct letter *letter)
 		store_thread_commit_soon(source->context->store_thread, source->watch);
 }
 
+static void book_resync(struct source *source, const struct source_waiter *waiter, int64_t now_ns)
+{
+	bool is_planned = source->urgent_tries && source->urgent_burst > source->bursts_begun;
+
+	source_hurry_at(source,
+			settlers_book_resync(&source->settlers, waiter->uid, waiter->pid, now_ns,
+					     is_planned ? source->urgent_ns : INT64_MAX));
+}
+
 void source_wait(struct source *source, struct source_waiter *waiter)
 {
 	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	int status;
 
-	waiter->deadline_ns = now_ns + LONGEST_WAIT_NS;
 	waiter->asked_raw_ns =
 		clock_ns(CLOCK_MONOTONIC_RAW) - source->context->runtime->time_offsets.monotonic_ns;
 	pthread_mutex_lock(&source->lock);
@@ -87,7 +94,7 @@ void source_wait(struct source *source, struct source_waiter *waiter)
 		source->is_awaited = true;
 		LIST_INSERT_HEAD(&source->waiters, waiter, link);
 		if (waiter->event == WAIT_FOR_KNOT)
-			source_hurry(source);
+			book_resync(source, waiter, now_ns);
 	}
 	pthread_mutex_unlock(&source->lock);
 	if (status <= 0)
@@ -204,14 +211,43 @@ void source_enable(struct source *source, const struct device_spec *spec,
 	pthread_mutex_unlock(&source->lock);
 }
 
+void source_hurry_last(struct source *source)
+{
+	pthread_mutex_lock(&source->lock);
+	source->extra_resyncs = (struct token_bucket){ 0 };
+	source_hurry(source);
+	pthread_mutex_unlock(&source->lock);
+}
+
+bool source_is_hurrying(struct source *source)
+{
+	bool is_hurrying;
+
+	pthread_mutex_lock(&source->lock);
+	is_hurrying = source->sampler && source->urgent_tries && !source->is_opening &&
+		      !is_hung(source, clock_ns(CLOCK_MONOTONIC));
+	pthread_mutex_unlock(&source->lock);
+	return is_hurrying;
+}
+
 void source_disable(struct source *source, const char *reason)
 {
 	pthread_mutex_lock(&source->lock);
 	free(source->spec);
 	source->spec = NULL;
-	source->is_released = false;
-	stop(source, TIMESYNC_STATE_ABSENT, reason);
+	/* Only `timesync resume` ends a release. The page tells the next daemon of it. */
+	if (!source->is_released)
+		stop(source, TIMESYNC_STATE_ABSENT, reason);
 	pthread_mutex_unlock(&source->lock);
+}
+
+void source_retire(struct source *source)
+{
+	pthread_mutex_lock(&source->lock);
+	publisher_withhold(source->page, true);
+	pthread_mutex_unlock(&source->lock);
+	source_disable(source, "nobody pushes readings");
+	answer_waiters(&source->progress);
 }
 
 void source_set_released(struct source *source, bool is_released)

@@ -85,19 +85,18 @@ static bool are_recent_and_ordered(const struct timesync_reading *readings, size
 	return true;
 }
 
-static void feed_push(struct source *source, const struct timesync_reading *readings, size_t count)
+static int feed_push(struct source *source, const struct timesync_reading *readings, size_t count)
 {
 	struct burst burst = { .readings = readings, .count = count };
-	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	if (now_ns < source->last_burst_ns + source->period_ns &&
-	    now_ns < token_bucket_ready_ns(&source->extra_resyncs, EXTRA_RESYNCS))
-		return;
+	if (clock_ns(CLOCK_MONOTONIC) < source_room_ns(source))
+		return -EBUSY;
 	host_clock_sample(&burst.after);
 	burst.before = source->last_push.raw_ns ? source->last_push : burst.after;
 	source->last_push = burst.after;
 	source_begin_burst(source);
 	source_end_burst(source, &burst, 0, NULL);
+	return 0;
 }
 
 int source_push(struct source *source, const struct timesync_reading *readings, size_t count,
@@ -120,7 +119,31 @@ int source_push(struct source *source, const struct timesync_reading *readings, 
 							     .wander_ppb = info->wander_ppb },
 				 config);
 	if (r == 0)
-		feed_push(source, readings, count);
+		r = feed_push(source, readings, count);
 	pthread_mutex_unlock(&source->lock);
 	return r;
+}
+
+struct push_use source_push_use(struct source *source)
+{
+	const struct runtime *runtime = source->context->runtime;
+	struct push_use use = { 0 };
+	const struct knot *newest;
+
+	pthread_mutex_lock(&source->lock);
+	newest = publisher_newest(source->page);
+	use.is_pushed = source_is_pushed(source);
+	use.is_live = use.is_pushed && source->info.state != TIMESYNC_STATE_ABSENT &&
+		      !source->is_released;
+	use.owner_uid = source->info.owner_uid;
+	if (source->last_burst_ns || !newest)
+		use.idle_ns = clock_ns(CLOCK_MONOTONIC) -
+			      MAX(source->last_burst_ns, runtime->started_monotonic_ns);
+	else if (newest->boot_tag == runtime->boot_tag)
+		use.idle_ns = clock_ns(CLOCK_BOOTTIME) - runtime->time_offsets.boottime_ns -
+			      newest->boottime_ns;
+	else
+		use.idle_ns = clock_ns(CLOCK_REALTIME) - newest->realtime_ns;
+	pthread_mutex_unlock(&source->lock);
+	return use;
 }

@@ -201,6 +201,11 @@ int runtime_publish(struct runtime *runtime, uint64_t least_id, struct problem *
 	return 0;
 }
 
+bool runtime_is_operator(uint32_t uid)
+{
+	return uid == 0 || uid == geteuid();
+}
+
 bool runtime_is_intact(const struct runtime *runtime)
 {
 	struct stat file;

@@ -29,6 +29,9 @@ int runtime_open(struct runtime *runtime, const char *path, struct problem *prob
 int runtime_publish(struct runtime *runtime, uint64_t least_id, struct problem *problem);
 void runtime_close(struct runtime *runtime);
 
+/* Root, or the daemon's own user. */
+bool runtime_is_operator(uint32_t uid);
+
 /* Whether the state file is still where clients look for it. */
 bool runtime_is_intact(const struct runtime *runtime);
 

@@ -2,13 +2,11 @@
 #include "requests.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "device_requests.h"
 #include "daemon/device/host_clock.h"
 #include "lib/base/small_file.h"
-#include "lib/timeline/history.h"
 #include "lib/timeline/locate.h"
 
 /*
@@ -27,14 +25,6 @@ static const struct rate_limit ration_limits[RATION_COUNT][2] = {
 	[RATION_MARKS] = { { NS_PER_S / 5000, 20000 }, { NS_PER_S / 20000, 80000 } },
 	[RATION_PUSHES] = { { NS_PER_S / 5000, 5000 }, { NS_PER_S / 20000, 20000 } },
 };
-
-static int open_view(struct store_thread *store_thread, const char *name, struct view *out)
-{
-	struct timeline *timeline;
-	int r = handle_find_timeline(store_thread_reader(store_thread), name, &timeline);
-
-	return r < 0 ? r : view_open(timeline, out);
-}
 
 static void on_job_done(struct letter *letter)
 {
@@ -99,23 +89,6 @@ static int handle_devices(struct client_request *client_request, struct source *
 	return 0;
 }
 
-static int describe_newest(struct store_thread *store_thread, const char *name,
-			   struct timesync_dev_time_info *out)
-{
-	struct view view;
-	int r = open_view(store_thread, name, &view);
-
-	/* Only to see a step does it need the knot before, which a new page lacks. */
-	return r < 0 ? r : history_describe_newest(&view, view.ring_first, out);
-}
-
-static int handle_dev_time_info(struct client_request *client_request, struct source *source)
-{
-	client_request->job.call.reply_size = sizeof(struct timesync_dev_time_info);
-	return describe_newest(client_request->service->store_thread, source->name,
-			       client_request->job.call.reply);
-}
-
 static struct wire_time pack_time(const struct segment *segment, uint64_t ticks)
 {
 	struct timesync_time time;
@@ -137,7 +110,7 @@ static int convert(struct store_thread *store_thread, struct store_job *job, int
 	struct placement placement = { 0 };
 	struct query request;
 	struct view view;
-	int r = open_view(store_thread, ask->device, &view);
+	int r = store_thread_open_view(store_thread, ask->device, &view);
 
 	if (r == 0)
 		r = query_resolve(&view, 0, &ask->query, &request);
@@ -184,26 +157,6 @@ static int handle_convert(struct client_request *client_request, struct source *
 				   r;
 }
 
-static void on_waited(struct source_waiter *waiter, struct source *source, int status)
-{
-	struct client_request *client_request = CONTAINER_OF(waiter, struct client_request, waiter);
-	bool has_reply = waiter->event == WAIT_FOR_KNOT;
-	struct timesync_dev_time_info newest;
-
-	if (status == 0 && has_reply)
-		status = describe_newest(client_request->service->store_thread, source->name,
-					 &newest);
-	client_request->finish(client_request, status, &newest, has_reply ? sizeof(newest) : 0);
-}
-
-static int handle_settle(struct client_request *client_request, struct source *source)
-{
-	client_request->waiter =
-		(struct source_waiter){ .event = WAIT_FOR_KNOT, .done = on_waited };
-	source_wait(source, &client_request->waiter);
-	return REQUEST_PENDING;
-}
-
 static bool is_flooding_leases(const struct client_request *client_request)
 {
 	struct rate_limit modest = ration_limits[RATION_LEASES][1];
@@ -240,44 +193,6 @@ static int handle_mark(struct client_request *client_request, struct source *sou
 	return pass_to_store_thread(client_request, store_thread_record_mark);
 }
 
-static int handle_register(struct client_request *client_request, struct source *unused)
-{
-	const struct timesync_counter *counter = client_request->job.call.request;
-
-	if (!memchr(counter->name, '\0', sizeof(counter->name)))
-		return -EINVAL;
-	return device_list_register_push(client_request->service->device_list, counter,
-					 client_request->job.uid);
-}
-
-static int handle_push(struct client_request *client_request, struct source *source)
-{
-	const struct wire_push *push = client_request->job.call.request;
-	size_t count =
-		(client_request->job.call.request_size - sizeof(*push)) / sizeof(*push->readings);
-
-	if (count == 0 || count > TIMESYNC_MAX_BURST)
-		return -EINVAL;
-	return source_push(source, push->readings, count, client_request->job.uid,
-			   client_request->service->device_list->config);
-}
-
-static int handle_release(struct client_request *client_request, struct source *source)
-{
-	source_set_released(source, true);
-	client_request->waiter =
-		(struct source_waiter){ .event = WAIT_FOR_CLOSE, .done = on_waited };
-	source_wait(source, &client_request->waiter);
-	return REQUEST_PENDING;
-}
-
-static int handle_resume(struct client_request *client_request, struct source *source)
-{
-	source_set_released(source, false);
-	discovery_scan(&client_request->service->device_list->discovery);
-	return 0;
-}
-
 static const struct handler {
 	int (*handle)(struct client_request *client_request, struct source *source);
 	size_t size; /* of the request, which any number of elements may follow */
@@ -309,6 +224,10 @@ static const struct handler {
 			   .is_privileged = true },
 	[WIRE_RESUME] = { handle_resume, sizeof(struct wire_name), .names_device = true,
 			  .is_privileged = true },
+	[WIRE_UNREGISTER] = { handle_unregister, sizeof(struct wire_name), .ration = RATION_LEASES,
+			      .names_device = true },
+	[WIRE_SETTLE_MANY] = { handle_settle_many, sizeof(struct wire_name),
+			       sizeof(struct wire_name) },
 };
 
 static bool has_right_size(const struct handler *handler, size_t size)
@@ -339,8 +258,7 @@ int request_handle(struct client_request *client_request)
 		return -ENOSYS;
 	if (!has_right_size(handler, call->request_size))
 		return -EINVAL;
-	if (handler->is_privileged && client_request->job.uid != 0 &&
-	    client_request->job.uid != geteuid())
+	if (handler->is_privileged && !runtime_is_operator(client_request->job.uid))
 		return -EPERM;
 	if (handler->ration && !is_within_ration(client_request, handler->ration))
 		return -EBUSY;
@@ -348,7 +266,7 @@ int request_handle(struct client_request *client_request)
 		if (!memchr(call->request, '\0', sizeof(struct wire_name)))
 			return -EINVAL;
 		source = device_list_find(client_request->service->device_list, call->request);
-		if (!source)
+		if (!source || source->is_leaving)
 			return -ENODEV;
 	}
 	return handler->handle(client_request, source);

@@ -1,39 +1,7 @@
-/* One request on its way from a client's socket to its reply. */
+/* Checks each request, and passes it to its handler. */
 #pragma once
 
-#include "daemon/device/device_list.h"
-
-/* From a handler: the request's finish() will be called later, or already has been. */
-#define REQUEST_PENDING 1
-
-/* Requests that cost the daemon something lasting are rationed. */
-enum ration {
-	RATION_NONE,
-	RATION_LEASES,
-	RATION_MARKS,
-	RATION_PUSHES,
-	RATION_SLOW_CONVERTS,
-	RATION_COUNT,
-};
-
-/* What handlers work on. */
-struct service {
-	struct runtime *runtime;
-	struct device_list *device_list;
-	struct store_thread *store_thread;
-	uint64_t clock_steps;
-	uint32_t client_count;
-};
-
-struct client_request {
-	struct service *service;
-	struct store_job job; /* holds the call and who made it, whichever thread runs it */
-	struct source_waiter waiter;
-	struct token_bucket *rations[2]; /* the connection's and its user's, RATION_COUNT of each */
-	/* Sends the reply. It may free the request. */
-	void (*finish)(struct client_request *client_request, int status, const void *reply,
-		       size_t size);
-};
+#include "client_request.h"
 
 /*
  * Checks and carries out client_request->job.call, whose request is aligned and stays until the

@@ -68,6 +68,7 @@ static void let_go(struct client *client)
 static void free_client(struct client *client)
 {
 	let_go(client);
+	free(client->client_request.settles);
 	client->user->client_count--;
 	free(client);
 }

@@ -7,6 +7,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/service_manager.h"
+#include "daemon/device/pushed_names.h"
 
 #define CHECK_INTERVAL_US UINT64_C(1000000)
 #define SCAN_INTERVAL_NS (10 * NS_PER_S)
@@ -62,6 +63,7 @@ static void on_check(evutil_socket_t unused, short what, void *context)
 	if (supervisor->has_watchdog && is_making_progress)
 		service_manager_notify("WATCHDOG=1");
 	report_status(supervisor);
+	pushed_names_expire(service->device_list);
 
 	if (now_ns - supervisor->scanned_ns >= SCAN_INTERVAL_NS) {
 		supervisor->scanned_ns = now_ns;

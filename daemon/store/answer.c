@@ -37,6 +37,21 @@ static void answer_events(struct store *store, struct wire_call *call)
 	call->reply_size = count * sizeof(*samples);
 }
 
+static int answer_lease(struct store *store, uint32_t uid, struct wire_call *call)
+{
+	struct timesync_lease *lease = call->reply;
+
+	if (!store_find_lease(store, *(const uint64_t *)call->request, lease))
+		return -ENOENT;
+	if (uid != 0 && uid != lease->uid) {
+		lease->pid = 0;
+		lease->uid = UINT32_MAX;
+		memset(lease->command, 0, sizeof(lease->command));
+	}
+	call->reply_size = sizeof(*lease);
+	return 0;
+}
+
 static void answer_marks(struct store *store, struct timesync *ts, uint32_t uid,
 			 struct wire_call *call)
 {
@@ -64,10 +79,7 @@ int store_answer(struct store *store, struct timesync *ts, uint32_t uid, struct 
 		answer_events(store, call);
 		return 0;
 	case WIRE_FIND_LEASE:
-		call->reply_size = sizeof(struct timesync_lease);
-		return store_find_lease(store, *(const uint64_t *)call->request, call->reply) ?
-			       0 :
-			       -ENOENT;
+		return answer_lease(store, uid, call);
 	case WIRE_FIND_MARKS:
 		answer_marks(store, ts, uid, call);
 		return 0;

@@ -3,10 +3,12 @@
 #include "lib/base/util.h"
 
 #define ROWS_PER_PASS INT64_C(8192)
+#define MOST_GIVEN_UP 4096
 #define KNOTS_PER_DROP INT64_C(256)
 /* Generous sizes of a row with its indexes. */
 #define MARK_BYTES 1024
 #define LEASE_BYTES 128
+#define DEVICE_BYTES 1024
 
 /* Within this boot age is counted on a clock that nobody can step. Takes parameters 2 to 4. */
 #define IS_YOUNG "CASE WHEN boot_tag = ?2 THEN boottime_ns >= ?3 ELSE realtime_ns >= ?4 END"
@@ -141,6 +143,44 @@ static int64_t drop_records(struct store *store, const struct retention *limits,
 			    limits->max_bytes / 16 / LEASE_BYTES);
 }
 
+static void drop_device(struct store *store, int64_t device_id)
+{
+	drop_before(store, device_id, INT64_MAX);
+	STORE_RUN(store, "DELETE FROM marks WHERE device_id = ?", "i", device_id);
+	STORE_RUN(store, "DELETE FROM devices WHERE id = ?", "i", device_id);
+}
+
+bool retention_drop_idle_device(struct store *store, const struct retention *limits,
+				int64_t device_id)
+{
+	if (STORE_INTEGER(store, 0,
+			  "SELECT " IS_YOUNG
+			  " FROM knots WHERE device_id = ?1 ORDER BY position DESC LIMIT 1",
+			  "iiii", device_id, AGE_ARGUMENTS(limits)) ||
+	    last_position(store, device_id) > first_position(store, device_id))
+		return false;
+	drop_device(store, device_id);
+	return !store->error;
+}
+
+/* Each would otherwise keep a knot for good. Past their limit, whoever has the most loses. */
+static void drop_given_up_devices(struct store *store, const struct retention *limits)
+{
+	int64_t id = 0, kept = 0;
+
+	while ((id = STORE_INTEGER(store, 0,
+				   "SELECT min(id) FROM devices WHERE id > ? AND given_up", "i",
+				   id)))
+		kept += !retention_drop_idle_device(store, limits, id);
+	for (; kept > MIN(MOST_GIVEN_UP, (int64_t)(limits->max_bytes / 8 / DEVICE_BYTES)); kept--)
+		drop_device(store,
+			    STORE_INTEGER(
+				    store, 0,
+				    "SELECT min(id) FROM devices WHERE given_up GROUP BY owner_uid"
+				    " ORDER BY count(*) DESC LIMIT 1",
+				    ""));
+}
+
 bool retention_apply(struct store *store, const struct retention *limits)
 {
 	/* The rest is room for the log, and for what arrives before the next pass. */
@@ -148,6 +188,7 @@ bool retention_apply(struct store *store, const struct retention *limits)
 	int64_t dropped = drop_old_knots(store, limits);
 	int64_t spare_pages;
 
+	drop_given_up_devices(store, limits);
 	dropped += drop_records(store, limits, used_bytes(store) > target_bytes);
 	while (dropped < ROWS_PER_PASS && used_bytes(store) > target_bytes) {
 		int64_t count = drop_oldest_knots(store);
@@ -169,17 +210,13 @@ bool retention_apply(struct store *store, const struct retention *limits)
 	return dropped >= ROWS_PER_PASS;
 }
 
-bool retention_drop_idle_device(struct store *store, const struct retention *limits,
-				int64_t device_id)
+void store_set_given_up(struct store *store, int64_t device_id, bool is_given_up)
 {
-	if (STORE_INTEGER(store, 0,
-			  "SELECT " IS_YOUNG
-			  " FROM knots WHERE device_id = ?1 ORDER BY position DESC LIMIT 1",
-			  "iiii", device_id, AGE_ARGUMENTS(limits)) ||
-	    last_position(store, device_id) > first_position(store, device_id))
-		return false;
-	drop_before(store, device_id, INT64_MAX);
-	STORE_RUN(store, "DELETE FROM marks WHERE device_id = ?", "i", device_id);
-	STORE_RUN(store, "DELETE FROM devices WHERE id = ?", "i", device_id);
-	return !store->error;
+	STORE_RUN(store, "UPDATE devices SET given_up = ?1 WHERE id = ?2 AND given_up != ?1", "ii",
+		  (int64_t)is_given_up, device_id);
+}
+
+bool store_is_given_up(struct store *store, int64_t device_id)
+{
+	return STORE_INTEGER(store, 0, "SELECT given_up FROM devices WHERE id = ?", "i", device_id);
 }

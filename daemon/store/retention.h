@@ -18,3 +18,7 @@ bool retention_apply(struct store *store, const struct retention *limits);
 /* Forgets a device if even its newest knot is too old, or it never had one. */
 bool retention_drop_idle_device(struct store *store, const struct retention *limits,
 				int64_t device_id);
+
+/* A pushed device whose name was given up is no longer served. Its rows stay until they age out. */
+void store_set_given_up(struct store *store, int64_t device_id, bool is_given_up);
+bool store_is_given_up(struct store *store, int64_t device_id);

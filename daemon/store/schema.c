@@ -169,6 +169,7 @@ static const char *const to_version_2[] = {
 	AS_BLOB_UNLESS_UTF8("leases", "command"),
 	AS_BLOB_UNLESS_UTF8("marks", "label"),
 
+	"ALTER TABLE devices ADD COLUMN given_up INTEGER NOT NULL DEFAULT 0",
 	"ALTER TABLE epochs ADD COLUMN step_ticks INTEGER",
 	"ALTER TABLE epochs ADD COLUMN first_ticks INTEGER",
 	"ALTER TABLE epochs ADD COLUMN earlier_ticks INTEGER",

@@ -58,13 +58,10 @@ static int read_knots(struct store_thread *store_thread, struct wire_call *call)
 	struct wire_knots *reply = call->reply;
 	size_t capacity =
 		MIN((call->reply_capacity - sizeof(*reply)) / sizeof(struct knot), range->count);
-	struct timeline *timeline;
 	struct view view;
 	size_t count = 0;
-	int r = handle_find_timeline(store_thread->writer.reader, range->device, &timeline);
+	int r = store_thread_open_view(store_thread, range->device, &view);
 
-	if (r == 0)
-		r = view_open(timeline, &view);
 	if (r != 0)
 		return r;
 	reply->position = CLAMP(range->position, view.oldest, view.end);
@@ -74,7 +71,7 @@ static int read_knots(struct store_thread *store_thread, struct wire_call *call)
 		if (!store_thread->fetches_left)
 			return -EBUSY;
 		store_thread->fetches_left--;
-		count = store_read_knots(&store_thread->writer.store, timeline->name,
+		count = store_read_knots(&store_thread->writer.store, view.timeline->name,
 					 &reply->position, reply->knots, capacity);
 		if (store_thread->writer.store.error)
 			return -ENOSPC;
@@ -195,6 +192,24 @@ int store_thread_record_mark(struct store_thread *store_thread, struct store_job
 		return -ENOSPC;
 	memcpy(entry.device, entry.mark.mark.device, sizeof(entry.device));
 	return commit(store_thread, &entry, false);
+}
+
+static int let_go(struct store_thread *store_thread, struct store_job *job)
+{
+	struct store_departure *departure = CONTAINER_OF(job, struct store_departure, job);
+	struct watched_device *device = departure->device;
+	int r = -ENOSPC;
+
+	/* As for marks, a store that is failing is not tried once more for each. */
+	if (!store_thread->writer.problem[0] || departure->has_aged_out) {
+		device->is_leaving = true;
+		r = commit(store_thread, NULL, false);
+		device->is_leaving = false;
+	}
+	if (r < 0 && !departure->has_aged_out)
+		return r;
+	writer_forget(&store_thread->writer, device);
+	return 0;
 }
 
 static void run_job(struct store_thread *store_thread, struct store_job *job)
@@ -375,9 +390,12 @@ bool store_thread_stop(struct store_thread *store_thread)
 	return true;
 }
 
-struct timesync *store_thread_reader(const struct store_thread *store_thread)
+int store_thread_open_view(struct store_thread *store_thread, const char *name, struct view *out)
 {
-	return store_thread->writer.reader;
+	struct timeline *timeline;
+	int r = handle_find_timeline(store_thread->writer.reader, name, &timeline);
+
+	return r < 0 ? r : view_open(timeline, out);
 }
 
 struct watched_device *store_thread_watch(struct store_thread *store_thread, const char *name,
@@ -480,6 +498,12 @@ void store_thread_submit(struct store_thread *store_thread, struct store_job *jo
 	TAILQ_INSERT_TAIL(&store_thread->jobs, job, link);
 	pthread_mutex_unlock(&store_thread->lock);
 	pthread_cond_signal(&store_thread->changed);
+}
+
+void store_thread_let_go(struct store_thread *store_thread, struct store_departure *departure)
+{
+	departure->job.run = let_go;
+	store_thread_submit(store_thread, &departure->job);
 }
 
 void store_thread_job_collected(struct store_thread *store_thread)

@@ -299,6 +299,7 @@ static void write_device(struct writer *writer, struct watched_device *device, b
 	/* Knots that were lost stay lost until the next one has recorded the fact. */
 	stored->complete = is_last && view.page->loss_position != view.end;
 	store_update_device(&writer->store, stored);
+	store_set_given_up(&writer->store, stored->id, device->is_leaving);
 	store_settle_marks(&writer->store, stored->id, &view);
 }
 
@@ -324,12 +325,14 @@ static void write_entry(struct writer *writer, const struct entry *entry)
 
 /* Old ticks are refused from the page too, and nobody asks the store for what it lacks. It falls
  * when a store that was missing comes back. */
-static void publish_oldest(struct writer *writer)
+static void publish_range(struct writer *writer)
 {
-	for (struct watched_device *device = writer->devices; device; device = device->next)
-		if (device->stored.device.end_position &&
+	for (struct watched_device *device = writer->devices; device; device = device->next) {
+		device->stored_end = device->stored.device.end_position;
+		if (device->stored_end &&
 		    device->stored.device.first_position != device->page->oldest)
 			device->page->oldest = device->stored.device.first_position;
+	}
 }
 
 static bool may_put_off(struct writer *writer)
@@ -363,15 +366,30 @@ int writer_commit(struct writer *writer, const struct entry_list *entries, bool 
 	for (struct watched_device *device = writer->devices; device; device = device->next) {
 		if (!writer->is_current)
 			device->stored.id = 0;
-		write_device(writer, device, is_last);
+		write_device(writer, device, is_last || device->is_leaving);
 	}
 	writer->is_current = true;
 	STAILQ_FOREACH(entry, entries, link)
 		write_entry(writer, entry);
 	r = finish_writing(writer);
 	if (r == 0)
-		publish_oldest(writer);
+		publish_range(writer);
 	return r;
+}
+
+void writer_forget(struct writer *writer, struct watched_device *device)
+{
+	struct watched_device **link = &writer->devices;
+	struct page *page = device->page;
+
+	while (*link != device)
+		link = &(*link)->next;
+	*link = device->next;
+	/* A client that keeps the page must not fetch the knots of whoever has the name next. */
+	page->oldest = MAX(page->oldest, page_ring_first(page, page->end));
+	publisher_remove(writer->runtime, device->name);
+	handle_forget_timeline(writer->reader, device->name);
+	free(device);
 }
 
 struct retention writer_retention(const struct runtime *runtime, int64_t max_age_ns,
@@ -402,7 +420,7 @@ bool writer_prune(struct writer *writer, int64_t max_age_ns, uint64_t max_bytes)
 				device->stored.device.first_position = stored.device.first_position;
 	if (finish_writing(writer) < 0)
 		return false;
-	publish_oldest(writer);
+	publish_range(writer);
 	if (!has_more && writer_bytes(writer) > max_bytes)
 		empty_log(writer);
 	return has_more;

@@ -28,7 +28,9 @@ struct watched_device {
 	char name[TIMESYNC_NAME_SIZE];
 	struct page *page;
 	struct stored_device stored; /* as committed; its id is 0 until it has been looked up */
+	_Atomic uint64_t stored_end; /* the position after its committed knots, for other threads */
 	int64_t written_ns;
+	bool is_leaving; /* the next commit is its last */
 	atomic_bool is_urgent; /* any thread may set it: the next commit is to take its knots */
 	struct watched_device *next;
 };
@@ -55,6 +57,8 @@ void writer_close(struct writer *writer);
 
 /* Commits the pages' knots that are due, and @entries. @is_last says that no knot will follow. */
 int writer_commit(struct writer *writer, const struct entry_list *entries, bool is_last);
+/* Removes a device's page, and frees it. */
+void writer_forget(struct writer *writer, struct watched_device *device);
 /* Drops what is too old or too much. Returns true if there is more to drop. */
 bool writer_prune(struct writer *writer, int64_t max_age_ns, uint64_t max_bytes);
 /* Ends a run of reads: -ENOSPC if the store failed them. */

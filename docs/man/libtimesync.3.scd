@@ -95,7 +95,8 @@ int *timesync_describe_epoch*(struct timesync_device \*device, uint32_t epoch, s
 int *timesync_list_candidates*(struct timesync_device \*device, uint64_t ticks, const struct timesync_query \*query, struct timesync_candidate \*out, size_t capacity, size_t \*count);
 	The places that a value fits, for when it is refused with -ENOTUNIQ.
 
-int *timesync_settle*(struct timesync_device \*device);
+int *timesync_settle*(struct timesync_device \*device);++
+int *timesync_settle_devices*(struct timesync \*ts, const char \*const \*names, size_t name_count, int \*results);
 	Wait for a resync, so that every value shown so far is settled.
 
 int *timesync_to_ticks*(struct timesync_device \*device, int64_t ns, const struct timesync_query \*query, uint64_t \*ticks);
@@ -156,8 +157,9 @@ int *timesync_find_marks_by_external_id*(struct timesync \*ts, unsigned int kind
 
 ## Pushed readings
 
-int *timesync_register_counter*(struct timesync \*ts, const struct timesync_counter \*counter, struct timesync_device \*\*out);
-	Have the daemon track a counter that this program reads.
+int *timesync_register_counter*(struct timesync \*ts, const struct timesync_counter \*counter, struct timesync_device \*\*out);++
+int *timesync_unregister_counter*(struct timesync_device \*device);
+	Have the daemon track a counter that this program reads, or give its name up.
 
 int *timesync_push_readings*(struct timesync_device \*device, const struct timesync_reading \*readings, size_t count);
 	Feed it one burst, about once a second.

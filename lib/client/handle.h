@@ -81,4 +81,6 @@ struct timesync_device *timeline_device(struct timeline *timeline, uint32_t epoc
 int handle_join(struct timesync *ts, struct timesync *other, char clash[TIMESYNC_NAME_SIZE]);
 /* Empties every cache of conversions. No other thread may be using @ts. */
 void timelines_forget_answers(struct timesync *ts);
+/* Frees one timeline, if it is loaded. No thread may be using it or walking the list unlocked. */
+void handle_forget_timeline(struct timesync *ts, const char *name);
 void timelines_free(struct timesync *ts);

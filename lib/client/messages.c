@@ -22,7 +22,7 @@ static const struct {
 	{ ECONNREFUSED, "the daemon is not running; start accel-timesyncd" },
 	{ ETIMEDOUT, "no answer came in time; see `timesync status`" },
 	{ EBUSY, "this user is over one of the daemon's limits; try again shortly" },
-	{ EDQUOT, "this user has registered too many counters; reuse a name" },
+	{ EDQUOT, "this user feeds too many counters; reuse a name, or give one up" },
 	{ EPROTO, "the daemon's reply made no sense" },
 	{ EIO, "the device cannot be read; `timesync status` says why" },
 	{ ENOSPC, "there is no room to write, or the store is failing; see `timesync status`" },

@@ -348,6 +348,20 @@ int handle_join(struct timesync *ts, struct timesync *other, char clash[TIMESYNC
 	return 0;
 }
 
+void handle_forget_timeline(struct timesync *ts, const char *name)
+{
+	struct timeline **link = &ts->timelines, *timeline;
+
+	pthread_mutex_lock(&ts->lock);
+	while ((timeline = *link) && strcmp(timeline->name, name) != 0)
+		link = &timeline->next;
+	if (timeline) {
+		*link = timeline->next;
+		timeline_free(timeline);
+	}
+	pthread_mutex_unlock(&ts->lock);
+}
+
 void timelines_free(struct timesync *ts)
 {
 	while (ts->timelines) {

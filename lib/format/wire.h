@@ -5,8 +5,10 @@
 
 #define WIRE_VERSION 1
 #define WIRE_MAX_TICKS 2048
+#define WIRE_MAX_SETTLES 256
 #define WIRE_MAX_REPLY_SIZE 65536
 #define WIRE_MAX_LEASE (UINT64_C(1) << 28)
+#define PUSH_DRIVER_NAME "push"
 
 enum wire_type {
 	WIRE_HOST = 1,
@@ -25,6 +27,8 @@ enum wire_type {
 	WIRE_RELEASE,
 	WIRE_RESUME,
 	WIRE_EPOCHS,
+	WIRE_UNREGISTER,
+	WIRE_SETTLE_MANY,
 	WIRE_TYPE_END,
 };
 
@@ -98,6 +102,11 @@ struct wire_find_marks {
 struct wire_marks {
 	uint64_t resume; /* 0 if there are no more */
 	struct timesync_mark marks[];
+};
+
+struct wire_settled {
+	int32_t status;
+	uint32_t epoch;
 };
 
 struct wire_push {

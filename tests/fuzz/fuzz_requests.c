@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "fuzz.h"
+#include "daemon/device/pushed_names.h"
 #include "daemon/server/server.h"
 #include "lib/format/runtime_dir.h"
 
@@ -58,9 +59,8 @@ static void start_daemon(void)
 		server_new(base, &service, &server) == 0 && atexit(stop_daemon) == 0);
 	device_list.context.store_thread = service.store_thread;
 	device_list_configure(&device_list);
-	REQUIRE(device_list_register_push(&device_list,
-					  &(struct timesync_counter){ .name = "pushed" },
-					  geteuid()) == 0);
+	REQUIRE(pushed_names_register(&device_list, &(struct timesync_counter){ .name = "pushed" },
+				      geteuid()) == 0);
 }
 
 /* Readings must be recent to reach the tracker. Their ticks follow the clock, plus anything. */

@@ -180,6 +180,14 @@ class Client:
             LAYOUTS.reading.pack(before_ns=before_ns, ticks=ticks, after_ns=after_ns)
             for before_ns, ticks, after_ns in readings))
 
+    def unregister(self, device):
+        self.call("UNREGISTER", name_of(device))
+
+    def settle_many(self, *devices):
+        """A status and an epoch for each."""
+        reply = self.call("SETTLE_MANY", b"".join(map(name_of, devices)))
+        return list(struct.iter_unpack("<iI", reply))
+
     def release(self, device):
         self.call("RELEASE", name_of(device))
 

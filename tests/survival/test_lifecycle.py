@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from datetime import datetime, timezone
@@ -71,6 +72,40 @@ def test_a_released_device_stays_closed_over_a_restart(daemon, how):
     assert daemon.start().device("dut")["state"] == "released"
     daemon.cli("resume", "dut")
     daemon.wait_until_usable("dut")
+
+
+def reload(daemon, config, text):
+    reloads = daemon.log().count("reloaded")
+    config.write_text(text)
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: daemon.log().count("reloaded") > reloads, "the reload")
+
+
+def test_a_reload_does_not_undo_a_release(start_daemon, tmp_path):
+    config = tmp_path / "timesync.conf"
+    config.write_text("[device sim]\nname = dut\n")
+    daemon = start_daemon("--config", config).wait_until_usable("dut")
+    daemon.cli("release", "dut")
+    for text in "name = dut\nperiod = 0.5\n", "name = other\n", "name = dut\n":
+        reload(daemon, config, "[device sim]\n" + text)
+        assert daemon.device("dut")["state"] == "released"
+    daemon.cli("resume", "dut")
+    daemon.wait_until_usable("dut")
+
+
+@pytest.mark.parametrize("how", ["stop", "release", "reload"])
+def test_a_device_is_resynced_before_it_is_closed(start_daemon, tmp_path, how):
+    config = tmp_path / "timesync.conf"
+    config.write_text("[daemon]\nmin_period = 1\n[device sim]\nname = dut\nhz = 1e9\n")
+    daemon = start_daemon("--config", config).wait_until_usable("dut")
+    settle(daemon)
+    ticks = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+    if how == "release":
+        daemon.cli("release", "dut")
+    elif how == "reload":
+        reload(daemon, config, "[device sim]\nname = other\n")
+    daemon.stop()
+    assert all(file_answers(daemon.store, [ticks]))
 
 
 def test_a_restart_with_a_shorter_period_gives_the_page_room_for_an_hour(daemon):

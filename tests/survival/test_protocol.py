@@ -10,7 +10,8 @@ import pytest
 from harness import SOURCE, wait_for
 from protocol import (LAYOUTS, REQUESTS, Refused, convert_body, mark_body, message, name_of,
                       u64)
-from trials import connect, library_answers, new_ticks, socket_answers, transaction
+from trials import (ALICE, BOB, connect, library_answers, needs_users, new_ticks, socket_answers,
+                    transaction)
 
 
 @pytest.fixture
@@ -84,6 +85,15 @@ def test_leases(client):
     with pytest.raises(Refused, match="ENOENT"):
         client.find_lease(lease.first_id + 10)
     assert client.lease(0).count == 1 and 1 < client.lease(2**64 - 1).count <= 2**28
+
+
+@needs_users
+def test_only_its_owner_and_root_see_the_process_behind_an_id(daemon, client):
+    with connect(daemon, ALICE) as alice, connect(daemon, BOB) as bob:
+        lease = alice.lease()
+        assert alice.find_lease(lease.first_id) == client.find_lease(lease.first_id) == lease
+        assert vars(bob.find_lease(lease.first_id)) == \
+            {**vars(lease), "pid": 0, "uid": 2**32 - 1, "command": ""}
 
 
 def test_marks_are_kept_once_and_found_in_order_over_several_replies(client):

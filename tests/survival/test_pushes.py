@@ -1,13 +1,16 @@
 """Counters that programs feed: who may, how many, and carrying on over a restart."""
 
+import errno
 import select
+import signal
 import time
 
 import pytest
 from harness import wait_for
 from protocol import LAYOUTS, Refused, message, name_of
-from trials import (ALICE, BOB, assert_small, connect, needs_users, push_quickly,
-                    push_until_usable, reading, wipe_runtime_dir)
+from trials import (ALICE, BOB, DUT, assert_small, cli_as, connect, file_answers, needs_users,
+                    push_quickly, push_until_usable, query, reading, transaction, try_push,
+                    wipe_runtime_dir)
 
 
 @pytest.fixture
@@ -121,14 +124,139 @@ def test_each_user_has_a_share_of_the_devices(daemon):
             with pytest.raises(Refused, match="EDQUOT"):
                 client.register("one-more")
             client.register(f"user{uid}-0")
-    with connect(daemon) as client:
-        with pytest.raises(Refused, match="EDQUOT"):
-            client.register("one-more")
-        assert len(client.devices()) == 257 and client.settle("dut").epoch == 1
+    for uid, share in (ALICE + 8, 4), (0, 32):
+        with connect(daemon, uid) as client:
+            for number in range(share):
+                client.register(f"user{uid}-{number}")
+            with pytest.raises(Refused, match="EDQUOT"):
+                client.register("one-more")
+            assert client.settle("dut").epoch == 1
     assert_small(daemon)
 
 
-def test_a_flood_of_pushes_is_thinned_out(daemon):
-    started = time.monotonic()
-    newest = push_quickly(daemon, "flood", 4000)
-    assert 1000 < newest.position < 2060 + 2 * (time.monotonic() - started)
+def test_each_push_of_a_flood_settles_what_came_before_it(daemon):
+    push_quickly(daemon, "flood", 4500)
+    with connect(daemon, BOB) as bob:
+        for _ in range(100):
+            ticks = reading()[1]
+            wait_for(lambda: try_push(bob, "flood"))
+            assert bob.convert("flood", [ticks])[0].settled
+
+
+def test_pushes_that_a_failing_store_would_lose_are_refused(daemon, alice):
+    with transaction(daemon.store, "BEGIN IMMEDIATE"):
+        accepted = 0
+        while try_push(alice, "probe"):
+            accepted += 1
+            assert accepted < 4000
+    assert accepted > 2000
+    newest = alice.dev_time_info("probe")
+    daemon.stop()
+    assert query(daemon.store, "SELECT count(*) FROM history WHERE device = 'probe'") == \
+        [(newest.position + 1,)]
+
+
+def test_a_name_that_is_given_up_is_free_and_the_store_keeps_its_history(daemon, alice):
+    ticks = [reading()[1]]
+    alice.push("probe", [reading(), reading()])
+    found, = alice.convert("probe", ticks)
+    with connect(daemon, BOB) as waiting:
+        waiting.socket.sendall(message("SETTLE", name_of("probe")))
+        alice.unregister("probe")
+        assert waiting.receive()[0].status < 0
+    with pytest.raises(Refused, match="ENODEV"):
+        alice.push("probe", [reading()])
+    assert not (daemon.runtime_dir / "probe.page").exists()
+    assert file_answers(daemon.store, ticks, "probe") == \
+        [(found.ns, found.earliest_ns, found.latest_ns)]
+    daemon.stop()
+    with connect(daemon.start(), BOB) as bob:
+        assert set(bob.devices()) == {"dut"}
+        for _ in range(40):
+            bob.register("probe")
+            push_until_usable(bob, "probe")
+            bob.unregister("probe")
+        bob.register("probe")
+        push_until_usable(bob, "probe")
+    daemon.stop()
+    wipe_runtime_dir(daemon)
+    assert daemon.start().device("probe")
+
+
+@needs_users
+def test_only_its_owner_and_root_give_a_name_up(daemon, alice):
+    with connect(daemon, BOB) as bob, connect(daemon) as root:
+        for client, name in (bob, "probe"), (root, "dut"):
+            with pytest.raises(Refused, match="EPERM"):
+                client.unregister(name)
+        root.release("probe")
+        with pytest.raises(Refused, match="EPERM"):
+            alice.unregister("probe")
+        root.unregister("probe")
+        assert set(root.devices()) == {"dut"}
+
+
+def test_a_name_stays_while_the_store_cannot_take_its_knots(daemon, alice):
+    with transaction(daemon.store, "BEGIN IMMEDIATE"):
+        alice.push("probe", [reading(), reading()])
+        with pytest.raises(Refused, match="ENOSPC"):
+            alice.unregister("probe")
+    push_until_usable(alice, "probe")
+
+
+@needs_users
+def test_idle_names_count_against_nobody_and_age_out(start_dut, tmp_path):
+    daemon = start_dut(history_max_age="7d")
+    with connect(daemon, BOB) as bob:
+        bob.register("bobs")
+    # A name with no knot is idle after a restart, which saves waiting for its silence.
+    for job in range(9):
+        with connect(daemon, ALICE) as alice:
+            for number in range(32):
+                alice.register(f"job{job}-{number}")
+        daemon.stop()
+        daemon.start()
+    with connect(daemon, ALICE) as alice:
+        wait_for(lambda: len(alice.devices()) == 257, "the surplus to go")
+        assert "bobs" in alice.devices()
+        alice.register("live")
+        push_until_usable(alice, "live")
+
+        (tmp_path / "timesync.conf").write_text("[daemon]\nhistory_max_age = 1s\n")
+        daemon.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: try_push(alice, "live") and set(alice.devices()) == {"dut", "live"},
+                 "the idle names to age out")
+    assert {path.stem for path in daemon.runtime_dir.glob("*.page")} == {"dut", "live"}
+    wait_for(lambda: len(query(daemon.store, "SELECT 1 FROM devices")) == 2, "their rows to go")
+
+
+@needs_users
+def test_anothers_pusher_is_neither_waited_for_nor_chosen_unasked(daemon, alice, tmp_path):
+    assert daemon.cli("export", "--output", tmp_path / "all.cal").stderr == ""
+    assert "probe" in daemon.cli("status", "--file", tmp_path / "all.cal").stdout
+    ticks = reading()[1]
+    assert cli_as(BOB, daemon, "convert", ticks) == daemon.cli("convert", "-d", "dut", ticks).stdout
+
+
+def test_devices_settle_side_by_side(start_daemon):
+    daemon = start_daemon(*DUT).wait_until_usable("dut")
+    with connect(daemon) as pusher, connect(daemon) as settler:
+        for name in "first", "second":
+            pusher.register(name)
+            push_until_usable(pusher, name)
+        ticks = reading()[1]
+        settler.host()
+        settler.socket.sendall(message("SETTLE_MANY", b"".join(
+            map(name_of, ["first", "second", "none", "dut"]))))
+        pusher.host()
+        pusher.host()
+        # One after the other, the second would wait for a push that never comes.
+        for name in "second", "first":
+            pusher.push(name, [reading(), reading()])
+        statuses = settler.receive()[1]
+        assert [int.from_bytes(statuses[at:at + 4], "little", signed=True)
+                for at in range(0, 32, 8)] == [0, 0, -errno.ENODEV, 0]
+        assert all(pusher.convert(name, [ticks])[0].settled for name in ("first", "second", "dut"))
+        assert pusher.settle_many(*["dut"] * 256) == [(0, 1)] * 256
+        with pytest.raises(Refused, match="EINVAL"):
+            pusher.settle_many(*["dut"] * 257)

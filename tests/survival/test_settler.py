@@ -1,34 +1,41 @@
-"""A client that settles without pause, for long enough to use up the device's extra resyncs."""
+"""A client that settles without pause slows only itself."""
 
+import multiprocessing
+import statistics
 import time
 
-from protocol import LAYOUTS, message, name_of
-from trials import connect
+from harness import wait_for
+from trials import ALICE, BOB, connect
 
-SAVED_RESYNCS = 2048
-HOUR_S = 3600
-
-
-def most_knots(seconds):
-    """The periodic resyncs, and the extra ones that docs/protocol.md allows."""
-    return SAVED_RESYNCS + seconds / 1.5 + seconds / 1 + 2
+SAVED_BY_A_PROCESS = 512
 
 
-def test_a_greedy_settler_neither_hammers_the_device_nor_empties_the_page(start_dut):
+def settle_flat_out(daemon, count):
+    with connect(daemon, ALICE) as client:
+        while True:
+            client.settle("dut")
+            count.value += 1
+
+
+def test_a_greedy_settler_is_slowed_and_others_are_not(daemon):
     started = time.monotonic()
-    daemon = start_dut()
-    clients = [connect(daemon) for _ in range(4)]
-    slowed = 0
-    while slowed < 3:
-        for client in clients:
-            client.socket.sendall(message("SETTLE", name_of("dut")))
-        newest = [LAYOUTS.dev_time_info.unpack(client.receive()[1]) for client in clients][-1]
-        seconds = time.monotonic() - started
-        assert newest.position <= min(seconds / 0.01, most_knots(seconds))
-        slowed += newest.position > SAVED_RESYNCS + seconds / 1.5
-    # Were there no ration, the count would now pass its limit.
-    while time.monotonic() < started + seconds + 1.5:
-        assert clients[0].settle("dut").position <= most_knots(time.monotonic() - started)
+    context = multiprocessing.get_context("fork")
+    count = context.RawValue("q")
+    greedy = context.Process(target=settle_flat_out, args=(daemon, count), daemon=True)
+    greedy.start()
+    wait_for(lambda: count.value > SAVED_BY_A_PROCESS + (time.monotonic() - started) * 20 - 20,
+             "its savings to run out", patience_s=200)
+    time.sleep(1.5)
+    assert count.value <= SAVED_BY_A_PROCESS + (time.monotonic() - started) * 22
 
-    page_knots = ((daemon.runtime_dir / "dut.page").stat().st_size - 4096) // LAYOUTS.knot.size
-    assert page_knots > most_knots(HOUR_S)
+    # Bob's resyncs are compared with hers, since a loaded machine stretches any time.
+    with connect(daemon, BOB) as bob:
+        before = count.value
+        for _ in range(100):
+            bob.settle("dut")
+        times_ns = [knot.raw_ns for knot in bob.knots("dut").values()]
+    gaps_ns = [later - earlier for earlier, later in zip(times_ns, times_ns[1:])]
+    greedy.kill()
+    assert count.value > before
+    assert statistics.median(gaps_ns[:SAVED_BY_A_PROCESS]) > 9e6
+    assert statistics.median(gaps_ns[-100:]) < statistics.median(gaps_ns[-120:-105]) / 2

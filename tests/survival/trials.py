@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, DAEMON, PATIENCE_S, cli, wait_for
-from protocol import Client
+from harness import BUILD, CLI, DAEMON, PATIENCE_S, cli, wait_for
+from protocol import Client, Refused
 
 # Its ticks are CLOCK_MONOTONIC_RAW. The jitter makes every knot bend the timeline a little.
 DUT = ("--device", "sim:name=dut,hz=1e9,jitter=2e-5")
@@ -43,6 +43,13 @@ def as_user(uid):
 def connect(daemon, uid=0):
     with as_user(uid):
         return Client(daemon.runtime_dir)
+
+
+def cli_as(uid, daemon, *args):
+    """The build may lie where only root can look, so the user runs a copy."""
+    copy = shutil.copy(CLI, daemon.runtime_dir.parent)
+    return subprocess.run([copy, *map(str, args)], user=uid, group=uid, extra_groups=[], text=True,
+                          env={**os.environ, **daemon.env}, capture_output=True, check=True).stdout
 
 
 def unprivileged(program, folder):
@@ -160,11 +167,21 @@ def push_until_usable(client, name):
     wait_for(push, f"{name} to be tracked")
 
 
+def try_push(client, name):
+    """False if the daemon is busy."""
+    try:
+        client.push(name, [reading(), reading()])
+    except Refused as refusal:
+        assert str(refusal) == "EBUSY"
+        return False
+    return True
+
+
 def push_quickly(daemon, name, bursts):
-    """Each burst leaves a knot, unless it is thinned out."""
+    """Each burst leaves a knot."""
     with connect(daemon, BOB) as client:
         client.register(name)
         push_until_usable(client, name)
         for _ in range(bursts):
-            client.push(name, [reading(), reading()])
+            wait_for(lambda: try_push(client, name), "the daemon to take a push")
         return client.dev_time_info(name)

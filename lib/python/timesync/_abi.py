@@ -123,6 +123,8 @@ ARGUMENTS: dict[str, list[Any]] = {
     "convert": [_HANDLE, c_uint64, _QUERY, _TIME],
     "convert_batch": [_HANDLE, _ARRAY, _QUERY, _ARRAY, _ARRAY, _ARRAY, c_size_t],
     "settle": [_HANDLE],
+    "settle_devices": [_HANDLE, POINTER(c_char_p), c_size_t, POINTER(c_int)],
+    "unregister_counter": [_HANDLE],
     "to_ticks": [_HANDLE, c_int64, _QUERY, _UINT64],
     "duration": [_HANDLE, c_uint64, c_uint64, _QUERY, _TIME],
     "to_ticks_batch": [_HANDLE, _ARRAY, _QUERY, _ARRAY, c_size_t],
