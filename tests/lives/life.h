@@ -1,0 +1,96 @@
+/* One life of a host: a schedule of events, the stamps made during it, and the questions asked. */
+#pragma once
+
+#include "daemon.h"
+#include "world.h"
+
+#define LIFE_MAX_STAMPS 256
+#define LIFE_MAX_KNOTS 8192
+#define LIFE_MAX_HANDLES 16
+#define LIFE_MAX_EPOCHS 512
+#define SCHEDULE_SIZE 2048
+
+enum form {
+	FORM_EXACT_NEAR,
+	FORM_ROUGH_NEAR,
+	FORM_BARE,
+	FORM_EPOCH, /* the one that an exact near time gave */
+	FORM_EPOCH_AND_NEAR,
+	FORM_NEAR_NOW, /* only for a stamp that has just been made */
+	FORM_COUNT,
+};
+
+enum interface { VIA_HANDLE, VIA_SOCKET, VIA_STORE, VIA_FILE, VIA_EXCERPT, VIA_COUNT };
+
+struct stamp {
+	int64_t made_ns; /* true time */
+	uint64_t ticks;
+	size_t run;
+	int clock; /* that it is asked on */
+	int64_t true_ns; /* on that clock */
+	int64_t wall_ns;
+	int64_t rough_ns;
+	bool is_calm; /* made while watched and away from any event, and its knots are still kept */
+	uint32_t epoch; /* once an exact near time has given a settled answer */
+	int64_t settled_ns[FORM_COUNT]; /* 0 until that question has had a settled answer */
+};
+
+/* One answer, and what its source could know. */
+struct answer {
+	const struct stamp *stamp;
+	enum form form;
+	enum interface interface;
+	struct timesync_time time;
+	int64_t source_end_ns; /* the true time of the source's newest knot */
+	bool source_predicts;
+};
+
+struct tally {
+	uint64_t lives, questions, answers, wrong, excused;
+	uint64_t calm_questions, calm_refusals; /* of those with a near time */
+};
+
+struct life {
+	const char *schedule;
+	struct tally *tally;
+	uint64_t random;
+	char store_folder[PATH_MAX];
+	char file_path[PATH_MAX];
+	sqlite3 *locker; /* holds the store's lock, or is NULL */
+	int64_t event_ns; /* true time of the last event */
+	bool has_unstored_knots; /* perhaps: the daemon was killed, or its store locked */
+	bool has_lost_knots;
+	bool has_stepped_back;
+	bool has_complained;
+	int64_t longest_period_ns;
+
+	size_t stamp_count;
+	struct stamp stamps[LIFE_MAX_STAMPS];
+	size_t knot_count;
+	struct {
+		uint64_t position;
+		int64_t made_ns;
+	} knots[LIFE_MAX_KNOTS];
+
+	struct timesync *client; /* it lives until a reboot */
+	size_t handle_count;
+	struct {
+		struct timesync_device *device;
+		uint32_t epoch;
+	} handles[LIFE_MAX_HANDLES];
+	size_t epoch_runs[LIFE_MAX_EPOCHS]; /* one more than the run that each epoch was seen to
+					       mean */
+};
+
+/* Lives a schedule in an empty @folder, and leaves it empty. Each wrong answer is printed. */
+void life_live(const char *schedule, const char *folder, struct tally *tally);
+/* Makes a stamp now; NULL if there are too many. */
+struct stamp *life_make_stamp(struct life *life);
+
+/* Asks about every stamp so far, in every form, through every interface. */
+void questions_ask(struct life *life);
+
+/* Why nobody could have done better than this wrong answer, or NULL. */
+const char *excuse_for(const struct life *life, const struct answer *answer);
+
+void schedule_generate(uint64_t seed, char schedule[SCHEDULE_SIZE]);

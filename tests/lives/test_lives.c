@@ -1,0 +1,103 @@
+/*
+ * Whole lives of a host, against the truth. TIMESYNC_TEST_SEED picks the first seed and
+ * TIMESYNC_TEST_LIVES says how many to live. A schedule as the argument is lived alone.
+ * TIMESYNC_TEST_TRACE=1 prints events and the daemon's log, TIMESYNC_TEST_REFUSALS=1 calm refusals.
+ */
+#include <unistd.h>
+
+#include "check.h"
+#include "life.h"
+
+#define DEFAULT_LIVES 300
+#define MOST_CALM_REFUSALS 0.005
+
+static char folder[64];
+
+_Noreturn void give_up(const char *what, const char *file, int line)
+{
+	printf("Bail out! %s:%d: %s\n", file, line, what);
+	exit(EXIT_FAILURE);
+}
+
+static void report(const struct tally *tally)
+{
+	printf("# %" PRIu64 " lives, %" PRIu64 " questions, %" PRIu64 " answers: %" PRIu64
+	       " wrong or changed, %" PRIu64 " excused; %" PRIu64 " of %" PRIu64
+	       " calm stamps with a near time refused\n",
+	       tally->lives, tally->questions, tally->answers, tally->wrong, tally->excused,
+	       tally->calm_refusals, tally->calm_questions);
+}
+
+static void check(const struct tally *tally)
+{
+	report(tally);
+	assert_int_equal(tally->wrong, 0);
+	assert_true(tally->calm_questions > 0);
+	assert_true((double)tally->calm_refusals <
+		    MOST_CALM_REFUSALS * (double)tally->calm_questions);
+}
+
+static void test_lives_that_once_went_wrong(void **state)
+{
+	static const char *const schedules[] = {
+		/* A reset during a release, an outage, a reboot; and two in one gap. */
+		"start; wait 30; release; wait 600; reset; wait 900; resume; wait 20; ask",
+		"start; wait 30; stop; wait 40; reset; wait 15; ask; reset; wait 100; start; wait 9; ask",
+		"start; wait 20; ask; reboot 10; reset; start; wait 20; ask",
+		"bits 32; hz 50e6; start; wait 20; release; wait 500; reset; wait 90; resume; wait 20; ask",
+		/* An epoch ages out. */
+		"max-age 12; start; wait 10; ask; reset; wait 10; ask; wait 10; ask; wait 20; ask",
+		/* The store is locked at the start, and its history must join the device again. */
+		"start; wait 20; ask; lose-pages; reset; lock; start; wait 9; ask; unlock; wait 9; ask",
+		/* Pages are replaced, or lost with the store, while a client idles. */
+		"start; wait 9; ask; period 0.5; reset; start; wait 9; ask",
+		"start; wait 9; ask; lose-pages; lose-store; reset; start; wait 9; ask",
+		/* An epoch that the store never got keeps its number. */
+		"start; wait 9; lock; reset; wait 9; ask; kill; lose-pages; unlock; reset; start; wait 9; ask",
+		"hz 2e6; start; wait 9; ask; stop; hz 1e6; start; wait 9; ask",
+	};
+	struct tally tally = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(schedules); i++)
+		life_live(schedules[i], folder, &tally);
+	check(&tally);
+	assert_int_equal(tally.calm_refusals, 0);
+}
+
+static void test_no_answer_is_wrong_or_changes(void **state)
+{
+	const char *text = getenv("TIMESYNC_TEST_LIVES");
+	uint64_t count = text ? strtoull(text, NULL, 0) : DEFAULT_LIVES, seed = test_seed();
+	char schedule[SCHEDULE_SIZE];
+	struct tally tally = { 0 };
+
+	for (uint64_t i = 0; i < count; i++) {
+		schedule_generate(seed + i, schedule);
+		life_live(schedule, folder, &tally);
+	}
+	check(&tally);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_lives_that_once_went_wrong),
+		cmocka_unit_test(test_no_answer_is_wrong_or_changes),
+	};
+	struct tally tally = { 0 };
+	int r;
+
+	/* A life commits and syncs some dozen times. */
+	SET_TEXT(folder, "%s/timesync-lives-XXXXXX",
+		 access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm");
+	REQUIRE(mkdtemp(folder));
+	if (argc > 1) {
+		life_live(argv[1], folder, &tally);
+		report(&tally);
+		r = tally.wrong > 0;
+	} else {
+		r = cmocka_run_group_tests(tests, NULL, NULL);
+	}
+	rmdir(folder);
+	return r;
+}

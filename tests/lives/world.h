@@ -1,0 +1,37 @@
+/* The truth: a host's clocks and one counter. It stands in for the system's clocks and boot ID. */
+#pragma once
+
+#include "daemon/estimator/tracker.h"
+
+#define WORLD_MAX_RUNS 128
+
+/* The counter from one restart to the next. */
+struct counter_run {
+	int64_t began_ns;
+	double start_ticks;
+	double nominal_hz;
+	unsigned int bits;
+	bool is_foreseeable; /* it began from zero, with the rate and width of the run before */
+	bool was_seen; /* it has had a knot */
+};
+
+struct world {
+	int64_t now_ns; /* true time, which all other times here are on too */
+	int64_t stepped_ns;
+	int64_t booted_ns;
+	int64_t slept_ns;
+	uint32_t boot;
+	double ppm;
+	uint64_t random;
+	size_t run; /* the present one */
+	struct counter_run runs[WORLD_MAX_RUNS];
+};
+
+extern struct world world;
+
+int64_t world_clock_ns(int clock);
+uint64_t world_ticks(void);
+struct counter_run *world_restart_counter(void);
+
+/* Reads the counter, which takes some microseconds. */
+struct burst world_read_burst(struct timesync_reading *readings, size_t count);
