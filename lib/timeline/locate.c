@@ -23,6 +23,7 @@ struct choice {
 	int64_t from_ns, to_ns; /* the time that the best place's region spans */
 	double distance_ns; /* from the near time: of the best place, and of the second best */
 	double second_distance_ns;
+	double watched_distance_ns; /* of the nearest place that was watched */
 	size_t enclosing_count; /* only in a log can two stretches span the same moment */
 	bool has_earlier_epoch; /* than the best place's */
 	bool has_place_ahead;
@@ -48,6 +49,8 @@ static void take(struct place_search *search, const struct place *place)
 	choice->has_watched_place |=
 		region->kind == REGION_WATCHED &&
 		place->ticks <= region->to->ticks + segment_forecast_ticks(region->to);
+	if (region->kind == REGION_WATCHED)
+		choice->watched_distance_ns = MIN(choice->watched_distance_ns, distance_ns);
 	choice->has_place_ahead |= place->offset_ns > 0;
 	choice->enclosing_count +=
 		place->is_beside_near && sought_period(search->stamp, region->epoch);
@@ -86,7 +89,7 @@ static bool has_enough(struct place_search *search, double distance_ns)
 	struct choice *choice = (struct choice *)search;
 
 	/* A place with no time is refused anyway, but a second one changes the reason. */
-	if (!choice->count || choice->distance_ns > distance_ns ||
+	if (!choice->count || MAX(choice->distance_ns, choice->best.exact_ns) > distance_ns ||
 	    (!choice->best.has_line && !choice->has_watched_place) ||
 	    (began_after_near(choice) && !choice->has_earlier_epoch))
 		return false;
@@ -104,6 +107,10 @@ static bool is_ambiguous(const struct choice *choice)
 		return true;
 	if (choice->search.query->method == PLACE_FOLLOWING)
 		return best->offset_ns < -MOST_DISORDER_NS && choice->has_place_ahead;
+	/* A gap is as near as its nearest moment, but gives an answer only if its line is nearest
+	 * too. */
+	if (choice->kind != REGION_WATCHED && choice->watched_distance_ns < best->exact_ns)
+		return true;
 	return began_after_near(choice) && choice->has_earlier_epoch;
 }
 
@@ -136,7 +143,8 @@ static int choose(struct view *view, const struct query *query, const struct mom
 	int r;
 
 	*out = (struct choice){ { view, query, near, stamp, take, has_enough, .slack_ns = 0 },
-				.second_distance_ns = INFINITY };
+				.second_distance_ns = INFINITY,
+				.watched_distance_ns = INFINITY };
 	r = places_find(search);
 	if (r < 0 || !out->count)
 		return r < 0 ? r : 1;

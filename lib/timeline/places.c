@@ -89,7 +89,8 @@ static int match_on_line(struct place_search *search, const struct region *regio
 static int match_near(struct place_search *search, const struct region *region, struct place *place)
 {
 	int128_t period = sought_period(search->stamp, region->epoch), match;
-	double span_ns = region->kind == REGION_WATCHED ? 0 : offset_of_span(search->near, region);
+	bool is_on_line = region->kind == REGION_WATCHED || (region->stretch && !region->from);
+	double span_ns = is_on_line ? 0 : offset_of_span(search->near, region);
 	double period_ns = (double)period * ns_per_tick(region->from ? region->from : region->to);
 	int r = 0;
 
@@ -97,14 +98,14 @@ static int match_near(struct place_search *search, const struct region *region, 
 		return 0;
 	if (region->stretch)
 		r = match_on_line(search, region, period, place);
-	if (r < 0 || region->kind == REGION_WATCHED)
+	if (r < 0 || is_on_line)
 		return r;
 	if (r == 0 && !sought_match(search->stamp, region->epoch, region->least_ticks,
 				    region->most_ticks, &match))
 		return 0;
 	/* Nothing says when in a gap it was. Its line only picks between the gap's two epochs. */
 	place->offset_ns = span_ns + copysign(r ? place->exact_ns / 1e6 : 0, span_ns);
-	place->exact_ns = fabs(place->offset_ns);
+	place->exact_ns = MAX(place->exact_ns, fabs(span_ns));
 	place->is_beside_near = false;
 	return 1;
 }
@@ -222,15 +223,23 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 	const struct knot *first = has_aged ? aged->from : &oldest->first;
 	uint64_t ticks = has_aged ? aged->least_ticks : first->ticks;
 	double age_ns = MIN((double)ticks * ns_per_tick(first), blind_ns(first));
-	struct region head = { REGION_HEAD,	&oldest->epoch, ticks - segment_reach_ticks(first),
-			       ticks - 1,	NULL,		first,
-			       &oldest->stretch };
+	bool reaches_back = matcher && matcher->reaches_back;
+	uint64_t head_ticks =
+		knot_most_ticks_in(first, (int64_t)age_ns + first->early_ns + NS_PER_MS);
+	struct region head = { REGION_HEAD, &oldest->epoch,  0, ticks - 1, NULL,
+			       first,	    &oldest->stretch };
 	int r = 0;
 
-	if (matcher && matcher->reaches_back && !aged && ticks)
+	/* With no near time, that time would make most values that repeat fit twice. */
+	if (search->view->timeline->is_one_job ||
+	    (!search->near && sought_period(search->stamp, &oldest->epoch)))
+		head_ticks = reaches_back ? segment_reach_ticks(first) : 0;
+	head.least_ticks = ticks - MIN(head_ticks, ticks);
+	if (walk->count == has_aged && head.least_ticks < ticks)
 		r = try_region(search, &head);
 	if (r == 0 && search->near && !search->view->timeline->is_one_job &&
-	    moment_offset_ns(search->near, first) > age_ns + first->early_ns + NS_PER_MS)
+	    moment_offset_ns(search->near, first) >
+		    MAX(age_ns * (1 - first->spread_ppb / 1e9) - first->late_ns, first->early_ns))
 		take_blind(search, NULL, first);
 	return MIN(r, 0);
 }

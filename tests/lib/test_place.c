@@ -51,7 +51,8 @@ static void test_a_value_that_fits_two_epochs_needs_help(void **state)
 	struct timesync_device *device = rig_device(rig);
 
 	assert_int_equal(time_of(device, 100 * TICKS_PER_S, ANY_EPOCH).epoch, 1);
-	assert_int_equal(time_of(device, 10 * TICKS_PER_S, ANY_EPOCH).epoch, 2);
+	/* Epoch 1 showed this one too, before anyone read it. */
+	assert_int_equal(error_of(device, 10 * TICKS_PER_S, ANY_EPOCH), -ENOTUNIQ);
 	assert_int_equal(error_of(device, 25 * TICKS_PER_S, ANY_EPOCH), -ENOTUNIQ);
 	assert_int_equal(time_of(device, 25 * TICKS_PER_S, NEAR(RIG_START_NS)).epoch, 1);
 	assert_int_equal(time_of(device, 25 * TICKS_PER_S, NEAR(restart.realtime_ns)).epoch, 2);

@@ -16,6 +16,15 @@ static void find_gap(const struct life *life, int64_t ns, int64_t *from_ns, int6
 		*(life->knots[i].made_ns < ns ? from_ns : to_ns) = life->knots[i].made_ns;
 }
 
+static const struct counter_run *first_seen_run(void)
+{
+	const struct counter_run *run = world.runs;
+
+	while (!run->was_seen && run < &world.runs[world.run])
+		run++;
+	return run;
+}
+
 const char *excuse_for(const struct life *life, const struct answer *answer)
 {
 	const struct stamp *stamp = answer->stamp;
@@ -34,6 +43,9 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 	    (answer->form != FORM_EXACT_NEAR || life->has_lost_knots || is_after_end ||
 	     stamp->made_ns - BLIND_NS < from_ns || stamp->made_ns + BLIND_NS > to_ns))
 		return "a counter that was set, or given another rate, and then never read";
+	if (from_ns == INT64_MIN && stamp->made_ns + BLIND_NS > to_ns &&
+	    first_seen_run()->start_ticks > 0)
+		return "a counter that was set shortly before its first reading seems to have run from zero";
 	if (answer->form == FORM_NEAR_NOW && answer->source_predicts && run->bits < 64 && is_unseen)
 		return "a restart since the last resync looks like a wrap";
 	if (answer->form != FORM_BARE && answer->form != FORM_EPOCH)
@@ -43,5 +55,19 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 		return "with no near time, the stamp is taken to be from the time that the history covers";
 	if (!run->was_seen && to_ns - from_ns <= MAX(BRIEF_GAP_NS, 3 * life->longest_period_ns))
 		return "with no near time, two restarts between resyncs are taken for one";
+	return NULL;
+}
+
+const char *excuse_for_change(const struct answer *answer)
+{
+	const struct stamp *stamp = answer->stamp;
+	int64_t end_ns = stamp->settled_end_ns[answer->form];
+	int64_t near_ns = stamp->made_ns +
+			  (answer->form == FORM_ROUGH_NEAR ? stamp->rough_ns - stamp->wall_ns : 0);
+
+	for (size_t i = 0; answer->form <= FORM_ROUGH_NEAR && near_ns > end_ns && i <= world.run;
+	     i++)
+		if (!world.runs[i].is_foreseeable && world.runs[i].began_ns > end_ns)
+			return "the counter was set, or given another rate, after the last knot that the first answer had";
 	return NULL;
 }

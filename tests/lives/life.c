@@ -199,6 +199,7 @@ static void suspend(struct life *life, double s)
 {
 	world.now_ns += from_s(s / 2);
 	world.slept_ns += from_s(s / 2);
+	life->event_ns = world.now_ns;
 	life_make_stamp(life);
 	world.now_ns += from_s(s / 2);
 	world.slept_ns += from_s(s / 2);

@@ -33,6 +33,7 @@ struct stamp {
 	bool is_calm; /* made while watched and away from any event, and its knots are still kept */
 	uint32_t epoch; /* once an exact near time has given a settled answer */
 	int64_t settled_ns[FORM_COUNT]; /* 0 until that question has had a settled answer */
+	int64_t settled_end_ns[FORM_COUNT]; /* the true time of that source's newest knot */
 };
 
 /* One answer, and what its source could know. */
@@ -92,5 +93,8 @@ void questions_ask(struct life *life);
 
 /* Why nobody could have done better than this wrong answer, or NULL. */
 const char *excuse_for(const struct life *life, const struct answer *answer);
+
+/* The same for an answer that differs from a settled one. */
+const char *excuse_for_change(const struct answer *answer);
 
 void schedule_generate(uint64_t seed, char schedule[SCHEDULE_SIZE]);

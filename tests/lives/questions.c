@@ -141,10 +141,15 @@ static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form
 		return;
 	life->tally->answers++;
 	check_right(life, answer);
-	if (stamp->settled_ns[form] && stamp->settled_ns[form] != answer->time.ns)
-		complain(life, answer, "changed");
-	if (answer->time.settled && form != FORM_NEAR_NOW)
+	if (stamp->settled_ns[form] && stamp->settled_ns[form] != answer->time.ns) {
+		if (excuse_for_change(answer))
+			life->tally->excused++;
+		else
+			complain(life, answer, "changed");
+	} else if (answer->time.settled && form != FORM_NEAR_NOW && !stamp->settled_ns[form]) {
 		stamp->settled_ns[form] = answer->time.ns;
+		stamp->settled_end_ns[form] = answer->source_end_ns;
+	}
 	if (answer->time.settled && form == FORM_EXACT_NEAR && is_right(answer) &&
 	    answer->time.latest_ns - answer->time.earliest_ns < NS_PER_MS)
 		check_epoch(inquiry, stamp);
