@@ -12,6 +12,7 @@ test_env.set('PYTHONPATH', meson.current_source_dir() / 'support', meson.current
 subdir('support')
 subdir('structure')
 subdir('lib')
+subdir('lives')
 subdir('estimator')
 subdir('accuracy')
 subdir('drivers')

@@ -47,7 +47,11 @@ struct answer {
 };
 
 struct tally {
-	uint64_t lives, questions, answers, wrong, excused;
+	uint64_t lives, questions, answers, wrong;
+	struct {
+		const char *text;
+		uint64_t count;
+	} excuses[16];
 	uint64_t calm_questions, calm_refusals; /* of those with a near time */
 };
 

@@ -46,14 +46,20 @@ static bool is_right(const struct answer *answer)
 	       answer->stamp->true_ns <= answer->time.latest_ns;
 }
 
-static void check_right(struct life *life, const struct answer *answer)
+static void complain_unless(struct life *life, const struct answer *answer, const char *what,
+			    const char *excuse)
 {
-	if (is_right(answer))
+	struct tally *tally = life->tally;
+	size_t i = 0;
+
+	if (!excuse) {
+		complain(life, answer, what);
 		return;
-	if (excuse_for(life, answer))
-		life->tally->excused++;
-	else
-		complain(life, answer, "wrong");
+	}
+	while (tally->excuses[i].text && tally->excuses[i].text != excuse)
+		REQUIRE(++i < ARRAY_SIZE(tally->excuses));
+	tally->excuses[i].text = excuse;
+	tally->excuses[i].count++;
 }
 
 static struct timesync_query query_for(const struct stamp *stamp, enum form form)
@@ -140,12 +146,10 @@ static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form
 	if (r != 0)
 		return;
 	life->tally->answers++;
-	check_right(life, answer);
+	if (!is_right(answer))
+		complain_unless(life, answer, "wrong", excuse_for(life, answer));
 	if (stamp->settled_ns[form] && stamp->settled_ns[form] != answer->time.ns) {
-		if (excuse_for_change(answer))
-			life->tally->excused++;
-		else
-			complain(life, answer, "changed");
+		complain_unless(life, answer, "changed", excuse_for_change(answer));
 	} else if (answer->time.settled && form != FORM_NEAR_NOW && !stamp->settled_ns[form]) {
 		stamp->settled_ns[form] = answer->time.ns;
 		stamp->settled_end_ns[form] = answer->source_end_ns;
@@ -206,7 +210,11 @@ static void ask_all(struct life *life, struct timesync *ts, enum interface inter
 
 	if (timesync_get_device(ts, "dut", &device) < 0)
 		return;
-	find_source_end(&inquiry, device);
+	/* An excerpt must know as much as the history that it was cut from. */
+	find_source_end(&inquiry, interface == VIA_EXCERPT ?
+					  life->handles[life->handle_count - 1].device :
+					  device);
+	inquiry.answer.source_predicts &= interface != VIA_EXCERPT;
 	inquiry.device = interface == VIA_SOCKET ? NULL : device;
 	for (size_t i = 0; i < life->stamp_count; i++) {
 		struct stamp *stamp = &life->stamps[i];
@@ -256,8 +264,8 @@ static void keep_handle(struct life *life)
 {
 	struct timesync_device *device;
 
-	if (life->handle_count == LIFE_MAX_HANDLES ||
-	    timesync_get_device(life->client, "dut", &device) < 0)
+	REQUIRE(life->handle_count < LIFE_MAX_HANDLES);
+	if (timesync_get_device(life->client, "dut", &device) < 0)
 		return;
 	life->handles[life->handle_count].device = device;
 	life->handles[life->handle_count++].epoch = device->epoch;

@@ -22,10 +22,13 @@ _Noreturn void give_up(const char *what, const char *file, int line)
 static void report(const struct tally *tally)
 {
 	printf("# %" PRIu64 " lives, %" PRIu64 " questions, %" PRIu64 " answers: %" PRIu64
-	       " wrong or changed, %" PRIu64 " excused; %" PRIu64 " of %" PRIu64
+	       " wrong or changed; %" PRIu64 " of %" PRIu64
 	       " calm stamps with a near time refused\n",
-	       tally->lives, tally->questions, tally->answers, tally->wrong, tally->excused,
-	       tally->calm_refusals, tally->calm_questions);
+	       tally->lives, tally->questions, tally->answers, tally->wrong, tally->calm_refusals,
+	       tally->calm_questions);
+	for (size_t i = 0; i < ARRAY_SIZE(tally->excuses) && tally->excuses[i].text; i++)
+		printf("# %" PRIu64 " excused: %s\n", tally->excuses[i].count,
+		       tally->excuses[i].text);
 }
 
 static void check(const struct tally *tally)
