@@ -25,6 +25,7 @@
 	row(id, "Take a correlation ID, or look one up") \
 	row(export, "Write a calibration file, to convert anywhere later") \
 	row(fit, "Make a calibration file from logged readings") \
+	row(push, "Feed the daemon a counter's readings from a pipe") \
 	row(events, "List hardware events, and check which can be counted together") \
 	row(doctor, "Explain missing devices and wide bounds") \
 	row(metrics, "Print Prometheus metrics") \

@@ -5,6 +5,7 @@ cli_sources = files(
   'id.c',
   'main.c',
   'metrics.c',
+  'push.c',
   'release.c',
   'status.c',
 )

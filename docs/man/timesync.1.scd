@@ -258,9 +258,34 @@ repeated, and the default is every device. Takes *--file*, *--runtime-dir*,
 *timesync fit* *--device* _NAME_ *--hz* _HZ_ [_OPTION_]... *--output* _FILE_ [_READINGS_]
 
 Run the daemon's estimator over a table of logged readings, with the columns
-_before_ns_, _ticks_ and _after_ns_, and write a calibration file. *--bits*,
-*--wrap*, *--step*, *--unit* and *--wander-ppb* describe the counter. *--columns*,
-*--within*, *--host-unit*, *--host-step* and *--clock* describe any other table.
+_before_ns_, _ticks_ and _after_ns_, and write a calibration file.
+*--hz*,
+*--bits*,
+*--wrap*,
+*--step*,
+*--unit* and
+*--wander-ppb* describe the counter.
+*--columns*,
+*--within*,
+*--host-unit*,
+*--host-step* and
+*--clock* describe any other table.
+
+## push
+
+*timesync push* *--device* _NAME_ *--hz* _HZ_ [_OPTION_]...
+
+Feed the daemon the same table from standard input, as it is written. Takes
+*--hz*,
+*--bits*,
+*--step*,
+*--unit*,
+*--wander-ppb*,
+*--columns*,
+*--within*,
+*--host-unit* and
+*--host-step*.
+*--unregister* gives the name up.
 
 ## events
 

@@ -16,7 +16,7 @@ test('serial-guest', python, args: [pytest_args, files('test_serial_guest.py')],
   depends: executable('serial-guest', 'serial_guest.c', dependencies: drivers_dep),
   suite: ['drivers', 'heavy'], timeout: 900)
 
-foreach name : ['live', 'ascend', 'doctor', 'cuda_example', 'table', 'mmio']
+foreach name : ['live', 'ascend', 'doctor', 'cuda_example', 'table', 'mmio', 'push']
   test(name, python, args: [pytest_args, files('test_@0@.py'.format(name))], env: test_env,
     suite: 'drivers', timeout: 300)
 endforeach
