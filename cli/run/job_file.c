@@ -8,7 +8,11 @@
 
 #include "cli/io/output.h"
 #include "cli/io/report.h"
+#include "lib/client/control.h"
 #include "lib/client/export.h"
+
+/* A pusher that has been silent for longer has stopped. */
+#define MAX_PUSH_PAUSE_NS (5 * NS_PER_S)
 
 /* Copies the value of the placeholder at @at, and moves @at to its last character. */
 static int expand_placeholder(const char **at, char value[PATH_MAX])
@@ -134,26 +138,73 @@ static int export_devices(struct job_file *file, struct data_source *data_source
 	return status;
 }
 
-static void settle(const struct job_file *file, const struct data_source *data_source,
-		   const struct timesync_device_info *info, bool is_final)
+/* INT64_MAX if the device has no knot. */
+static int64_t oldest_knot_ns(struct timesync_device *device)
 {
-	struct timesync_dev_time_info oldest;
-	struct timesync_device *device;
+	struct timesync_dev_time_info oldest = { .start_realtime_ns = INT64_MAX };
 	uint64_t position = 0;
+	size_t count;
+
+	timesync_read_history(device, &position, &oldest, 1, &count);
+	return oldest.start_realtime_ns;
+}
+
+/* A pusher that began within the job has ended with it, and waiting for it would be in vain. */
+static bool has_outside_pusher(const struct job_file *file, struct timesync_device *device)
+{
+	struct timesync_dev_time_info newest;
+
+	return oldest_knot_ns(device) <= file->start_realtime_ns &&
+	       timesync_get_dev_time_info(device, &newest) == 0 &&
+	       newest.start_realtime_ns > clock_ns(CLOCK_REALTIME) - MAX_PUSH_PAUSE_NS;
+}
+
+static bool needs_settling(const struct job_file *file, struct timesync *ts,
+			   const struct timesync_device_info *info, bool is_final)
+{
+	struct timesync_device *device;
+	int64_t oldest_ns;
+
+	if (!device_may_settle(info) || timesync_get_device(ts, info->name, &device) < 0)
+		return false;
+	if (device_is_pushed(info))
+		return has_outside_pusher(file, device);
+	oldest_ns = oldest_knot_ns(device);
+	if (is_final && oldest_ns > file->start_realtime_ns && oldest_ns != INT64_MAX)
+		report_warning("the history of %s starts %.1f s into the job", info->name,
+			       (double)(oldest_ns - file->start_realtime_ns) / NS_PER_S);
+	return true;
+}
+
+static void settle(const struct job_file *file, const struct data_source *data_source,
+		   const struct timesync_device_info *devices, size_t device_count, bool is_final)
+{
+	const char **names = must_resize(NULL, device_count, sizeof(*names));
+	int *results = must_resize(NULL, device_count, sizeof(*results));
 	size_t count = 0;
 
-	if (timesync_get_device(data_source->ts, info->name, &device) < 0)
-		return;
-	if (!is_final) {
-		timesync_settle(device);
-		return;
+	for (size_t i = 0; i < device_count; i++) {
+		if (needs_settling(file, data_source->ts, &devices[i], is_final)) {
+			results[count] = -ENOMEM;
+			names[count++] = devices[i].name;
+		}
 	}
-	data_source_settle(data_source, device, info->name);
-	timesync_read_history(device, &position, &oldest, 1, &count);
-	if (count && oldest.start_realtime_ns > file->start_realtime_ns)
-		report_warning("the history of %s starts %.0f s into the job", info->name,
-			       (double)(oldest.start_realtime_ns - file->start_realtime_ns) /
-				       NS_PER_S);
+	if (count)
+		timesync_settle_devices(data_source->ts, names, count, results);
+	for (size_t i = 0; i < count && is_final; i++)
+		if (results[i] < 0)
+			data_source_warn_unsettled(data_source, names[i], results[i]);
+	free(results);
+	free(names);
+}
+
+/* The job may have pushed counters of its own, so the user's are always taken. */
+static bool is_jobs(const struct readiness *readiness, struct timesync *ts,
+		    const struct timesync_device_info *info)
+{
+	if (device_is_anothers(info))
+		return readiness->devices.count > 0 && readiness_selects(readiness, ts, info);
+	return device_is_pushed(info) || readiness_selects(readiness, ts, info);
 }
 
 int job_file_write(struct job_file *file, struct data_source *data_source,
@@ -168,19 +219,13 @@ int job_file_write(struct job_file *file, struct data_source *data_source,
 		return EXIT_FAILURE;
 	names = must_resize(NULL, device_count, sizeof(*names));
 	for (size_t i = 0; i < device_count; i++) {
-		const struct timesync_device_info *info = &devices[i];
-		bool is_pushed = device_is_pushed(info);
-		bool is_named = readiness->devices.count > 0;
-		bool is_selected = readiness_selects(readiness, data_source->ts, info);
-
-		/* The job may have pushed counters of its own. Each push settled what it could. */
-		if (is_pushed ? info->owner_uid == geteuid() || (is_named && is_selected) :
-				is_selected)
-			names[count++] = info->name;
-		if (is_selected && !is_pushed && info->state != TIMESYNC_STATE_ABSENT &&
-		    info->state != TIMESYNC_STATE_RELEASED)
-			settle(file, data_source, info, is_final);
+		if (is_jobs(readiness, data_source->ts, &devices[i])) {
+			devices[count] = devices[i];
+			names[count] = devices[count].name;
+			count++;
+		}
 	}
+	settle(file, data_source, devices, count, is_final);
 	status = export_devices(file, data_source, names, count);
 	free(names);
 	free(devices);

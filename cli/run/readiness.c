@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/io/report.h"
+#include "lib/format/wire.h"
 
 #define LOOK_PERIOD_NS (10 * NS_PER_MS)
 
@@ -20,7 +21,7 @@ enum progress { READY, PENDING, HOPELESS };
 
 bool device_is_pushed(const struct timesync_device_info *info)
 {
-	return !strcmp(info->driver, "push");
+	return !strcmp(info->driver, PUSH_DRIVER_NAME);
 }
 
 const struct counter_driver *readiness_driver_of(const char *device)

@@ -209,8 +209,17 @@ def bench_cli(build: Path, folder: Path) -> None:
     subprocess.run([sys.executable, HERE / "cli_bench.py", build], check=True)
 
 
+def bench_sql(build: Path, folder: Path) -> None:
+    times = read_times([sys.executable, HERE / "sql_bench.py", build])
+    for key, ns in times.items():
+        order, use, expression = key.split("/")
+        if expression != "ticks * 2":
+            compare(f"SQL, 1M {order} ticks as {use}: {expression}", [ns], "ticks * 2",
+                    [times[f"{order}/{use}/ticks * 2"]])
+
+
 def main() -> None:
-    parts = {"library": bench_library, "daemon": bench_daemon, "cli": bench_cli}
+    parts = {"library": bench_library, "daemon": bench_daemon, "cli": bench_cli, "sql": bench_sql}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--only", choices=parts)

@@ -29,7 +29,7 @@ def make_calibration(cli: Path, folder: Path) -> Path:
         for ns in range(0, SECONDS * SECOND, SECOND))
     for name in DEVICES:
         subprocess.run([cli, "fit", "--device", name, "--hz", "1e9", "--output", folder / name],
-                       input=readings, text=True, check=True, stderr=subprocess.DEVNULL)
+                       input=readings, text=True, check=True, capture_output=True)
     subprocess.run([cli, "export", *(f"--file={folder / name}" for name in DEVICES),
                     "--output", folder / "all.cal"], check=True)
     return folder / "all.cal"

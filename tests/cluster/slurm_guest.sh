@@ -3,10 +3,11 @@
 # Prints each job's output and files as "FILE NAME BASE64", and what was left as "LEFT WHAT".
 set -u
 grep -q TIMESYNC_GUEST=1 /proc/cmdline || exit 1
-trap 'tail -n 30 /var/log/slurm*.log; systemctl poweroff --force' EXIT
+trap 'tail -n 30 /var/log/slurm*.log /scratch/*.out; systemctl poweroff --force' EXIT
 exec 2>&1
 
 export PATH=/opt/timesync/bin:/usr/sbin:/usr/bin HOME=/nonexistent
+patience_s=60
 run='timesync run --device sim:name=npu,hz=1e9 --output %q{SLURM_JOB_NAME}.cal --'
 
 start_slurm() {
@@ -17,8 +18,7 @@ start_slurm() {
 	hostname node
 	echo '127.0.0.1 localhost node' >/etc/hosts
 	mkdir -p /etc/slurm /etc/munge /run/munge /var/{lib,log}/munge /var/spool/slurm{ctld,d}
-	printf 'IgnoreSystemd=yes\nCgroupPlugin=cgroup/v2\n' >/etc/slurm/cgroup.conf
-	mkdir -p /sys/fs/cgroup/system.slice
+	echo CgroupPlugin=cgroup/v1 >/etc/slurm/cgroup.conf
 	cat >/etc/slurm/slurm.conf <<-EOF
 		ClusterName=test
 		SlurmctldHost=node
@@ -40,7 +40,7 @@ start_slurm() {
 }
 
 await() {
-	local deadline=$((SECONDS + 150))
+	local deadline=$((SECONDS + patience_s))
 
 	until "$@"; do
 		((SECONDS < deadline)) || exit
@@ -89,7 +89,7 @@ submit step-cancelled "srun $run job" && cancel step-cancelled
 submit exec-cancelled "exec $run job" && cancel exec-cancelled
 submit script-cancelled "$run job; echo after" && cancel script-cancelled
 submit stubborn "srun $run job stubborn" && cancel stubborn
-await has_ended
+patience_s=180 await has_ended
 submit next "$run stamping-job npu"
 await has_ended
 

@@ -34,8 +34,8 @@ def console(tmp_path_factory):
                 "-drive", f"file={root},format=raw,snapshot=on,if=none,id=root",
                 "-drive", f"file={test},format=raw,if=none,id=test",
                 "-device", "nvme-ns,drive=root", "-device", "nvme-ns,drive=test",
-                append="root=/dev/nvme0n1 rootwait rw norandmaps mitigations=off", memory_mib=1024,
-                patience_s=1200)
+                append="root=/dev/nvme0n1 rootwait rw norandmaps mitigations=off "
+                "systemd.unified_cgroup_hierarchy=0", memory_mib=1024, patience_s=1200)
     (BUILD / "tests/cluster/slurm-console.log").write_text(text)
     if "\nDONE" not in text:
         pytest.fail(text, pytrace=False)

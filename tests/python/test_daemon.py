@@ -7,6 +7,7 @@ import re
 import sqlite3
 import threading
 import time
+import warnings
 from contextlib import closing
 
 import pytest
@@ -56,9 +57,12 @@ def test_export_settles(start_daemon, tmp_path):
     daemon = start_daemon("--device", "sim:name=slow,hz=1e9", "--period", 60)
     daemon.cli("wait")
     with timesync.connect(daemon.runtime_dir) as session:
-        session.register_counter("idle")
-        reading = read()
-        session.export(tmp_path / "file")
+        idle, reading = session.register_counter("idle"), read()
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            session.export(tmp_path / "file")
+        idle.unregister()
+        assert daemon.device("idle") == {}
     answer = timesync.open_file(tmp_path / "file").device("slow").convert(reading.ticks)
     assert answer.settled and overlaps(answer, reading)
 

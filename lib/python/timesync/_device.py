@@ -224,6 +224,10 @@ class Device:
         burst = (_abi.Reading * len(rows))(*rows)
         check(lib.timesync_push_readings(self._handle(), burst, len(burst)), self.name)
 
+    def unregister(self) -> None:
+        """Gives up a registered counter's name. Export first."""
+        check(lib.timesync_unregister_counter(self._handle()), self.name)
+
     def release(self) -> None:
         """Makes the daemon close the device, until resume()."""
         check(lib.timesync_release_device(self._handle()), self.name)

@@ -16,7 +16,7 @@ from . import _abi
 from ._abi import lib
 from ._arguments import Moment, text, time_ns, uint32, uint64
 from ._device import Device
-from ._errors import BadFileError, RestartedError, TimesyncError, check, closed
+from ._errors import BadFileError, ConversionError, check, closed, error_for
 from ._records import (DeviceInfo, HostInfo, Lease, Mark, State, collect, external_from, mark_from,
                        record)
 
@@ -34,11 +34,16 @@ class _DeviceHandle(ctypes.c_void_p):
     session: _SessionHandle
 
 
+def _texts(names: list[str]) -> Any:
+    return (ctypes.c_char_p * len(names))(*map(text, names))
+
+
 class Session:
     """From connect() or open_file(). Threads may share it and its devices."""
 
     def __init__(self, handle: _SessionHandle) -> None:
         self._open: _SessionHandle | None = handle
+        self._registered: set[str] = set()
 
     def __enter__(self) -> Session:
         return self
@@ -94,7 +99,9 @@ class Session:
         """Has the daemon track a counter that this program reads. Zero picks the default."""
         counter = _abi.Counter(text(name), nominal_hz, uint64(step_ticks, "step_ticks"),
                                uint32(bits, "bits"), uint32(wander_ppb, "wander_ppb"))
-        return self._device(lib.timesync_register_counter, counter, name)
+        device = self._device(lib.timesync_register_counter, counter, name)
+        self._registered.add(name)
+        return device
 
     def next_correlation_id(self) -> int:
         """Never 0, and never repeated on this host."""
@@ -125,36 +132,44 @@ class Session:
                               uint32(kind, "kind"), uint64(value, "value"))
         return list(map(mark_from, found))
 
-    def _settle(self, device: Device, to_ns: int) -> None:
+    def _needs_settling(self, device: Device, is_named: bool, to_ns: int) -> bool:
         info = device.info()
-        # A pusher settles its own counter with each push, and may be this very thread.
-        if info.state in (State.ABSENT, State.RELEASED) or info.driver == "push":
-            return
+        is_anothers = info.driver == "push" and info.owner_uid != os.geteuid()
+        # Settling waits for the next push, which this very thread may be the one to make.
+        if (info.state in (State.ABSENT, State.RELEASED) or info.name in self._registered
+                or is_anothers and not is_named):
+            return False
         try:
-            if not info.epoch or device.dev_time_info().start_realtime_ns <= to_ns:
-                device.settle()
-        except RestartedError:
-            pass
-        except TimesyncError as error:
-            warnings.warn(f"cannot settle {info.name}, so the file ends at its last resync: "
-                          f"{error.strerror}", RuntimeWarning, stacklevel=3)
+            return device.dev_time_info().start_realtime_ns <= to_ns
+        except ConversionError:
+            return True
+
+    def _settle(self, named: list[Device], to_ns: int) -> None:
+        names = [device.name
+                 for device in named or [self.device(info.name) for info in self.devices()]
+                 if self._needs_settling(device, bool(named), to_ns)]
+        results = (ctypes.c_int * len(names))()
+        if names:
+            lib.timesync_settle_devices(self._handle(), _texts(names), len(names), results)
+        for name, result in zip(names, results):
+            if result < 0:
+                warnings.warn(f"cannot settle {name}, so the file ends at its last resync: "
+                              f"{error_for(result).strerror}", RuntimeWarning, stacklevel=3)
 
     def export(self, path: StrPath, devices: Iterable[str] = (), *,
                from_ns: Moment = _abi.INT64_MIN, to_ns: Moment = _abi.INT64_MAX) -> None:
         """Settles, then writes a calibration file, whole or not at all."""
         stretch = time_ns(from_ns, "from_ns"), time_ns(to_ns, "to_ns")
         named = [self.device(name) for name in ([devices] if isinstance(devices, str) else devices)]
-        names = [text(device.name) for device in named]
-        for device in named or [self.device(info.name) for info in self.devices()]:
-            self._settle(device, stretch[1])
+        names = _texts([device.name for device in named])
+        self._settle(named, stretch[1])
         target = Path(path).resolve()
         if target.exists() and not target.is_file():
             raise ValueError(f"{path} is not a regular file")
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".timesync-") as folder:
             draft = Path(folder, target.name)
             with draft.open("wb+") as file:
-                check(lib.timesync_export(self._handle(), file.fileno(),
-                                          (ctypes.c_char_p * len(names))(*names), len(names),
+                check(lib.timesync_export(self._handle(), file.fileno(), names, len(names),
                                           *stretch), os.fspath(path))
                 os.fsync(file)
             draft.replace(target)
