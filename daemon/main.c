@@ -104,6 +104,7 @@ static int start(struct daemon *daemon, struct problem *problem)
 				     &service->store_thread, problem);
 	if (r < 0)
 		return r;
+	service->base = daemon->base;
 	service->runtime = &daemon->runtime;
 	service->device_list = &daemon->device_list;
 	daemon->device_list =
@@ -122,6 +123,7 @@ static int start(struct daemon *daemon, struct problem *problem)
 		r = supervisor_new(daemon->base, service, &daemon->supervisor);
 	if (r == 0) {
 		device_list_configure(&daemon->device_list);
+		id_stock_open(&service->ids, &daemon->runtime);
 		await_first_knots(daemon);
 		r = server_new(daemon->base, service, &daemon->server);
 	}
@@ -142,6 +144,7 @@ static void stop(struct daemon *daemon, int status)
 	if (daemon->supervisor)
 		supervisor_free(daemon->supervisor);
 	device_list_free(&daemon->device_list);
+	id_stock_close(&daemon->service.ids);
 	runtime_close(&daemon->runtime);
 	mailbox_free(daemon->mailbox);
 	for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++)

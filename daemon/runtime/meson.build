@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'id_stock.c',
   'publisher.c',
   'runtime.c',
 )

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -10,47 +9,37 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "daemon/base/path.h"
 #include "daemon/base/service_manager.h"
 #include "lib/base/small_file.h"
 #include "lib/base/util.h"
 #include "lib/format/runtime_dir.h"
-#include "lib/format/wire.h"
-
-/*
- * IDs never run ahead of this many for each nanosecond since the start of 2026, so the time
- * alone gives a safe start when both store and state file are lost. They fit 63 bits until 2097.
- */
-#define IDS_PER_NS 4
-#define ID_EPOCH_NS (INT64_C(1767225600) * NS_PER_S)
-
-int make_directories(const char *path, mode_t mode)
-{
-	char partial[PATH_MAX];
-	char *slash = partial;
-
-	SET_TEXT(partial, "%s", path);
-	while (*slash && (slash = strchr(slash + 1, '/')) && slash[1]) {
-		*slash = '\0';
-		mkdir(partial, 0755);
-		*slash = '/';
-	}
-	return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -errno;
-}
 
 static int open_directory(struct runtime *runtime, const char *path, struct problem *problem)
 {
 	struct stat directory;
-	int r = make_directories(path, 0755);
+	int r = path_resolve(path, runtime->path);
 
-	runtime->path = r < 0 ? NULL : realpath(path, NULL);
-	runtime->directory = runtime->path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-	if (runtime->directory < 0 || fstat(runtime->directory, &directory) < 0) {
+	if (r == 0)
+		r = make_directories(runtime->path, 0755);
+	/* Someone may have put a link where a directory was missing. */
+	if (r == 0)
+		r = path_resolve(path, runtime->path);
+	if (r == -EPERM && lstat(runtime->path, &directory) == 0)
+		return problem_set(
+			problem, r,
+			"the runtime directory is reached through %s, a link that belongs to another user",
+			runtime->path);
+	if (r == 0)
+		runtime->directory =
+			open(runtime->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (r < 0 || runtime->directory < 0 || fstat(runtime->directory, &directory) < 0) {
 		r = r < 0 ? r : -errno;
 		return problem_set(problem, r, "cannot use the runtime directory %s: %s", path,
 				   strerror(-r));
 	}
 	/* Its owner could replace the pages, and so lie to every client. */
-	if (directory.st_uid != geteuid() && directory.st_uid != 0 && geteuid() != 0)
+	if (!runtime_is_operator(directory.st_uid))
 		return problem_set(problem, -EPERM,
 				   "the runtime directory %s belongs to another user", path);
 	if (directory.st_mode & S_IWOTH)
@@ -96,7 +85,7 @@ static int listen_on_socket(struct runtime *runtime, struct problem *problem)
 			problem, -ENAMETOOLONG,
 			"the runtime directory's path is too long for a socket; use a shorter one than %s",
 			runtime->path);
-	unlink(address.sun_path);
+	unlinkat(runtime->directory, RUNTIME_SOCKET_NAME, 0);
 	runtime->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	mask = umask(0111);
 	r = bind(runtime->listener, (struct sockaddr *)&address, sizeof(address));
@@ -174,14 +163,12 @@ int runtime_create_file(const struct runtime *runtime, const char *name, const v
 
 int runtime_publish(struct runtime *runtime, uint64_t least_id, struct problem *problem)
 {
-	int64_t age_ns = CLAMP(runtime->host.started_ns - ID_EPOCH_NS, 1,
-			       (INT64_MAX - INT64_MAX / 64) / IDS_PER_NS);
 	struct daemon_state state = { .format = { .version = PAGE_VERSION } };
 	struct stat file;
 	void *mapping;
 	int fd;
 
-	runtime->first_id = MAX(MAX(runtime->first_id, least_id), (uint64_t)age_ns * IDS_PER_NS);
+	runtime->first_id = MAX(runtime->first_id, least_id);
 	memcpy(state.format.magic, STATE_MAGIC, sizeof(state.format.magic));
 	memcpy(state.boot_id, runtime->host.boot_id, sizeof(state.boot_id));
 	state.next_id = runtime->first_id;
@@ -215,19 +202,6 @@ bool runtime_is_intact(const struct runtime *runtime)
 	return file.st_ino == runtime->state_inode;
 }
 
-void runtime_lease_ids(struct runtime *runtime, uint64_t wanted, struct timesync_lease *out)
-{
-	uint64_t earned =
-		(uint64_t)(clock_ns(CLOCK_MONOTONIC) - runtime->started_monotonic_ns) * IDS_PER_NS;
-	uint64_t spent = runtime->state->next_id - runtime->first_id;
-	/* Even straight after another lease this is thousands, as a request takes microseconds. */
-	uint64_t share = earned > spent ? (earned - spent) / 4 : 0;
-
-	out->first_id = runtime->state->next_id;
-	out->count = CLAMP(wanted, 1, CLAMP(share, 1, WIRE_MAX_LEASE));
-	runtime->state->next_id += out->count;
-}
-
 void runtime_close(struct runtime *runtime)
 {
 	if (runtime->state)
@@ -235,5 +209,4 @@ void runtime_close(struct runtime *runtime)
 	close(runtime->listener);
 	close(runtime->lock);
 	close(runtime->directory);
-	free(runtime->path);
 }

@@ -1,13 +1,14 @@
-/* The runtime directory: owning it, listening in it, and the IDs that its state file guards. */
+/* The runtime directory: owning it, listening in it, and making its files. */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "drivers/common/spec.h"
 #include "lib/format/page.h"
 
 struct runtime {
-	char *path;
+	char path[PATH_MAX];
 	int directory;
 	int lock; /* held for as long as the daemon runs */
 	int listener;
@@ -19,9 +20,6 @@ struct runtime {
 	uint64_t first_id;
 	int64_t started_monotonic_ns;
 };
-
-/* Creates every missing directory of a path; all but the last are open to everyone. */
-int make_directories(const char *path, mode_t mode);
 
 /* Fails if another daemon has the directory. Takes systemd's socket if it passed one. */
 int runtime_open(struct runtime *runtime, const char *path, struct problem *problem);
@@ -38,6 +36,3 @@ bool runtime_is_intact(const struct runtime *runtime);
 /* Replaces a file in one step with @size bytes that begin with @start. Returns its descriptor. */
 int runtime_create_file(const struct runtime *runtime, const char *name, const void *start,
 			size_t start_size, size_t size);
-
-/* Sets aside up to @wanted IDs for good, and gives their first and their number. */
-void runtime_lease_ids(struct runtime *runtime, uint64_t wanted, struct timesync_lease *out);

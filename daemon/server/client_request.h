@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/device/device_list.h"
+#include "daemon/runtime/id_stock.h"
 
 /* From a handler: the request's finish() will be called later, or already has been. */
 #define REQUEST_PENDING 1
@@ -18,7 +19,9 @@ enum ration {
 
 /* What handlers work on. */
 struct service {
+	struct event_base *base;
 	struct runtime *runtime;
+	struct id_stock ids;
 	struct device_list *device_list;
 	struct store_thread *store_thread;
 	uint64_t clock_steps;

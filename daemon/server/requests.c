@@ -166,21 +166,31 @@ static bool is_flooding_leases(const struct client_request *client_request)
 	       token_bucket_ready_ns(&client_request->rations[1][RATION_LEASES], modest);
 }
 
+static void lease_when_ready(evutil_socket_t unused, short what, void *context)
+{
+	const struct timeval pause = { .tv_usec = 1000 };
+	struct client_request *client_request = context;
+	struct service *service = client_request->service;
+	const struct store_job *job = &client_request->job;
+	struct timesync_lease lease = { .leased_ns = clock_ns(CLOCK_REALTIME),
+					.pid = job->pid,
+					.uid = job->uid };
+
+	if (id_stock_lease(&service->ids, *(const uint64_t *)job->call.request, &lease) == 0) {
+		read_text(lease.command, sizeof(lease.command), "/proc/%d/comm", job->pid);
+		store_thread_add_lease(service->store_thread, &lease,
+				       is_flooding_leases(client_request));
+		client_request->finish(client_request, 0, &lease, sizeof(lease));
+	} else if (event_base_once(service->base, -1, EV_TIMEOUT, lease_when_ready, context,
+				   &pause) < 0) {
+		client_request->finish(client_request, -ENOMEM, NULL, 0);
+	}
+}
+
 static int handle_lease(struct client_request *client_request, struct source *unused)
 {
-	struct store_job *job = &client_request->job;
-	struct timesync_lease *lease = job->call.reply;
-
-	*lease = (struct timesync_lease){ .leased_ns = clock_ns(CLOCK_REALTIME),
-					  .pid = job->pid,
-					  .uid = job->uid };
-	read_text(lease->command, sizeof(lease->command), "/proc/%d/comm", job->pid);
-	runtime_lease_ids(client_request->service->runtime, *(const uint64_t *)job->call.request,
-			  lease);
-	store_thread_add_lease(client_request->service->store_thread, lease,
-			       is_flooding_leases(client_request));
-	job->call.reply_size = sizeof(*lease);
-	return 0;
+	lease_when_ready(-1, 0, client_request);
+	return REQUEST_PENDING;
 }
 
 static int handle_mark(struct client_request *client_request, struct source *source)

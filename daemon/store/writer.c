@@ -1,15 +1,13 @@
 #include "writer.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "daemon/base/log.h"
+#include "daemon/base/path.h"
 #include "daemon/runtime/publisher.h"
 
 /* A reader that holds a transaction keeps the log from being reused. Past this size, commits are
@@ -78,54 +76,6 @@ static void set_aside(struct writer *writer)
 	log_message(LOG_ERR, NULL, SET_ASIDE_TEXT, stem);
 }
 
-static bool is_file_at(int fd, const char *path)
-{
-	struct stat held, found;
-
-	return fstat(fd, &held) == 0 && stat(path, &found) == 0 && held.st_dev == found.st_dev &&
-	       held.st_ino == found.st_ino;
-}
-
-/* A file of its own, as SQLite's locks on the store are lost when any descriptor of it closes. */
-static int take_lock(struct writer *writer)
-{
-	char path[PATH_MAX], folder[PATH_MAX];
-	int r;
-
-	SET_TEXT(path, "%s.lock", writer->path);
-	if (writer->lock >= 0 && is_file_at(writer->lock, path))
-		return 0;
-	if (writer->lock >= 0)
-		close(writer->lock);
-	SET_TEXT(folder, "%s", writer->path);
-	make_directories(dirname(folder), 0750);
-	writer->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-	if (writer->lock >= 0 && flock(writer->lock, LOCK_EX | LOCK_NB) == 0)
-		return 0;
-	r = -errno;
-	if (writer->lock >= 0)
-		close(writer->lock);
-	writer->lock = -1;
-	return r;
-}
-
-/*
- * The lock file says when the last daemon started, even one that could not write the store. Gives
- * that time, or 0, and puts this daemon's in its place. Emptying it works on a full disk too.
- */
-static int64_t sign_lock(const struct writer *writer)
-{
-	const int64_t *started_ns = &writer->runtime->host.started_ns;
-	int64_t last_ns;
-
-	if (pread(writer->lock, &last_ns, sizeof(last_ns), 0) != sizeof(last_ns))
-		last_ns = 0;
-	if (ftruncate(writer->lock, 0) == 0 &&
-	    pwrite(writer->lock, started_ns, sizeof(*started_ns), 0) < 0)
-		log_message(LOG_DEBUG, NULL, "cannot write the store's lock: %s", strerror(errno));
-	return last_ns;
-}
-
 /* Returns whether the log is now empty. */
 static bool empty_log(struct writer *writer)
 {
@@ -138,22 +88,26 @@ static bool empty_log(struct writer *writer)
 static int reopen(struct writer *writer)
 {
 	struct store *store = &writer->store;
-	int r = take_lock(writer);
+	int r;
 
 	/* A file that was moved away needs its log, which would corrupt one put in its place. */
 	empty_log(writer);
 	store_close(store);
 	writer->is_current = false;
+	r = store_lock_take(&writer->lock, writer->path);
 	if (r < 0) {
 		report(writer, r == -EWOULDBLOCK ? "another daemon has it" : strerror(-r));
 	} else {
 		r = store_open(store, writer->path, true);
 		if (r == -EBADMSG) {
 			set_aside(writer);
+			store_lock_take(&writer->lock, writer->path);
 			r = store_open(store, writer->path, true);
 		}
 		if (r < 0)
 			report(writer, store->problem);
+		else
+			store_lock_cover(&writer->lock, writer->path);
 	}
 	if (r < 0 && r != -EPROTONOSUPPORT && r != -ENOEXEC)
 		store_open(store, writer->path, false);
@@ -164,11 +118,18 @@ int writer_open(struct writer *writer, const char *path, const struct runtime *r
 		struct problem *problem)
 {
 	struct timesync_host_info last_writer;
+	int r;
 
-	*writer = (struct writer){ .runtime = runtime, .path = strdup(path), .lock = -1 };
-	if (!writer->path)
-		return problem_set(problem, -ENOMEM, "out of memory");
-	if (take_lock(writer) == -EWOULDBLOCK)
+	*writer = (struct writer){ .runtime = runtime, .lock = STORE_LOCK_NONE };
+	r = path_resolve(path, writer->path);
+	if (r == -EPERM)
+		return problem_set(
+			problem, r,
+			"the store is reached through %s, a link that belongs to another user",
+			writer->path);
+	if (r < 0)
+		return problem_set(problem, r, "cannot use the store %s: %s", path, strerror(-r));
+	if (store_lock_take(&writer->lock, writer->path) == -EWOULDBLOCK)
 		return problem_set(
 			problem, -EBUSY,
 			"another accel-timesyncd is already running on the store %s; stop it, or use another --store",
@@ -177,7 +138,8 @@ int writer_open(struct writer *writer, const char *path, const struct runtime *r
 	reopen(writer);
 	store_read_host(&writer->store, &last_writer);
 	store_finish(&writer->store);
-	writer->missed_a_run = sign_lock(writer) != last_writer.started_ns;
+	writer->missed_a_run =
+		store_lock_sign(&writer->lock, runtime->host.started_ns) != last_writer.started_ns;
 	return 0;
 }
 
@@ -203,10 +165,8 @@ void writer_close(struct writer *writer)
 		writer->devices = device->next;
 		free(device);
 	}
-	if (writer->lock >= 0)
-		close(writer->lock);
+	store_lock_drop(&writer->lock);
 	epoch_file_close(&writer->epoch_file);
-	free(writer->path);
 }
 
 static int finish_writing(struct writer *writer)

@@ -7,6 +7,7 @@
 #include "epochs.h"
 #include "records.h"
 #include "retention.h"
+#include "store_lock.h"
 #include "timelines.h"
 #include "daemon/runtime/runtime.h"
 
@@ -40,8 +41,8 @@ struct writer {
 	struct epoch_file epoch_file;
 	const struct runtime *runtime;
 	struct timesync *reader;
-	char *path;
-	int lock;
+	char path[PATH_MAX];
+	struct store_lock lock;
 	bool missed_a_run; /* a daemon has run since the store was last written */
 	struct watched_device *devices;
 	bool is_current; /* the host's row is written, and each device's ids hold */
@@ -50,7 +51,7 @@ struct writer {
 	uint64_t write_errors;
 };
 
-/* Fails only if another daemon has the store. */
+/* Fails only if another daemon has the store, or its path is unsound. */
 int writer_open(struct writer *writer, const char *path, const struct runtime *runtime,
 		struct problem *problem);
 void writer_close(struct writer *writer);

@@ -47,7 +47,7 @@ static void start_daemon(void)
 	struct problem problem;
 
 	SET_TEXT(config.store_path, "%s/store", scratch_folder());
-	base = event_base_new();
+	service.base = base = event_base_new();
 	device_list = (struct device_list){ .context.runtime = &runtime, .config = &config };
 	REQUIRE(spec_parse("sim:name=dut", &spec, &problem) == 0 &&
 		mailbox_new(base, &device_list.context.mailbox) == 0 &&
@@ -58,6 +58,7 @@ static void start_daemon(void)
 		store_thread_start(service.store_thread) == 0 &&
 		server_new(base, &service, &server) == 0 && atexit(stop_daemon) == 0);
 	device_list.context.store_thread = service.store_thread;
+	id_stock_open(&service.ids, &runtime);
 	device_list_configure(&device_list);
 	REQUIRE(pushed_names_register(&device_list, &(struct timesync_counter){ .name = "pushed" },
 				      geteuid()) == 0);

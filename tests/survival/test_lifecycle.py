@@ -11,9 +11,9 @@ from datetime import datetime, timezone
 import pytest
 from harness import CLI, DAEMON, PATIENCE_S, wait_for
 from protocol import Client
-from trials import (DUT, ENODATA, assert_disjoint, connect, file_answers, library_answers,
-                    new_ticks, query, settle, socket_answers, transaction, unprivileged,
-                    wait_until_stored, wipe_runtime_dir, witnessed)
+from trials import (BOB, DUT, ENODATA, assert_disjoint, connect, file_answers, library_answers,
+                    needs_users, new_ticks, query, settle, socket_answers, transaction,
+                    unprivileged, wait_until_stored, wipe_runtime_dir, witnessed)
 
 
 def test_it_runs_with_no_arguments_as_an_ordinary_user(daemon):
@@ -49,11 +49,68 @@ def test_it_refuses_to_start_twice(daemon, option, shared):
     assert settle(daemon).epoch == 1
 
 
+def refusal(daemon, *args):
+    done = subprocess.run([*daemon.command(), *args], capture_output=True, text=True,
+                          timeout=PATIENCE_S)
+    assert done.returncode == 1
+    return done.stderr
+
+
+@pytest.mark.parametrize("link", ["hard", "symbolic", "folder", "relative"])
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_store_has_one_daemon_under_any_name(daemon, link, is_new):
+    top = daemon.runtime_dir.parent
+    if not is_new:
+        daemon.stop()
+        daemon.start()
+    other = top / "other"
+    if link == "hard":
+        os.link(daemon.store, other)
+    elif link == "folder":
+        other.symlink_to(daemon.store.parent)
+        other /= daemon.store.name
+    else:
+        other.symlink_to(daemon.store if link == "symbolic" else "run/../state/./timesync.db")
+    assert "already running on the store" in \
+        refusal(daemon, "--runtime-dir", top / "second", "--store", other)
+    assert settle(daemon).epoch == 1
+
+
+def test_its_own_links_lead_to_places_that_do_not_exist_yet(daemon):
+    top = daemon.runtime_dir.parent
+    daemon.stop()
+    wipe_runtime_dir(daemon)
+    daemon.store.unlink()
+    daemon.runtime_dir.symlink_to("new/run")
+    daemon.store.symlink_to(top / "new" / "store")
+    ticks = new_ticks(daemon.start().wait_until_usable("dut"))
+    daemon.stop()
+    assert all(file_answers(top / "new" / "store", ticks))
+
+
+@needs_users
+@pytest.mark.parametrize("option, path", [
+    ("--runtime-dir", "link"), ("--runtime-dir", "link/."), ("--runtime-dir", "link/deeper"),
+    ("--runtime-dir", "own-link"), ("--runtime-dir", "theirs"), ("--store", "link/state")])
+def test_it_refuses_what_another_user_owns_or_links(daemon, option, path):
+    top = daemon.runtime_dir.parent
+    daemon.stop()
+    for folder in "documents", "theirs":
+        (top / folder).mkdir()
+    (top / "documents" / "state").write_text("precious")
+    (top / "link").symlink_to("documents")
+    (top / "own-link").symlink_to("link")
+    for name in "link", "theirs":
+        os.lchown(top / name, BOB, BOB)
+    assert "belongs to another user" in refusal(daemon, option, f"{top}/{path}")
+    assert [file.read_text() for file in (top / "documents").iterdir()] == ["precious"]
+    assert not os.listdir(top / "theirs")
+
+
 def test_it_refuses_a_runtime_directory_that_anyone_can_write(daemon):
     daemon.stop()
     daemon.runtime_dir.chmod(0o1777)
-    done = subprocess.run(daemon.command(), capture_output=True, text=True, timeout=PATIENCE_S)
-    assert done.returncode == 1 and "any user can write" in done.stderr
+    assert "any user can write" in refusal(daemon)
 
 
 def test_it_logs_where_each_nominal_rate_came_from(start_daemon):
@@ -251,6 +308,22 @@ def test_ids_stay_unique_when_store_and_page_are_both_lost(daemon):
         shutil.rmtree(daemon.store.parent)
         daemon.start()
     assert_disjoint(leases)
+
+
+def test_the_daemons_of_a_host_share_no_id_however_they_end(start_daemon):
+    daemons = [start_daemon(*DUT) for _ in range(3)]
+    leases = []
+    for victim in daemons * 2:
+        clients = [connect(daemon) for daemon in daemons]
+        for _ in range(100):
+            leases += [client.lease(2**64 - 1) for client in clients]
+            time.sleep(0.002)
+        victim.kill()
+        wipe_runtime_dir(victim)
+        shutil.rmtree(victim.store.parent)
+        victim.start()
+    assert_disjoint(leases)
+    assert sum(lease.count for lease in leases) > 10**8
 
 
 @pytest.mark.parametrize("how, suffixes", [("stop", [""]), ("kill", [""]), ("kill", ["", "-wal"]),
