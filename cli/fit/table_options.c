@@ -86,7 +86,7 @@ static int split_columns(struct table_options *options)
 	SET_TEXT(options->column_names, "%s", options->column_list);
 	for (; rest && columns->count < CSV_MAX_WANTED; columns->count++) {
 		const char *name = strsep(&rest, ","), *end = strchr(name, '\0');
-		uint64_t position;
+		uint64_t position = 0;
 
 		name += strspn(name, " ");
 		if (digits_read(name, end, 10, &position) != end)

@@ -9,8 +9,11 @@
 
 /* The year 2116. It leaves room for sums of times. */
 #define LATEST_NS (UINT64_C(1) << 62)
+#define DATE_SIZE 64
 #define DOUBLE_FRACTION_BITS 52
 
+static const char not_a_time[] =
+	"not a time; write a number, or a date and time as in 2026-03-01T12:00:00.25Z";
 static const char too_late[] = "that is too late for a time in this unit; check --columns and "
 			       "--host-unit";
 
@@ -51,22 +54,46 @@ static int64_t double_ns(const struct table_time *time, int64_t unit_ns)
 	return (int64_t)ceil(spacing_ns);
 }
 
-static const char *parse_date(const char *text, size_t length, struct table_time *out)
+/* Placing a local time takes tens of microseconds, so the last minute's is kept. */
+static const char *parse_minute(const char *text, int64_t *ns)
 {
-	const size_t seconds_end = strlen("2026-03-01T12:00:00");
-	char copy[64];
-	const char *problem;
-	size_t decimals = 0;
+	static char known_text[DATE_SIZE];
+	static int64_t known_ns;
 
-	SET_TEXT(copy, "%.*s", (int)MIN(length, sizeof(copy)), text);
-	if (strlen(copy) < seconds_end || copy[seconds_end - 3] != ':')
-		return "write a date and time as in 2026-03-01T12:00:00.25Z";
-	if (copy[seconds_end] == '.' || copy[seconds_end] == ',')
-		decimals = strspn(copy + seconds_end + 1, "0123456789");
+	if (strcmp(text, known_text) != 0) {
+		const char *problem = parse_time(text, 0, ns);
+
+		if (problem)
+			return problem;
+		SET_TEXT(known_text, "%s", text);
+		known_ns = *ns;
+	}
+	*ns = known_ns;
+	return NULL;
+}
+
+static const char *parse_date(const char *text, const char *end, struct table_time *out)
+{
+	const int minute_length = (int)strlen("2026-03-01T12:00");
+	const char *zone = NULL, *problem;
+	struct decimal seconds = { 0 };
+	char minute[DATE_SIZE];
+	uint64_t ns;
+
+	if (end - text > minute_length && end - text < DATE_SIZE && text[minute_length] == ':')
+		zone = decimal_read(text + minute_length + 1, end, ',', &seconds);
+	if (!zone || seconds.is_negative || !decimal_scale(seconds, NS_PER_S, &ns) ||
+	    ns >= 60 * NS_PER_S)
+		return not_a_time;
+	*(char *)mempcpy(mempcpy(minute, text, (size_t)minute_length), zone, (size_t)(end - zone)) =
+		'\0';
 	*out = (struct table_time){ 0 };
-	problem = parse_time(copy, 0, &out->ns);
-	set_digits(out, -(int)decimals, NS_PER_S);
-	return problem || (uint64_t)out->ns <= LATEST_NS ? problem : too_late;
+	problem = parse_minute(minute, &out->ns);
+	if (problem || (uint64_t)out->ns > LATEST_NS)
+		return problem ? problem : "that date is before 1970, or too late";
+	out->ns += (int64_t)ns;
+	set_digits(out, MIN(seconds.exponent, 0), NS_PER_S);
+	return NULL;
 }
 
 const char *table_time_parse(const char *text, size_t length, int64_t unit_ns, char other_point,
@@ -84,9 +111,9 @@ const char *table_time_parse(const char *text, size_t length, int64_t unit_ns, c
 	whole_end = integer_read(text, end, &number.digits);
 	is_whole = whole_end == end && text < end;
 	if (whole_end == text + 4 && !is_whole && *whole_end == '-')
-		return parse_date(text, (size_t)(end - text), out);
+		return parse_date(text, end, out);
 	if (!is_whole && decimal_read(text, end, other_point, &number) != end)
-		return "not a time; write a number, or a date and time as in 2026-03-01T12:00:00.25Z";
+		return not_a_time;
 	if (number.is_negative)
 		return "a time is never negative";
 	if (!decimal_scale(number, (uint64_t)unit_ns, &ns) || ns > LATEST_NS)

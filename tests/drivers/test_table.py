@@ -86,7 +86,7 @@ def fit(tmp_path):
     ("", dict(shape="{0},{1},{2}\n{2},,{2}\n")),
 ])
 def test_every_exact_spelling_gives_the_same_nanosecond(fit, options, form):
-    rows, ticks = readings(), [ticks_at(4500 * MS), ticks_at(21 * S)]
+    rows, ticks = readings(70), [ticks_at(4500 * MS), ticks_at(21 * S)]
     clean = fit(table(rows)).stdout, fit.convert(ticks)
     joined = table(rows[:10], **form) + table(rows[10:], **form)
     assert (fit(joined, *options.split()).stdout, fit.convert(ticks)) == clean
