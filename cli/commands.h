@@ -9,7 +9,7 @@
 #include "cli/io/input.h"
 #include "cli/io/output.h"
 #include "cli/io/report.h"
-#include "cli/stamps/stream.h"
+#include "cli/stamps/converter.h"
 
 /* In the order of --help. A row NAME stands for NAME_main(). */
 /* clang-format off */

@@ -331,6 +331,65 @@ int timesync_list_candidates(struct timesync_device *device, uint64_t ticks,
 			     const struct timesync_query *query, struct timesync_candidate *out,
 			     size_t capacity, size_t *count);
 
+/* ---- Stamps: values that were made from the counter ---- */
+
+/* A number as it was written: digits * 10^exponent. The last digit of a time widens its bound. */
+struct timesync_decimal {
+	uint64_t digits;
+	int32_t exponent;
+	bool is_negative;
+};
+
+/* A unit of time is the count divided by the nominal rate of its epoch. */
+enum timesync_unit {
+	TIMESYNC_UNIT_TICKS,
+	TIMESYNC_UNIT_S,
+	TIMESYNC_UNIT_MS,
+	TIMESYNC_UNIT_US,
+	TIMESYNC_UNIT_NS,
+};
+
+enum timesync_order {
+	TIMESYNC_ORDER_ANY, /* the query places each stamp */
+	/* It places the first, and each further one takes the first place after the one before. So
+	 * no whole wrap or epoch may pass between two of them. */
+	TIMESYNC_ORDER_STREAM,
+};
+
+/* All zero is ticks as the counter shows them. The three numbers are in the stamp's own unit. */
+struct timesync_stamp_form {
+	uint32_t unit; /* enum timesync_unit */
+	uint32_t order; /* enum timesync_order */
+	uint32_t bits; /* a stamp was made from the counter's low bits */
+	uint32_t reserved; /* must be 0 */
+	struct timesync_decimal offset; /* it needs this added, to count from the counter's zero */
+	struct timesync_decimal wrap; /* it returns to 0 here */
+	struct timesync_decimal step; /* it moves this much at a time, which widens its bound */
+};
+
+/* The stamps of one input. It belongs to one thread at a time, and is used only while its device
+ * lives. */
+struct timesync_stamps;
+
+/* -EINVAL for a form that cannot be, such as a step of half a tick. @query may be NULL. */
+int timesync_open_stamps(struct timesync_device *device, const struct timesync_stamp_form *form,
+			 const struct timesync_query *query, struct timesync_stamps **out);
+void timesync_close_stamps(struct timesync_stamps *stamps);
+
+/**
+ * timesync_convert_stamp() - convert the next stamp
+ *
+ * Return: a conversion's errors; -EDOM for a fraction of a tick or a stamp past its own wrap,
+ * -EILSEQ once a stream has stepped back in a way that no wrap or reset explains, -ENOLINK if stamp
+ * and counter both wrap, and neither wrap is a multiple of the other.
+ */
+int timesync_convert_stamp(struct timesync_stamps *stamps, const struct timesync_decimal *stamp,
+			   struct timesync_time *out);
+
+/* The same for many, with results as timesync_convert_batch() gives them. */
+int timesync_convert_stamps(struct timesync_stamps *stamps, const struct timesync_decimal *values,
+			    int64_t *ns, int64_t *earliest_ns, int64_t *latest_ns, size_t count);
+
 /* ---- DevTimeInfo and its history ---- */
 
 #define TIMESYNC_KNOT_WARMING_UP 0x1u

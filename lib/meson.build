@@ -1,6 +1,6 @@
 public_include = include_directories('../include')
 lib_sources = []
-foreach folder : ['base', 'format', 'timeline', 'client']
+foreach folder : ['base', 'format', 'timeline', 'stamp', 'client']
   subdir(folder)
 endforeach
 

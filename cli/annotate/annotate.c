@@ -1,9 +1,14 @@
 /* `timesync annotate`: puts the time before each line of a log that has a stamp. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "arrival.h"
 #include "follow.h"
 #include "line_stamp.h"
-#include "live.h"
 #include "cli/commands.h"
 #include "cli/io/format.h"
+
+#define LOOK_AHEAD_BYTES ((size_t)64 << 20)
 
 enum { FORMAT_ISO, FORMAT_NS };
 
@@ -12,107 +17,224 @@ struct annotation {
 	struct stamp_finder finder;
 	struct line_reader lines;
 	struct output output;
-	struct live_log live;
-	struct stream stream; /* for a saved log */
-	bool may_be_live, iso, bounds;
-	uint64_t stamps;
+	struct arrival arrival;
+	int format;
+	bool bounds, has_looked_ahead;
+	enum stamp_rank started_rank; /* of the stamps that the converter was started for */
+	enum timesync_unit unit; /* theirs */
+	uint64_t stamped_lines, other_lines;
+	char noted_device[TIMESYNC_NAME_SIZE];
+	int status;
 };
 
-static const char *convert(struct annotation *job, uint64_t ticks, struct timesync_time *time)
+/* A bootloader may count milliseconds where its application counts seconds. */
+static const char *put_in_unit(const struct annotation *job, struct stamp *stamp)
 {
-	int r;
+	bool has_own_unit = stamp->is_clock || job->converter.stamp.unit == OPTION_UNSAID;
 
-	if (job->may_be_live)
-		return live_log_convert(&job->live, ticks, time);
-	r = stream_convert(&job->stream, &job->converter, ticks, time);
-	return r < 0 ? converter_strerror(&job->converter, ticks, r) : NULL;
+	if (stamp->problem || !has_own_unit || stamp->unit == job->unit)
+		return stamp->problem;
+	if (!stamp->unit || !job->unit)
+		return "the log has both ticks and times; check --unit and --pattern";
+	stamp->number = stamp_change_unit(stamp->number, (int)stamp->unit, (int)job->unit);
+	return NULL;
 }
 
-static void write_time(struct annotation *job, const struct text_line *line,
-		       const struct stamp *stamp)
+static int start_stamps(struct annotation *job, const struct stamp *stamp)
 {
-	const char *problem = stamp->problem;
-	struct timesync_time time;
-	char *out;
+	int unit = job->converter.stamp.unit;
 
-	job->stamps++;
-	if (problem || (problem = convert(job, stamp->ticks, &time))) {
-		report_bad_value(input_name(job->lines.input), line->number, stamp->text,
-				 stamp->length, problem);
+	job->started_rank = job->finder.rank;
+	job->unit = unit == OPTION_UNSAID ? stamp->unit : (enum timesync_unit)unit;
+	return job->status = converter_start_log(&job->converter, job->unit);
+}
+
+/* Which boot a line is from shows if the log has as many resets left as the history has. So this
+ * tries the rest of the log as if each boot had a line, and sees whether that leaves a choice. */
+static void look_ahead(struct annotation *job)
+{
+	struct timesync_stamps trial = job->converter.stamps;
+	struct stamp_finder finder = job->finder;
+	struct line_reader rest;
+	struct text_line line;
+	size_t length;
+	bool is_sound;
+	char *text;
+
+	job->has_looked_ahead = true;
+	job->status = output_flush(&job->output) ||
+		      input_read_ahead(job->lines.input, job->lines.at, LOOK_AHEAD_BYTES, &text,
+				       &length, &is_sound);
+	if (job->status)
 		return;
+	job->lines.at = text;
+	job->lines.end = text + length;
+	trial.trusted_epoch = UINT32_MAX;
+	trial.certain_epoch = 0;
+	trial.is_irregular = false;
+	for (rest = job->lines; is_sound && line_reader_next_at_hand(&rest, &line);) {
+		struct timesync_time time;
+		struct stamp stamp;
+
+		if (stamp_find(&finder, &line, &stamp) && !put_in_unit(job, &stamp))
+			is_sound = stamps_convert(&trial, stamp.number, &time) != -EILSEQ &&
+				   !trial.is_irregular;
 	}
-	out = format_time(output_reserve(&job->output, 3 * (FORMAT_SIZE + 1)), time.ns, job->iso);
+	if (is_sound)
+		job->converter.stamps.trusted_epoch = trial.certain_epoch;
+}
+
+static bool may_look_ahead(const struct annotation *job, int error)
+{
+	const struct timesync_stamps *stamps = &job->converter.stamps;
+
+	if (job->has_looked_ahead || !stamps->is_stream || job->arrival.span.to_ns)
+		return false;
+	return error == -EILSEQ ? stamps->doubt == DOUBT_WHICH_BOOT :
+				  error == -ENOTUNIQ && !stamp_source_wraps(&stamps->source);
+}
+
+static void write_time(struct annotation *job, const struct timesync_time *time)
+{
+	/* The other clocks have no date. */
+	bool iso = job->format == FORMAT_ISO && job->converter.query.clock == CLOCK_REALTIME;
+	char *out = format_time(output_reserve(&job->output, 3 * (FORMAT_SIZE + 1)), time->ns, iso);
+
 	*out++ = ' ';
 	if (job->bounds) {
-		out = format_time(out, time.earliest_ns - stamp->resolution_ns, job->iso);
+		out = format_time(out, time->earliest_ns, iso);
 		*out++ = ' ';
-		out = format_time(out, time.latest_ns + stamp->resolution_ns, job->iso);
+		out = format_time(out, time->latest_ns, iso);
 		*out++ = ' ';
 	}
 	output_advance(&job->output, out);
 }
 
-static void annotate_line(struct annotation *job, const struct text_line *line)
+/* Returns false, having written nothing, if the rest of the log may tell what this line cannot. */
+static bool annotate_stamp(struct annotation *job, const struct text_line *line,
+			   struct stamp *stamp)
 {
-	struct stamp stamp;
+	const char *problem = stamp->problem;
+	struct timesync_time time;
+	int r = 0;
 
-	if (stamp_find(&job->finder, line, &job->lines, &stamp))
-		write_time(job, line, &stamp);
-	output_write(&job->output, line->text, line->length + line->end_length);
+	if (!problem && job->started_rank != job->finder.rank && start_stamps(job, stamp))
+		return true;
+	problem = put_in_unit(job, stamp);
+	if (!problem)
+		r = arrival_convert(&job->arrival, stamp->number, &time);
+	if (r < 0 && may_look_ahead(job, r))
+		return false;
+	job->stamped_lines++;
+	if (problem || r < 0)
+		report_bad_value(input_name(job->lines.input), line->number, stamp->text,
+				 stamp->length,
+				 problem ?: converter_strerror(&job->converter, stamp->number, r));
+	else
+		write_time(job, &time);
+	return true;
 }
 
-static void start_read(struct annotation *job)
+static void annotate_lines_at_hand(struct annotation *job)
+{
+	struct text_line line;
+	struct stamp stamp;
+
+	while (!job->status && line_reader_next_at_hand(&job->lines, &line)) {
+		if (line.length && line.text[0] == '-' && arrival_take_note(&job->arrival, &line))
+			continue;
+		if (!stamp_find(&job->finder, &line, &stamp)) {
+			job->other_lines += line.length > 0;
+		} else if (!annotate_stamp(job, &line, &stamp)) {
+			job->lines.at = line.text;
+			job->lines.number--;
+			look_ahead(job);
+			continue;
+		}
+		output_write(&job->output, line.text, line.length + line.end_length);
+	}
+}
+
+static void report_other_lines(const struct annotation *job)
+{
+	const char *name = input_name(job->lines.input);
+
+	if (job->other_lines && job->stamped_lines)
+		report_warning("%" PRIu64 " of the %" PRIu64 " lines of %s had no stamp",
+			       job->other_lines, job->other_lines + job->stamped_lines, name);
+	else if (job->other_lines)
+		report_warning("no line of the %" PRIu64 " in %s has a stamp that %s",
+			       job->other_lines, name,
+			       job->finder.pattern ? "fits the pattern" :
+						     "is known; describe it with --pattern");
+}
+
+/* The first lines may be at hand already. */
+static int annotate_lines(struct annotation *job)
 {
 	struct line_reader *lines = &job->lines;
+	int r = line_reader_is_drained(lines) ? line_reader_fill(lines) : 1;
 
-	if (lines->number == 0) {
+	if (r > 0) {
 		size_t bom_length = input_bom_length(lines->at, (size_t)(lines->end - lines->at));
 
 		output_write(&job->output, lines->at, bom_length);
 		lines->at += bom_length;
 		stamp_finder_preview(&job->finder, *lines);
 	}
-	if (job->may_be_live)
-		live_log_note_arrival(&job->live, &job->finder, lines);
-	else if (input_is_live(lines->input))
-		converter_expect_new_ticks(&job->converter);
-}
-
-static int annotate_lines(struct annotation *job)
-{
-	struct text_line line;
-	int r;
-
-	while ((r = line_reader_fill(&job->lines)) > 0) {
-		start_read(job);
-		while (line_reader_next_at_hand(&job->lines, &line))
-			annotate_line(job, &line);
-		if (output_flush(&job->output))
-			return EXIT_FAILURE;
+	for (; r > 0; r = line_reader_fill(lines)) {
+		arrival_note_read(&job->arrival, (size_t)(lines->end - lines->at));
+		if (input_is_live(lines->input))
+			converter_expect_new_ticks(&job->converter);
+		annotate_lines_at_hand(job);
+		if (job->status || output_flush(&job->output))
+			return job->status ?: EXIT_FAILURE;
 	}
-	if (r == 0 && job->stamps == 0 && job->lines.number)
-		report_warning("no line of %s has a stamp that %s", input_name(job->lines.input),
-			       job->finder.has_pattern ? "fits the pattern" :
-							 "is known; describe it with --pattern");
+	if (r == 0)
+		report_other_lines(job);
 	return r < 0 ? EXIT_FAILURE : 0;
 }
 
-static int annotate_input(struct annotation *job, const char *path, const char *output_path)
+/* A log that the daemon kept names its own device. */
+static int open_log(struct annotation *job, const char *path)
 {
-	const struct converter *converter = &job->converter;
-	int status;
-
 	if (input_open(path, &job->lines.input))
 		return EXIT_FAILURE;
-	job->may_be_live = input_is_live(job->lines.input) && !converter->data_source.file &&
-			   !(converter->query.flags & TIMESYNC_NEAR) && !converter->epoch &&
-			   !converter->predicted;
-	job->live.converter = &job->converter;
-	stamp_finder_set_counter(&job->finder, &converter->info);
-	status = output_open(&job->output, output_path);
+	job->arrival.is_live |= input_is_port(job->lines.input);
+	if (!job->converter.device_name && !job->arrival.is_live) {
+		if (line_reader_fill(&job->lines) < 0)
+			return EXIT_FAILURE;
+		if (arrival_find_device(job->lines, job->noted_device))
+			job->converter.device_name = job->noted_device;
+	}
+	return converter_open(&job->converter);
+}
+
+static int open_followed_log(struct annotation *job, const char *path)
+{
+	job->arrival.is_live = true;
+	return converter_open(&job->converter) ?:
+		       annotate_follow(&job->converter, path, &job->lines.input);
+}
+
+static int run(struct annotation *job, const char *path, bool follow, const char *output_path)
+{
+	const struct converter *converter = &job->converter;
+	int status = follow ? open_followed_log(job, path) : open_log(job, path);
+
+	/* These say that the lines are not from now. */
+	if (converter->data_source.file || (converter->query.flags & TIMESYNC_NEAR) ||
+	    converter->epoch)
+		job->arrival.is_live = false;
+	job->arrival.converter = &job->converter;
+	job->finder.is_hex = converter->stamp.is_hex;
+	if (status == 0)
+		status = output_open(&job->output, output_path);
 	if (status == 0)
 		status = output_close(&job->output, annotate_lines(job));
 	input_close(job->lines.input);
+	converter_close(&job->converter);
+	pattern_free(job->finder.pattern);
 	return status;
 }
 
@@ -121,24 +243,26 @@ int annotate_main(int argc, char **argv)
 	static const struct usage usage = {
 		"annotate [OPTION]... [FILE]",
 		"Put the time before each line of a log that starts with a stamp, and copy the others.\n"
-		"A stamp is ticks (1234, 0x4d2) or seconds (1.234), bare or in [brackets], or Zephyr's\n"
-		"[00:00:01.234,567]. A live pipe is placed by the time at which its lines arrive;\n"
-		"a saved log of a counter that wraps needs --near.",
+		"The stamps of ESP-IDF, Zephyr, NuttX, dmesg, /dev/kmsg and defmt are known, as are ticks\n"
+		"(1234, 0x4d2) and seconds (1.234), bare or in [brackets]. A saved log may span resets and\n"
+		"wraps; --near then says when it began. A board's log that the daemon kept needs no option.",
 		0, 1
 	};
-	struct annotation job = { .converter = CONVERTER_DEFAULTS, .stream.is_log = true };
-	const char *pattern = NULL, *output_path = NULL;
-	int format = FORMAT_ISO, status;
+	struct annotation job = { .converter = CONVERTER_DEFAULTS };
+	const char *pattern = NULL, *output_path = NULL, *problem;
 	bool follow = false;
 	const struct option_spec specs[] = {
 		CONVERTER_OPTIONS(&job.converter),
 		{ "pattern", "REGEX", "An extended expression whose first group is the stamp",
 		  option_text, &pattern },
+		{ "live", NULL, "Lines are printed just now, so their arrival places them",
+		  option_flag, &job.arrival.is_live },
 		{ "follow", NULL, "Show lines as they are added to FILE, or to the agent's own log",
 		  option_flag, &follow },
 		{ "bounds", NULL, "Also print the earliest and the latest time", option_flag,
 		  &job.bounds },
-		{ "format", "iso|ns", "How to print times (default: iso)", option_choice, &format },
+		{ "format", "iso|ns", "How to print times (default: iso)", option_choice,
+		  &job.format },
 		OUTPUT_OPTION(&output_path),
 		{ 0 },
 	};
@@ -146,17 +270,7 @@ int annotate_main(int argc, char **argv)
 
 	if (follow && output_path)
 		return report_usage("--follow never ends, so --output would never appear; use >");
-	if (stamp_finder_start(&job.finder, pattern))
-		return EXIT_USAGE;
-	status = converter_open(&job.converter);
-	/* The other clocks have no date. */
-	job.iso = format == FORMAT_ISO && job.converter.query.clock == CLOCK_REALTIME;
-	job.live.is_live = follow;
-	if (status == 0 && follow)
-		status = annotate_follow(&job.converter, path);
-	if (status == 0)
-		status = annotate_input(&job, follow ? NULL : path, output_path);
-	converter_close(&job.converter);
-	stamp_finder_finish(&job.finder);
-	return status;
+	if (pattern && (problem = pattern_compile(pattern, &job.finder.pattern)))
+		return report_usage("--pattern '%s': %s", pattern, problem);
+	return run(&job, path, follow, output_path);
 }

@@ -1,291 +1,279 @@
-/*
- * Not every number at the start of a line is a stamp: "3 errors", "[1] first", a hex dump. A log
- * has one form of stamp, so each line votes for its form, and only the leading form counts.
- */
 #include "line_stamp.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <string.h>
 
-#include "cli/io/parse.h"
-#include "cli/io/report.h"
-#include "lib/format/slope.h"
+#include "lib/base/util.h"
 
 #define ESCAPE '\033'
-/* Brackets are so much better a sign that even a long dump should not outvote them. */
-#define BRACKET_VOTES 16
-/* Three centuries, which keeps nanoseconds within 64 bits. */
-#define MAX_SECONDS UINT64_C(10000000000)
-/* A bare number with this many digits fewer than the last stamp is looked at more closely. */
-#define SHORT_BY_DIGITS 2
-#define MAX_LINES_AHEAD 16
-/* No program prints a line this soon after its counter starts, and few do after a wrap. */
-#define LEAST_BARE_STAMP_US 100
+#define MAX_PREFIXES 4
+#define MAX_PREFIX_BYTES 64
+/* So that "3.3 V" is text. */
+#define LEAST_BARE_DECIMALS 3
 
-static bool is_digit(const char *at, const char *end)
+struct scan {
+	const char *end;
+	bool is_hex;
+	struct stamp *stamp;
+};
+
+static inline bool is_at(const struct scan *scan, const char *at, char byte)
 {
-	return at < end && *at >= '0' && *at <= '9';
+	return at < scan->end && *at == byte;
 }
 
-static const char *skip_blanks(const char *at, const char *end)
+static bool is_one_of(const struct scan *scan, const char *at, const char *bytes)
 {
-	while (at < end && (*at == ' ' || *at == '\t'))
+	return at < scan->end && *at && strchr(bytes, *at);
+}
+
+static const char *skip_digits(const struct scan *scan, const char *at)
+{
+	while (at < scan->end && isdigit((unsigned char)*at))
 		at++;
 	return at;
 }
 
-/* Colour codes, and the NULs that a serial line gives at power-on. */
-static const char *skip_noise(const char *at, const char *end)
+/* Also colour codes, and the NULs that a serial line gives at power-on. */
+static inline const char *skip_blanks(const struct scan *scan, const char *at)
 {
-	while (at < end && (*at == '\0' || (*at == ESCAPE && end - at > 2 && at[1] == '['))) {
-		if (*at++ == '\0')
-			continue;
-		for (at++; is_digit(at, end) || (at < end && *at == ';');)
-			at++;
-		at += at < end;
+	for (; at < scan->end && (unsigned char)*at <= ' '; at++) {
+		if (*at == ESCAPE && is_at(scan, at + 1, '[')) {
+			for (at += 2; is_one_of(scan, at, "0123456789;?");)
+				at++;
+			if (at == scan->end)
+				break;
+		}
 	}
 	return at;
 }
 
-/* Reads "S.fff", "M:S.fff" or "H:M:S.fff", where Zephyr puts a comma before the microseconds.
- * Returns where it ends, or NULL. */
-static const char *read_seconds(const struct stamp_finder *finder, const char *at, const char *end,
-				struct stamp *stamp)
+/* Returns where the number ends, or NULL. */
+static inline const char *read_number(const struct scan *scan, const char *at, bool is_hex)
 {
-	const uint64_t scale = 1000 * (uint64_t)NS_PER_S;
-	uint64_t seconds = 0, fraction_ns = 0, weight_ns = NS_PER_S;
+	struct stamp *stamp = scan->stamp;
+	const char *stop =
+		stamp_read_number(at, scan->end, is_hex, &stamp->number, &stamp->is_clock);
 
-	for (int part = 0; part < 3 && is_digit(at, end); part++) {
-		uint64_t value = 0;
-
-		for (; is_digit(at, end); at++)
-			value = MIN(value * 10 + (uint64_t)(*at - '0'), MAX_SECONDS);
-		seconds = MIN(seconds * 60 + value, MAX_SECONDS);
-		at += part < 2 && is_digit(at + 1, end) && *at == ':';
+	stamp->problem = NULL;
+	if (UNLIKELY(!stop) && !stamp->is_clock && skip_digits(scan, at) - at > 19) {
+		stamp->problem = "it does not fit in 64 bits";
+		stop = skip_digits(scan, at);
 	}
-	if (!is_digit(at + 1, end) || *at != '.')
-		return NULL;
-	for (at++; is_digit(at, end); at++) {
-		weight_ns /= 10;
-		fraction_ns += (uint64_t)(*at - '0') * weight_ns;
-		at += weight_ns == NS_PER_MS && is_digit(at + 2, end) && at[1] == ',';
+	stamp->text = at;
+	stamp->length = stop ? (size_t)(stop - at) : 0;
+	stamp->unit =
+		stamp->is_clock || stamp->number.exponent ? TIMESYNC_UNIT_S : TIMESYNC_UNIT_TICKS;
+	return stop;
+}
+
+/* Where a level such as "INFO", "[WARN ]" or "err:" ends, or a word such as "CPU1:"; else NULL. */
+static const char *skip_level(const struct scan *scan, const char *at)
+{
+	static const char *const words[] = { "trace", "debug",	"dbg",	   "verbose", "info",
+					     "inf",   "notice", "warning", "warn",    "wrn",
+					     "error", "err",	"crit",	   "alert",   "emerg",
+					     "fatal", "cpu",	"core",	   "hart",    "kern",
+					     "user",  "daemon" };
+	const char *start = at = is_at(scan, at, '[') ? skip_blanks(scan, at + 1) : at;
+
+	while (at < scan->end && at - start < 8 && isalpha((unsigned char)*at))
+		at++;
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (at > start && (*start | 0x20) == words[i][0] &&
+		    strlen(words[i]) == (size_t)(at - start) &&
+		    !strncasecmp(start, words[i], (size_t)(at - start))) {
+			for (at = skip_digits(scan, at); is_one_of(scan, at, " :]");)
+				at++;
+			return at;
+		}
 	}
-	stamp->problem = seconds == MAX_SECONDS ? "too many seconds for a counter" : NULL;
-	stamp->resolution_ns = (int64_t)weight_ns;
-	/* Firmware divides by the nominal rate, and counts on across wraps. */
-	stamp->ticks = (uint64_t)(((uint128_t)(seconds * NS_PER_S + fraction_ns) *
-					   finder->nominal_millihertz +
-				   scale / 2) /
-				  scale) &
-		       finder->tick_mask;
-	return at;
+	return NULL;
 }
 
-/* Reads the number at @at. Returns its form when bare, or STAMP_FORM_COUNT if there is none. */
-static enum stamp_form read_number(const struct stamp_finder *finder, const char *at,
-				   const char *end, struct stamp *stamp)
+/* Zephyr, NuttX, dmesg, Arduino's "[  5001][I]" on an ESP32, or plain ticks. */
+static enum stamp_rank read_bracketed(const struct scan *scan, const char *at, const char **rest)
 {
-	bool hex = end - at > 2 && at[0] == '0' && (at[1] | 0x20) == 'x' &&
-		   isxdigit((unsigned char)at[2]);
-	const char *stop = hex ? at + 2 : at;
+	at = read_number(scan, skip_blanks(scan, at + 1), scan->is_hex);
+	if (!at)
+		return RANK_NONE;
+	at = skip_blanks(scan, at);
+	*rest = at + 1;
+	/* dmesg --show-delta goes on with "<". */
+	if (scan->stamp->unit)
+		return is_at(scan, at, ']') || is_at(scan, at, '<') ? RANK_KNOWN_TIME : RANK_NONE;
+	if (!is_at(scan, at, ']'))
+		return RANK_NONE;
+	if (!is_at(scan, at + 1, '[') || !is_one_of(scan, at + 2, "EWIDV") ||
+	    !is_at(scan, at + 3, ']'))
+		return RANK_BRACKETED_COUNT;
+	scan->stamp->unit = TIMESYNC_UNIT_MS;
+	return RANK_KNOWN_TIME;
+}
 
-	while (is_digit(stop, end) || (hex && stop < end && isxdigit((unsigned char)*stop)))
-		stop++;
-	if (stop == at)
-		return STAMP_FORM_COUNT;
-	*stamp = (struct stamp){ .text = at, .length = (size_t)(stop - at) };
-	if (hex || !is_digit(stop + 1, end) || (*stop != '.' && *stop != ':')) {
-		stamp->problem = parse_ticks(at, stamp->length, &stamp->ticks);
-		return hex ? STAMP_HEX : STAMP_DECIMAL;
+/* ESP-IDF: "I (5001) tag: text". */
+static enum stamp_rank read_esp_idf(const struct scan *scan, const char *at)
+{
+	if (!is_at(scan, at + 1, ' ') || !is_at(scan, at + 2, '(') || !is_one_of(scan, at, "EWIDV"))
+		return RANK_NONE;
+	at = read_number(scan, at + 3, false);
+	if (!at || !is_at(scan, at, ')') || scan->stamp->unit)
+		return RANK_NONE;
+	scan->stamp->unit = TIMESYNC_UNIT_MS;
+	return RANK_KNOWN_TIME;
+}
+
+/* /dev/kmsg: "6,339,5140900,-;text", from the first comma on. */
+static bool read_kmsg(const struct scan *scan, const char *comma)
+{
+	const char *second = skip_digits(scan, comma + 1), *third;
+
+	if (second == comma + 1 || !is_at(scan, second, ','))
+		return false;
+	third = skip_digits(scan, second + 1);
+	if (!is_at(scan, third, ',') || !is_one_of(scan, third + 1, "-c+") ||
+	    !is_one_of(scan, third + 2, ";,") || !read_number(scan, second + 1, false))
+		return false;
+	scan->stamp->unit = TIMESYNC_UNIT_US;
+	return true;
+}
+
+/* Ticks, or defmt's "5.001000 INFO" and "00:00:05.001 [INFO ]". */
+static enum stamp_rank read_bare(const struct scan *scan, const char *start)
+{
+	const char *at = read_number(scan, start, scan->is_hex);
+
+	if (!at || (at < scan->end && *at != ' ' && !is_one_of(scan, at, "\t:,|\033")))
+		return RANK_NONE;
+	if (is_at(scan, at, ',') && read_kmsg(scan, at))
+		return RANK_KNOWN_TIME;
+	/* With no level, hours and minutes are more likely a terminal's time of day. */
+	if (scan->stamp->is_clock)
+		return skip_level(scan, skip_blanks(scan, at)) ? RANK_BARE_SECONDS : RANK_NONE;
+	if (scan->stamp->unit)
+		return scan->stamp->number.exponent <= -LEAST_BARE_DECIMALS ? RANK_BARE_SECONDS :
+									      RANK_NONE;
+	/* "add" is a word. */
+	while (start < at && isalpha((unsigned char)*start))
+		start++;
+	return start < at ? RANK_BARE_COUNT : RANK_NONE;
+}
+
+/* Where a prompt ("uart:~$", "00>", "<6>"), a tag in brackets or a level ends; else NULL. */
+static const char *skip_prefix(const struct scan *scan, const char *at)
+{
+	const char *limit = at + MIN(scan->end - at, MAX_PREFIX_BYTES), *stop;
+
+	if (*at == '[' || *at == '(') {
+		stop = memchr(at, *at == '[' ? ']' : ')', (size_t)(limit - at));
+		return stop ? stop + 1 + is_one_of(scan, stop + 1, ":$#") : NULL;
 	}
-	stop = read_seconds(finder, at, end, stamp);
-	if (!stop)
-		return STAMP_FORM_COUNT;
-	stamp->length = (size_t)(stop - at);
-	return STAMP_SECONDS;
+	for (stop = at; stop < limit && (unsigned char)*stop > ' '; stop++) {
+		if (is_one_of(scan, stop, "$#>"))
+			return stop + 1;
+	}
+	return skip_level(scan, at);
 }
 
-static enum stamp_form read_bracketed(const struct stamp_finder *finder, const char *at,
-				      const char *end, struct stamp *stamp)
+/* A CPU's number or a terminal's time of day may stand in brackets before the real stamp. */
+static bool may_be_prefix(const struct stamp *stamp)
 {
-	enum stamp_form form = read_number(finder, skip_blanks(at + 1, end), end, stamp);
-
-	if (form == STAMP_FORM_COUNT)
-		return form;
-	at = skip_blanks(stamp->text + stamp->length, end);
-	if (at == end || *at != ']')
-		return STAMP_FORM_COUNT;
-	return form == STAMP_SECONDS ? STAMP_BRACKETED_SECONDS : STAMP_BRACKETED_TICKS;
+	return stamp->is_clock ? stamp->number.exponent >= -3 : !stamp->unit && stamp->length <= 2;
 }
 
-static enum stamp_form read_bare(struct stamp_finder *finder, const char *start, const char *at,
-				 const char *end, struct stamp *stamp)
+static enum stamp_rank read_at_start(const struct scan *scan, const char *at)
 {
-	enum stamp_form form = read_number(finder, at, end, stamp);
-	const char *stop;
-	uint64_t column;
+	enum stamp_rank first_rank = RANK_NONE, rank;
+	struct stamp first;
 
-	/* With no brackets, hours and minutes are more likely a terminal's time of day. */
-	if (form == STAMP_FORM_COUNT ||
-	    (form == STAMP_SECONDS && memchr(stamp->text, ':', stamp->length)))
-		return STAMP_FORM_COUNT;
-	stop = stamp->text + stamp->length;
-	column = UINT64_C(1) << MIN(stop - start, 63);
-	if (stop < end && *stop != ' ' && *stop != '\t' && *stop != ':' && *stop != ',' &&
-	    *stop != '|')
-		return STAMP_FORM_COUNT;
-	/* A padded stamp lines up with the others; other indented numbers are text. */
-	if (at > start && finder->bare_end_columns && !(finder->bare_end_columns & column))
-		return STAMP_FORM_COUNT;
-	if (finder->votes[form] == finder->most_votes)
-		finder->bare_end_columns |= column;
-	return form;
+	for (int i = 0; at && i <= MAX_PREFIXES && (at = skip_blanks(scan, at)) < scan->end; i++) {
+		const char *rest = NULL;
+
+		rank = *at == '['	      ? read_bracketed(scan, at, &rest) :
+		       read_esp_idf(scan, at) ?:
+						read_bare(scan, at);
+		if (first_rank && rank == RANK_KNOWN_TIME)
+			return rank;
+		if (rank && !first_rank) {
+			if (!rest || LIKELY(!may_be_prefix(scan->stamp)))
+				return rank;
+			first = *scan->stamp;
+			first_rank = rank;
+		}
+		at = skip_prefix(scan, at);
+	}
+	if (first_rank)
+		*scan->stamp = first;
+	return first_rank;
 }
 
-static enum stamp_form read_usual(struct stamp_finder *finder, const char *start, const char *end,
+/* A shell prints its prompt and what was typed, and may erase them to make room for a message. */
+static enum stamp_rank read_after_typing(const struct scan *scan, const char *line)
+{
+	const char *rest;
+
+	for (const char *at = line; (at = memchr(at, '[', (size_t)(scan->end - at))); at++) {
+		if (at > line && at[-1] == ESCAPE && is_one_of(scan, at + 1, "JK"))
+			return read_at_start(scan, at + 2);
+		/* Zephyr's own form can be nothing else. */
+		if (scan->end - at > 17 && at[3] == ':' && at[13] == ',' &&
+		    read_bracketed(scan, at, &rest) == RANK_KNOWN_TIME)
+			return RANK_KNOWN_TIME;
+	}
+	return RANK_NONE;
+}
+
+static enum stamp_rank read_known(const struct stamp_finder *finder, const struct text_line *line,
 				  struct stamp *stamp)
 {
-	const char *at;
+	const struct scan scan = { line->text + line->length, finder->is_hex, stamp };
+	enum stamp_rank rank = read_at_start(&scan, line->text);
 
-	start = skip_noise(start, end);
-	at = skip_blanks(start, end);
-	if (at < end && *at == '[')
-		return read_bracketed(finder, at, end, stamp);
-	return read_bare(finder, start, at, end, stamp);
+	return rank && rank >= finder->rank ? rank : read_after_typing(&scan, line->text);
 }
 
-static bool is_short(const struct stamp_finder *finder, const struct stamp *stamp)
-{
-	return stamp->length + SHORT_BY_DIGITS <= finder->last_bare_length;
-}
-
-/* Whether the next stamp goes on from the last one without passing @ticks on its way. */
-static bool is_passed_over(const struct stamp_finder *finder, enum stamp_form form, uint64_t ticks,
-			   struct line_reader ahead)
-{
-	uint64_t last_ticks = finder->last_bare_ticks, mask = finder->tick_mask;
-	struct stamp next;
-	struct text_line line;
-
-	for (int i = 0; i < MAX_LINES_AHEAD && line_reader_next_at_hand(&ahead, &line); i++) {
-		const char *end = line.text + line.length;
-
-		if (read_number(finder, skip_blanks(line.text, end), end, &next) == form &&
-		    !next.problem && !is_short(finder, &next))
-			return ((next.ticks - last_ticks) & mask) <
-			       MIN((ticks - last_ticks) & mask, mask / 2);
-	}
-	return false;
-}
-
-/* Among bare stamps, "3 errors" looks like a wrap or a reboot; but no later line bears that out. */
-static bool is_stray_number(const struct stamp_finder *finder, enum stamp_form form,
-			    const struct stamp *stamp, const struct line_reader *rest)
-{
-	bool is_padded = stamp->text[0] == '0' && stamp->length > 1;
-
-	if (stamp->problem)
-		return false;
-	if (form == STAMP_DECIMAL && !is_padded &&
-	    stamp->ticks < finder->nominal_millihertz * LEAST_BARE_STAMP_US / NS_PER_S)
-		return true;
-	return is_short(finder, stamp) && is_passed_over(finder, form, stamp->ticks, *rest);
-}
-
-static bool find_usual(struct stamp_finder *finder, const struct text_line *line,
-		       const struct line_reader *rest, struct stamp *stamp)
-{
-	static const char erase[] = { ESCAPE, '[', 'J' };
-	const char *end = line->text + line->length, *erased;
-	enum stamp_form form = read_usual(finder, line->text, end, stamp);
-
-	/* Zephyr's shell prints its prompt, and then erases it to make room for a message. */
-	if (form == STAMP_FORM_COUNT &&
-	    (erased = memmem(line->text, line->length, erase, sizeof(erase))))
-		form = read_usual(finder, erased, end, stamp);
-	if (form == STAMP_FORM_COUNT ||
-	    (form < STAMP_BRACKETED_TICKS && is_stray_number(finder, form, stamp, rest)))
-		return false;
-	if (line->number > finder->previewed_lines)
-		finder->votes[form] += form >= STAMP_BRACKETED_TICKS ? BRACKET_VOTES : 1;
-	finder->most_votes = MAX(finder->most_votes, finder->votes[form]);
-	if (finder->votes[form] < finder->most_votes)
-		return form == STAMP_BRACKETED_SECONDS;
-	if (form < STAMP_BRACKETED_TICKS && !stamp->problem) {
-		finder->last_bare_ticks = stamp->ticks;
-		finder->last_bare_length = stamp->length;
-	}
-	return true;
-}
-
-static bool find_by_pattern(const struct stamp_finder *finder, const struct text_line *line,
+static bool find_by_pattern(struct stamp_finder *finder, const struct text_line *line,
 			    struct stamp *stamp)
 {
-	regmatch_t matches[2] = { { 0, (regoff_t)line->length } };
-	const regmatch_t *match = &matches[finder->pattern.re_nsub > 0];
-	const char *at, *end;
+	struct scan scan = { .stamp = stamp };
+	const char *start, *stop;
+	struct stamp known;
 
-	if (regexec(&finder->pattern, line->text, ARRAY_SIZE(matches), matches, REG_STARTEND) ||
-	    match->rm_so == match->rm_eo)
+	if (!pattern_find(finder->pattern, line->text, line->length, &start, &scan.end))
 		return false;
-	end = line->text + match->rm_eo;
-	at = skip_blanks(line->text + match->rm_so, end);
-	if (read_number(finder, at, end, stamp) == STAMP_FORM_COUNT ||
-	    skip_blanks(at + stamp->length, end) != end)
-		*stamp = (struct stamp){
-			.text = at,
-			.length = (size_t)(end - at),
-			.problem =
-				"the pattern's first group must hold ticks (decimal, or hex after 0x) or seconds with a fraction",
-		};
+	stop = read_number(&scan, skip_blanks(&scan, start), finder->is_hex);
+	if (!stop || skip_blanks(&scan, stop) != scan.end) {
+		stamp->length = (size_t)(scan.end - stamp->text);
+		stamp->problem =
+			"the pattern's first group must hold just the stamp; give --hex if it is hexadecimal";
+		return true;
+	}
+	/* A pattern for a known form does not change its unit. */
+	if (!finder->rank && read_known(finder, line, &known) && known.text == stamp->text &&
+	    !stamp->unit)
+		finder->pattern_unit = known.unit;
+	finder->rank = RANK_BARE_COUNT;
+	stamp->unit = stamp->unit ?: finder->pattern_unit;
 	return true;
 }
 
-bool stamp_find(struct stamp_finder *finder, const struct text_line *line,
-		const struct line_reader *rest, struct stamp *stamp)
+bool stamp_find(struct stamp_finder *finder, const struct text_line *line, struct stamp *stamp)
 {
-	return finder->has_pattern ? find_by_pattern(finder, line, stamp) :
-				     find_usual(finder, line, rest, stamp);
+	enum stamp_rank rank;
+
+	if (finder->pattern)
+		return find_by_pattern(finder, line, stamp);
+	rank = read_known(finder, line, stamp);
+	finder->rank = MAX(finder->rank, rank);
+	return rank && rank == finder->rank;
 }
 
 void stamp_finder_preview(struct stamp_finder *finder, struct line_reader lines)
 {
-	struct stamp stamp;
 	struct text_line line;
+	struct stamp stamp;
 
-	while (line_reader_next_at_hand(&lines, &line))
-		stamp_find(finder, &line, &lines, &stamp);
-	finder->previewed_lines = lines.number;
-	finder->last_bare_length = 0;
-}
-
-int stamp_finder_start(struct stamp_finder *finder, const char *pattern)
-{
-	char message[128];
-	int r;
-
-	if (!pattern)
-		return 0;
-	if (strstr(pattern, "\\d"))
-		return report_usage(
-			"--pattern is a POSIX extended expression: write [0-9], not \\d");
-	r = regcomp(&finder->pattern, pattern, REG_EXTENDED);
-	finder->has_pattern = r == 0;
-	if (r == 0)
-		return 0;
-	regerror(r, &finder->pattern, message, sizeof(message));
-	return report_usage("--pattern '%s': %s", pattern, message);
-}
-
-void stamp_finder_set_counter(struct stamp_finder *finder, const struct timesync_device_info *info)
-{
-	finder->nominal_millihertz = (uint64_t)llround(info->nominal_hz * 1000);
-	finder->tick_mask = counter_mask(info->bits ? info->bits : 64);
-}
-
-void stamp_finder_finish(struct stamp_finder *finder)
-{
-	if (finder->has_pattern)
-		regfree(&finder->pattern);
+	while (!finder->pattern && finder->rank < RANK_KNOWN_TIME &&
+	       line_reader_next_at_hand(&lines, &line))
+		stamp_find(finder, &line, &stamp);
 }

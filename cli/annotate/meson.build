@@ -1,6 +1,8 @@
-cli_sources += files(
+pattern_sources = files('pattern.c', 'pattern_program.c')
+annotate_sources = pattern_sources + files(
   'annotate.c',
+  'arrival.c',
   'follow.c',
   'line_stamp.c',
-  'live.c',
 )
+cli_sources += annotate_sources

@@ -22,7 +22,6 @@ struct conversion {
 	const char *input_name; /* NULL for the command line */
 	const char *lines_end; /* of the block in hand */
 	uint64_t lines_done;
-	struct stream stream;
 	/* The good values that follow those lines, one on each line. */
 	size_t count;
 	const char *texts[BATCH_SIZE + 1];
@@ -30,13 +29,19 @@ struct conversion {
 	int64_t ns[BATCH_SIZE], earliest_ns[BATCH_SIZE], latest_ns[BATCH_SIZE];
 };
 
+static size_t text_length(const struct conversion *conversion, const char *text)
+{
+	const char *next;
+
+	if (!conversion->input_name)
+		return strlen(text);
+	return (size_t)(input_split_line(text, conversion->lines_end, &next) - text);
+}
+
 static void print_failure(struct conversion *conversion, const char *text, const char *cause)
 {
-	const char *next, *end = conversion->input_name ?
-					 input_split_line(text, conversion->lines_end, &next) :
-					 strchr(text, '\0');
 	struct json *json = &conversion->json;
-	size_t length = (size_t)(end - text);
+	size_t length = text_length(conversion, text);
 
 	report_bad_value(conversion->input_name, conversion->lines_done + 1, text, length, cause);
 	if (!conversion->as_json) {
@@ -67,17 +72,20 @@ static inline void print_times(struct conversion *conversion, int64_t ns, int64_
 	output_advance(&conversion->output, at + 1);
 }
 
-static void convert_one(struct conversion *conversion, uint64_t ticks, const char *text)
+static void convert_one(struct conversion *conversion, struct decimal stamp, const char *text)
 {
 	struct converter *converter = &conversion->converter;
 	struct timesync_time time;
-	int r = stream_convert_listed(&conversion->stream, converter, ticks, &time);
+	int r = converter_convert(converter, stamp, NULL, &time);
 
 	if (r < 0) {
-		print_failure(conversion, text, converter_strerror(converter, ticks, r));
+		print_failure(conversion, text, converter_strerror(converter, stamp, r));
 	} else if (conversion->as_json) {
 		json_open_object(&conversion->json, NULL);
-		json_uint(&conversion->json, "ticks", ticks);
+		if (converter->stamp.unit <= TIMESYNC_UNIT_TICKS && !stamp.is_negative)
+			json_uint(&conversion->json, "ticks", stamp.digits);
+		else
+			json_bytes(&conversion->json, "input", text, text_length(conversion, text));
 		json_time(&conversion->json, &time, converter->query.clock == CLOCK_REALTIME);
 		json_close_object(&conversion->json);
 	} else {
@@ -96,15 +104,17 @@ static void convert_together(struct conversion *conversion)
 			print_times(conversion, conversion->ns[i], conversion->earliest_ns[i],
 				    conversion->latest_ns[i]);
 		else
-			convert_one(conversion, conversion->ticks[i], conversion->texts[i]);
+			convert_one(conversion, (struct decimal){ .digits = conversion->ticks[i] },
+				    conversion->texts[i]);
 	}
 }
 
 static void print_batch(struct conversion *conversion)
 {
-	if (conversion->as_json || stream_follows_wraps(&conversion->converter)) {
+	if (conversion->as_json || !conversion->converter.is_plain) {
 		for (size_t i = 0; i < conversion->count; i++, conversion->lines_done++)
-			convert_one(conversion, conversion->ticks[i], conversion->texts[i]);
+			convert_one(conversion, (struct decimal){ .digits = conversion->ticks[i] },
+				    conversion->texts[i]);
 	} else if (conversion->count) {
 		convert_together(conversion);
 	}
@@ -113,19 +123,23 @@ static void print_batch(struct conversion *conversion)
 
 static void add_value(struct conversion *conversion, const char *text, size_t length)
 {
-	const char *problem = parse_ticks(text, length, &conversion->ticks[conversion->count]);
+	struct decimal stamp;
+	const char *problem = stamp_parse(&conversion->converter.stamp, text, length, '.', &stamp);
 
-	if (!problem) {
+	if (!problem && !stamp.exponent && !stamp.is_negative) {
+		conversion->ticks[conversion->count] = stamp.digits;
 		conversion->texts[conversion->count++] = text;
 		if (conversion->count == BATCH_SIZE)
 			print_batch(conversion);
 		return;
 	}
 	print_batch(conversion);
-	if (!conversion->input_name && access(text, F_OK) == 0)
+	if (problem && !conversion->input_name && access(text, F_OK) == 0)
 		problem =
 			"that is a file; put < before it, or for a table give --csv --column NAME";
-	if (problem == parse_no_value && conversion->input_name)
+	if (!problem)
+		convert_one(conversion, stamp, text);
+	else if (problem == parse_no_value && conversion->input_name)
 		output_text(&conversion->output, conversion->as_json ? "{}\n" : "\n");
 	else
 		print_failure(conversion, text, problem);
@@ -139,9 +153,9 @@ static void convert_lines(struct conversion *conversion, const char *line, const
 		size_t count = conversion->count;
 		const char *start;
 
-		conversion->count +=
-			parse_bare_lines(line, end, conversion->ticks + count,
-					 conversion->texts + count, BATCH_SIZE - count);
+		conversion->count += parse_bare_lines(
+			line, end, conversion->ticks + count, conversion->texts + count,
+			conversion->converter.stamp.is_hex ? 0 : BATCH_SIZE - count);
 		line = start = conversion->texts[conversion->count];
 		if (conversion->count == BATCH_SIZE)
 			print_batch(conversion);
@@ -174,12 +188,20 @@ static int convert_stream(struct conversion *conversion, struct input *input)
 
 static int convert_all(struct conversion *conversion, char **operands)
 {
+	bool has_values =
+		!conversion->csv && operands[0] && (strcmp(operands[0], "-") != 0 || operands[1]);
 	struct input *input;
 	int status;
 
-	if (!conversion->csv && operands[0] && (strcmp(operands[0], "-") != 0 || operands[1])) {
-		if (conversion->converter.order == ORDER_UNSAID)
-			conversion->converter.order = ORDER_ANY;
+	if (has_values && conversion->converter.order == OPTION_UNSAID)
+		conversion->converter.order = ORDER_ANY;
+	status = converter_start_table(&conversion->converter);
+	if (status)
+		return status;
+	if (conversion->format == FORMAT_ISO && conversion->converter.clock_choice)
+		return report_usage(
+			"only the realtime clock has dates, and the file does not have it");
+	if (has_values) {
 		for (; *operands; operands++)
 			add_value(conversion, *operands, strlen(*operands));
 		print_batch(conversion);
@@ -199,12 +221,12 @@ static int convert_all(struct conversion *conversion, char **operands)
 static int check_options(const struct conversion *conversion, char **operands)
 {
 	if (conversion->csv && !conversion->column)
-		return report_usage("name the table's column of ticks with --column NAME");
+		return report_usage("name the table's column of stamps with --column NAME");
 	if (conversion->csv && conversion->as_json)
 		return report_usage("give --csv or --json, not both");
 	if (conversion->csv && operands[0] && operands[1])
 		return report_usage("--csv takes one file at a time");
-	if (conversion->format == FORMAT_ISO && conversion->converter.clock_choice)
+	if (conversion->format == FORMAT_ISO && conversion->converter.clock_choice > 0)
 		return report_usage(
 			"only the realtime clock has dates; leave out --format iso or --clock");
 	return 0;
@@ -213,10 +235,11 @@ static int check_options(const struct conversion *conversion, char **operands)
 int convert_main(int argc, char **argv)
 {
 	static const struct usage usage = {
-		"convert [OPTION]... [TICKS]...\n"
+		"convert [OPTION]... [STAMP]...\n"
 		"       timesync convert [OPTION]... --csv --column NAME [CSV_FILE]",
 		"Print the time at which the counter had each value, in nanoseconds since 1970.\n"
-		"With no TICKS, read one from each line of standard input, in decimal or 0x hex.\n"
+		"A STAMP is ticks, in decimal or 0x hex, unless --unit and the like say otherwise.\n"
+		"With none, read one from each line of standard input.\n"
 		"A value that has no time gives the line 'error', a message and exit status 1.",
 		0, ANY_OPERANDS
 	};
@@ -232,7 +255,7 @@ int convert_main(int argc, char **argv)
 		  &conversion.as_json },
 		{ "csv", NULL, "Copy a table, adding time and bounds", option_flag,
 		  &conversion.csv },
-		{ "column", "NAME", "The table's column of ticks", option_text,
+		{ "column", "NAME", "The table's column of stamps", option_text,
 		  &conversion.column },
 		OUTPUT_OPTION(&path),
 		{ 0 },

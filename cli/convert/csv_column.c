@@ -7,7 +7,6 @@
 #include "cli/io/format.h"
 #include "cli/io/parse.h"
 #include "cli/io/report.h"
-#include "cli/stamps/stream.h"
 
 #define ADDED_COLUMNS 3
 #define SPREADSHEET_DIGITS 15
@@ -23,7 +22,6 @@ struct rounding_signs {
 
 struct table_job {
 	struct converter *converter;
-	struct stream stream;
 	struct output *output;
 	const char *input_name;
 	const char *column;
@@ -31,7 +29,7 @@ struct table_job {
 	char separator;
 	size_t width; /* of the header */
 	struct rounding_signs rounding;
-	uint64_t ticks; /* of the present row, unless it has a problem */
+	struct decimal stamp; /* of the present row, unless it has a problem */
 	const char *problem;
 };
 
@@ -73,20 +71,15 @@ static bool convert_cell(struct table_job *job, const struct csv_row *row,
 			 struct timesync_time *time)
 {
 	const struct csv_cell *cell = &row->cells[0];
-	char text[FORMAT_SIZE];
-	int r;
+	int r = job->problem ? 0 : converter_convert(job->converter, job->stamp, NULL, time);
+	const char *problem =
+		r < 0 ? converter_strerror(job->converter, job->stamp, r) : job->problem;
 
-	if (job->problem) {
+	/* An empty cell is a row with no stamp. */
+	if (problem && problem != parse_no_value)
 		report_bad_value(job->input_name, row->line.number, cell->text, cell->length,
-				 job->problem);
-		return false;
-	}
-	r = stream_convert(&job->stream, job->converter, job->ticks, time);
-	if (r < 0)
-		report_bad_value(job->input_name, row->line.number, text,
-				 (size_t)(format_uint(text, job->ticks) - text),
-				 converter_strerror(job->converter, job->ticks, r));
-	return r == 0;
+				 problem);
+	return !problem;
 }
 
 /* Formatted as a number, a rounded value has zeros for its lost digits, and only a run of such
@@ -148,10 +141,12 @@ static int write_row(struct table_job *job, const struct csv_row *row)
 	const struct csv_cell *cell = &row->cells[0];
 
 	if (row->kind == CSV_ROW_DATA)
-		job->problem = cell->problem ? cell->problem :
-					       parse_ticks(cell->text, cell->length, &job->ticks);
+		job->problem = cell->problem ?
+				       cell->problem :
+				       stamp_parse(&job->converter->stamp, cell->text, cell->length,
+						   job->separator == ';' ? ',' : '.', &job->stamp);
 	if (row->kind == CSV_ROW_DATA && !job->problem &&
-	    column_is_rounded(&job->rounding, job->ticks))
+	    column_is_rounded(&job->rounding, job->stamp.digits))
 		return report_error(
 			"%s, line %" PRIu64
 			": the values of '%s' up to here have only %d digits before their zeros, so a spreadsheet has rounded them; take them from the source again, with the column as text",

@@ -1,4 +1,5 @@
-cli_sources += files(
+convert_sources = files(
   'convert.c',
   'csv_column.c',
 )
+cli_sources += convert_sources

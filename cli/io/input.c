@@ -77,9 +77,9 @@ bool input_can_reopen(const struct input *input)
 	return !input->live && input->fd != STDIN_FILENO;
 }
 
-bool input_writer_has_left(const struct input *input, int patience_ms)
+bool input_is_port(const struct input *input)
 {
-	return poll(&(struct pollfd){ input->fd, POLLRDHUP, 0 }, 1, patience_ms) > 0;
+	return isatty(input->fd) && tcgetpgrp(input->fd) < 0;
 }
 
 static int read_raw(struct input *input, void *out, size_t *length)
@@ -150,15 +150,20 @@ static int read_text(struct input *input, char *out, size_t *length)
 	return read_gzip(input, out, length);
 }
 
+static void drop_given(struct input *input)
+{
+	input->filled -= input->given;
+	if (input->given)
+		memmove(input->text, input->text + input->given, input->filled);
+	input->given = 0;
+}
+
 /* Drops what the caller has had, and appends one chunk. */
 static int fill(struct input *input, size_t *added)
 {
 	char *at;
 
-	input->filled -= input->given;
-	if (input->given)
-		memmove(input->text, input->text + input->given, input->filled);
-	input->given = 0;
+	drop_given(input);
 	if (input->capacity < input->filled + CHUNK_BYTES) {
 		input->capacity = 2 * (input->filled + CHUNK_BYTES);
 		input->text = must_resize(input->text, input->capacity, 1);
@@ -203,6 +208,36 @@ int input_read_lines(struct input *input, char **lines, size_t *length)
 	} while (!last && added);
 	*lines = input->text;
 	*length = input->given = last ? (size_t)(last + 1 - input->text) : input->filled;
+	return 0;
+}
+
+static bool has_more_by(const struct input *input, int64_t deadline_ns)
+{
+	int64_t wait_ms = (deadline_ns - clock_ns(CLOCK_MONOTONIC)) / NS_PER_MS;
+
+	return !input->live ||
+	       (wait_ms > 0 && poll(&(struct pollfd){ input->fd, POLLIN, 0 }, 1, (int)wait_ms) > 0);
+}
+
+int input_read_ahead(struct input *input, const char *from, size_t limit, char **lines,
+		     size_t *length, bool *is_all)
+{
+	int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + NS_PER_S;
+	size_t whole = input->given - (size_t)(from - input->text), added;
+
+	input->given -= whole;
+	drop_given(input);
+	while (!input->ended && input->filled < limit && has_more_by(input, deadline_ns)) {
+		const char *last;
+
+		if (fill(input, &added))
+			return EXIT_FAILURE;
+		last = memrchr(input->text + input->filled - added, '\n', added);
+		whole = last ? (size_t)(last + 1 - input->text) : whole;
+	}
+	*is_all = input->ended;
+	*lines = input->text;
+	*length = input->given = input->ended ? input->filled : whole;
 	return 0;
 }
 

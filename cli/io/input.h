@@ -19,8 +19,8 @@ const char *input_name(const struct input *input);
 bool input_is_live(const struct input *input);
 /* Whether opening its path again gives the same bytes. */
 bool input_can_reopen(const struct input *input);
-/* Whether a pipe's other end is closed, or closes within @patience_ms. */
-bool input_writer_has_left(const struct input *input, int patience_ms);
+/* Whether it is a serial port: a terminal, but not the user's own. */
+bool input_is_port(const struct input *input);
 
 /* Gives whatever bytes are at hand, waiting only if there are none. They are the caller's to
  * change until the next read. @length is 0 at the end. */
@@ -28,6 +28,11 @@ int input_read(struct input *input, char **bytes, size_t *length);
 
 /* The same in whole lines, each with its end (LF, CRLF or CR), except perhaps the very last. */
 int input_read_lines(struct input *input, char **lines, size_t *length);
+
+/* Gives the lines last read again, from @from on, with up to @limit bytes of those that follow.
+ * @is_all says that the input ends there. It waits for a pipe for a second in all. */
+int input_read_ahead(struct input *input, const char *from, size_t limit, char **lines,
+		     size_t *length, bool *is_all);
 
 /* Where the text of the first of some lines ends; @next gets the start of the second. */
 const char *input_split_line(const char *lines, const char *end, const char **next);

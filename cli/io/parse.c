@@ -10,6 +10,7 @@
 #define EVERY_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 const char parse_no_value[] = "there is no value";
+const char parse_has_fraction[] = "ticks are whole numbers, with no fraction or separator";
 static const char not_a_number[] = "not a number; write ticks in decimal, or in hex after 0x";
 static const char rounded[] = "a spreadsheet has rounded this value, and its last digits are lost; "
 			      "take it from the source again, with the column as text";
@@ -92,7 +93,7 @@ static const char *judge_rest(const char *text, const char *rest, const char *en
 	if (e == end && (end - rest == 2 || end - rest == 3) && rest[1] == '0' && end[-1] == '0')
 		return *value < LEAST_ROUNDED ? NULL : rounded;
 	if (e == end)
-		return "ticks are whole numbers, with no fraction or separator";
+		return parse_has_fraction;
 	if (end - e < 2 || (*e | 0x20) != 'e' || (e[1] != '+' && e == rest))
 		return not_a_number;
 	/* As NumPy writes them: "1.234000e+03" is exact, since it spells out every digit. */

@@ -6,6 +6,8 @@
 
 /* What parse_ticks() says of text that is empty or blank. */
 extern const char parse_no_value[];
+/* And of a number with a fraction. */
+extern const char parse_has_fraction[];
 
 /* Decimal, or hex after 0x, perhaps with white space around it. @text needs no NUL. Returns NULL,
  * or what is wrong. */

@@ -76,13 +76,3 @@ const char *candidates_explain(const struct timesync_candidate *candidates, size
 		       "; --near TIME picks the place nearest to a time");
 	return text;
 }
-
-const char *candidates_explain_ticks(struct timesync_device *device, uint64_t ticks,
-				     const struct timesync_query *query)
-{
-	struct timesync_candidate candidates[CANDIDATES_SHOWN];
-	size_t count = 0;
-
-	timesync_list_candidates(device, ticks, query, candidates, CANDIDATES_SHOWN, &count);
-	return candidates_explain(candidates, count, query);
-}

@@ -9,7 +9,3 @@
  * until the next call. */
 const char *candidates_explain(const struct timesync_candidate *candidates, size_t count,
 			       const struct timesync_query *query);
-
-/* The same for a counter value that a device has refused with -ENOTUNIQ. */
-const char *candidates_explain_ticks(struct timesync_device *device, uint64_t ticks,
-				     const struct timesync_query *query);

@@ -51,6 +51,12 @@ static int complete_query(struct converter *converter)
 	if (converter->epoch > converter->info.epoch)
 		return report_error("%s has no epoch %" PRIu64 "; its newest is %" PRIu32,
 				    converter->info.name, converter->epoch, converter->info.epoch);
+	/* A file from `fit` may know one clock alone. */
+	for (int i = 0; converter->clock_choice == OPTION_UNSAID; i++) {
+		if (!(converter->info.missing_clocks & 1u << clocks[i]) ||
+		    i + 1 == ARRAY_SIZE(clocks))
+			converter->clock_choice = i;
+	}
 	query->clock = clocks[converter->clock_choice];
 	query->epoch = (uint32_t)converter->epoch;
 	if (!query->flags && !query->epoch)
@@ -79,6 +85,49 @@ int converter_open(struct converter *converter)
 void converter_close(struct converter *converter)
 {
 	data_source_close(&converter->data_source);
+}
+
+static int start(struct converter *converter, enum timesync_unit unit, bool is_log)
+{
+	struct timesync_stamps *stamps = &converter->stamps;
+	const struct stamp_form *form = &stamps->source.form;
+	uint32_t flags = converter->query.flags;
+	struct timesync_stamp_form given;
+	int r;
+
+	if (converter->stamp.unit != OPTION_UNSAID)
+		unit = (enum timesync_unit)converter->stamp.unit;
+	if (stamp_options_form(&converter->stamp, unit, &given))
+		return EXIT_USAGE;
+	r = stamps_start(stamps, converter->device, &given, &converter->query);
+	if (r < 0)
+		return data_source_fail(&converter->data_source, "describe the device", r);
+
+	/* A log is in time order. Other stamps are taken to be where only that can place them. */
+	stamps->doubts_long_jumps = converter->order == OPTION_UNSAID;
+	if (converter->order != OPTION_UNSAID)
+		stamps->is_stream = converter->order == ORDER_STREAM;
+	else if (stamp_source_wraps(&stamps->source))
+		stamps->is_stream = is_log ? !(flags & TIMESYNC_NEAR_NOW) : flags & TIMESYNC_NEAR;
+	else
+		stamps->is_stream = is_log;
+	stamps->is_table = !is_log;
+	stamps->keeps_epoch =
+		converter->order == OPTION_UNSAID && !stamps->is_stream && (flags & TIMESYNC_NEAR);
+	converter->is_plain = !is_log && !stamps->is_stream && !stamps->keeps_epoch &&
+			      unit == TIMESYNC_UNIT_TICKS && !form->bits && !form->offset &&
+			      !form->wrap && !form->step && !stamps->source.device_wrap_ticks;
+	return 0;
+}
+
+int converter_start_log(struct converter *converter, enum timesync_unit unit)
+{
+	return start(converter, unit, true);
+}
+
+int converter_start_table(struct converter *converter)
+{
+	return start(converter, TIMESYNC_UNIT_TICKS, false);
 }
 
 void converter_expect_new_ticks(struct converter *converter)
@@ -113,47 +162,80 @@ int converter_convert_batch(struct converter *converter, const uint64_t *ticks, 
 	return converter_convert_batch(converter, ticks, ns, earliest_ns, latest_ns, count);
 }
 
-int converter_convert(struct converter *converter, uint64_t ticks, struct timesync_time *out)
+static inline int convert_once(struct converter *converter, struct decimal stamp,
+			       const struct stamp_arrival *arrival, struct timesync_time *out)
 {
-	int r = timesync_convert(converter->device, ticks, &converter->query, out);
-
-	if (!converter->may_have_grown || (r == 0 && out->settled))
-		return r;
-	converter_settle(converter);
-	return converter_convert(converter, ticks, out);
+	if (arrival)
+		return stamps_convert_arrived(&converter->stamps, stamp, arrival, out);
+	if (converter->is_plain && !stamp.exponent &&
+	    stamp.digits <= counter_mask(converter->info.bits))
+		return timesync_convert(converter->device, stamp.digits, &converter->query, out);
+	return stamps_convert(&converter->stamps, stamp, out);
 }
 
-int converter_convert_next(struct converter *converter, struct timesync_cursor *cursor,
-			   uint64_t ticks, struct timesync_time *out)
+int converter_convert(struct converter *converter, struct decimal stamp,
+		      const struct stamp_arrival *arrival, struct timesync_time *out)
 {
-	struct timesync_cursor before = *cursor;
-	int r = timesync_convert_next(converter->device, cursor, ticks, &converter->query, out);
+	struct timesync_stamps before;
+	int r;
 
-	if (!converter->may_have_grown || (r == 0 && out->settled))
-		return r;
+	if (!converter->may_have_grown)
+		return convert_once(converter, stamp, arrival, out);
+	before = converter->stamps;
+	r = convert_once(converter, stamp, arrival, out);
+	if (r == 0 && out->settled)
+		return 0;
 	converter_settle(converter);
-	*cursor = before;
-	return converter_convert_next(converter, cursor, ticks, out);
+	converter->stamps = before;
+	return convert_once(converter, stamp, arrival, out);
 }
 
-const char *converter_strerror(const struct converter *converter, uint64_t ticks, int error)
+static const char *explain_ambiguity(const struct converter *converter, struct decimal stamp)
 {
+	struct timesync_candidate candidates[CANDIDATES_SHOWN];
+	size_t count = 0;
+
+	stamps_list_candidates(&converter->stamps, stamp, candidates, ARRAY_SIZE(candidates),
+			       &count);
+	return candidates_explain(candidates, count, &converter->query);
+}
+
+const char *converter_strerror(const struct converter *converter, struct decimal stamp, int error)
+{
+	static const char *const doubts[] = {
+		[DOUBT_STEP_BACK] =
+			"the stamps step back by here, and no wrap or reset explains it; give --bits or --wrap if they wrap, or --order any if they are in no order",
+		[DOUBT_LONG_JUMP] =
+			"ambiguous: the stamps jump by over half a wrap by here; give --order stream if they are in time order, or --order any if all lie near --near",
+		[DOUBT_WRAP_OR_RESET] =
+			"ambiguous: the stamps step back, which fits this boot and the next; convert each boot by itself with --epoch N",
+		[DOUBT_WHICH_BOOT] =
+			"ambiguous: it follows a reset, and fits more than one later boot; give --order stream if each boot has a line here",
+		[DOUBT_TOO_EARLY] =
+			"it would lie long before the line arrived; check the device, and --unit, --offset and --bits",
+		[DOUBT_TOO_LATE] =
+			"it would lie after the line arrived; check the device, and --unit and --offset",
+	};
 	bool file = converter->data_source.file;
 
-	if (ticks > counter_mask(converter->info.bits))
-		return "it has more bits than the device's counter; check --device";
 	switch (error) {
 	case -ENOTUNIQ:
-		return candidates_explain_ticks(converter->device, ticks, &converter->query);
+		return explain_ambiguity(converter, stamp);
 	case -EILSEQ:
-		return "ambiguous: the values up to here jump by over half a wrap; give --order stream if they were stamped in this order, or --order any if all lie near --near";
+		return doubts[converter->stamps.doubt];
+	case -EDOM:
+		return stamp.exponent < 0 && !converter->stamps.source.form.unit_exponent ?
+			       "ticks are whole numbers; check --unit" :
+			       "it is larger than --wrap or --bits allows";
+	case -ENOLINK:
+		return "its wrap and the counter's do not line up, so it could be from any moment; check --wrap and --bits, or track the counter with all its bits";
 	case -EAGAIN:
 		return "the device has not been sampled yet; 'timesync status' says why";
 	case -ESTALE:
 		return file ? "stale: it lies too far past the file's last resync; export again after the work has ended" :
 			      "stale: it lies too far past the last good resync; check the device's name, and 'timesync status'";
 	case -ERANGE:
-		return "out of range: no history covers it; 'timesync history' shows the ticks that are covered";
+		return "out of range: no history covers it; check --unit and --offset; 'timesync history' shows the ticks that are covered";
 	default:
 		return data_source_strerror(&converter->data_source, error);
 	}

@@ -1,12 +1,17 @@
-/* The options that pick a device and say how to place its ticks, and converting with them. */
+/* The options that pick a device and say how to place its stamps, and converting with them. */
 #pragma once
 
+#include "stamp_options.h"
 #include "cli/data/data_source.h"
+#include "lib/stamp/stamps.h"
 
 /* In the order of --order. */
-enum { ORDER_UNSAID = -1, ORDER_STREAM, ORDER_ANY };
+enum { ORDER_STREAM, ORDER_ANY };
 
-#define CONVERTER_DEFAULTS ((struct converter){ .order = ORDER_UNSAID })
+#define CONVERTER_DEFAULTS                                  \
+	((struct converter){ .clock_choice = OPTION_UNSAID, \
+			     .order = OPTION_UNSAID,        \
+			     .stamp.unit = OPTION_UNSAID })
 
 /* Start it as CONVERTER_DEFAULTS. */
 struct converter {
@@ -16,6 +21,7 @@ struct converter {
 	uint64_t epoch;
 	bool predicted;
 	int clock_choice, order;
+	struct stamp_options stamp;
 
 	/* Set by converter_open(), but for --near, which goes straight into the query. */
 	struct timesync_device *device;
@@ -24,6 +30,10 @@ struct converter {
 	bool may_have_grown;
 	bool settle_failed;
 	uint64_t failed_position;
+
+	/* Set by converter_start(). */
+	struct timesync_stamps stamps;
+	bool is_plain; /* stamps are ticks as the counter shows them, and each stands alone */
 };
 
 const char *converter_option_near(const struct option_spec *spec, const char *text);
@@ -34,9 +44,10 @@ const char *converter_option_near(const struct option_spec *spec, const char *te
 #define CONVERTER_OPTIONS(converter) \
 	DEVICE_OPTION(&(converter)->device_name), \
 	DATA_SOURCE_OPTIONS(&(converter)->data_source), \
-	{ "near", "TIME", "A time that the ticks lie near; picks the wrap and the epoch", converter_option_near, &(converter)->query }, \
-	{ "order", "stream|any", "Across wraps: values follow on from --near, or all lie near it", option_choice, &(converter)->order }, \
-	{ "epoch", "N", "The epoch that the ticks are from", option_count, &(converter)->epoch }, \
+	STAMP_OPTIONS(&(converter)->stamp), \
+	{ "near", "TIME", "A time that the first stamp lies near; picks the wrap and the epoch", converter_option_near, &(converter)->query }, \
+	{ "order", "stream|any", "Stamps are in time order and miss no wrap or boot, or each stands alone", option_choice, &(converter)->order }, \
+	{ "epoch", "N", "The epoch that the stamps are from", option_count, &(converter)->epoch }, \
 	{ "predicted", NULL, "Give what a live client was told, using no later reading", option_flag, &(converter)->predicted }, \
 	{ "clock", "realtime|monotonic|raw|boottime", "The host clock to convert to (default: realtime)", option_choice, &(converter)->clock_choice }
 /* clang-format on */
@@ -46,23 +57,25 @@ const char *converter_option_near(const struct option_spec *spec, const char *te
 int converter_open(struct converter *converter);
 void converter_close(struct converter *converter);
 
+/* Begins an input, or begins it again: a log whose stamps are in @unit unless --unit says
+ * otherwise, or a table, list or trace. */
+int converter_start_log(struct converter *converter, enum timesync_unit unit);
+int converter_start_table(struct converter *converter);
+
 /* Settles now, or warns that it cannot, and brings device and info up to date. */
 void converter_settle(struct converter *converter);
-/* Call after each read from a live input: its ticks may be later than the last settle. */
+/* Call after each read from a pipe: its stamps may be later than the last settle. */
 void converter_expect_new_ticks(struct converter *converter);
 
 /*
- * These two are timesync_convert_batch() and timesync_convert() with the query, and return as they
- * do, reporting nothing. If new ticks are expected and some are not settled, they settle first.
- * @ns must be another array than @ticks.
+ * These two return as the library does, and report nothing. If new ticks are expected and some are
+ * not settled, they settle first. The batch is for a plain converter, and @ns must be another array
+ * than @ticks. @arrival is NULL unless it is known.
  */
 int converter_convert_batch(struct converter *converter, const uint64_t *ticks, int64_t *ns,
 			    int64_t *earliest_ns, int64_t *latest_ns, size_t count);
-int converter_convert(struct converter *converter, uint64_t ticks, struct timesync_time *out);
-
-/* The same with timesync_convert_next(). Commands use it through stream.h. */
-int converter_convert_next(struct converter *converter, struct timesync_cursor *cursor,
-			   uint64_t ticks, struct timesync_time *out);
+int converter_convert(struct converter *converter, struct decimal stamp,
+		      const struct stamp_arrival *arrival, struct timesync_time *out);
 
 /* A conversion's error in terms of the options, for report_bad_value(). */
-const char *converter_strerror(const struct converter *converter, uint64_t ticks, int error);
+const char *converter_strerror(const struct converter *converter, struct decimal stamp, int error);

@@ -1,5 +1,6 @@
-cli_sources += files(
+stamps_sources = files(
   'candidates.c',
   'converter.c',
-  'stream.c',
+  'stamp_options.c',
 )
+cli_sources += stamps_sources

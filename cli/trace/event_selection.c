@@ -2,14 +2,9 @@
 
 #include "cli/io/parse.h"
 
-struct range {
-	uint64_t first, last;
-	bool seen;
-};
-
 /* One pid and tid, with the stretches of ts that its spans cover. */
 struct trace_track {
-	struct range host, ticks;
+	struct trace_range host, ticks;
 	struct trace_device *device;
 };
 
@@ -17,6 +12,7 @@ static int get_device(struct trace_selection *selection, const struct converter 
 		      const char *name, struct trace_device **out)
 {
 	struct trace_device *device = selection->devices;
+	int status;
 
 	for (; device < selection->devices + selection->device_count; device++) {
 		const char *known = device->converter.device_name;
@@ -31,13 +27,18 @@ static int get_device(struct trace_selection *selection, const struct converter 
 		return EXIT_FAILURE;
 	selection->device_count++;
 	*out = device;
-	return 0;
+	status = converter_start_table(&device->converter);
+	/* The length of a span needs the place of its start. */
+	device->converter.is_plain = false;
+	return status;
 }
 
 static int add_selectors(struct trace_selection *selection, const struct converter *options,
 			 const struct option_list *list, bool is_pid)
 {
-	for (size_t i = 0; i < list->count; i++) {
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < list->count; i++) {
 		struct trace_selector *selector =
 			&selection->selectors[selection->selector_count++];
 		const char *item = list->items[i], *equals = strrchr(item, '=');
@@ -46,11 +47,10 @@ static int add_selectors(struct trace_selection *selection, const struct convert
 		*selector = (struct trace_selector){ must_resize(NULL, length + 1, 1), is_pid,
 						     false, NULL };
 		*(char *)mempcpy(selector->text, item, length) = '\0';
-		if (get_device(selection, options, equals ? equals + 1 : options->device_name,
-			       &selector->device))
-			return EXIT_FAILURE;
+		status = get_device(selection, options, equals ? equals + 1 : options->device_name,
+				    &selector->device);
 	}
-	return 0;
+	return status;
 }
 
 int trace_selection_open(struct trace_selection *selection, const struct converter *options,
@@ -64,9 +64,8 @@ int trace_selection_open(struct trace_selection *selection, const struct convert
 		.by_category = categories->count > 0,
 		.tracks.value_size = sizeof(struct trace_track),
 	};
-	if (add_selectors(selection, options, pids, true))
-		return EXIT_FAILURE;
-	return add_selectors(selection, options, categories, false);
+	return add_selectors(selection, options, pids, true) ?:
+		       add_selectors(selection, options, categories, false);
 }
 
 void trace_selection_close(struct trace_selection *selection)
@@ -130,10 +129,11 @@ uint64_t trace_selection_position(const struct byte_buffer *ts)
 	return whole;
 }
 
-static void widen(struct range *range, const struct trace_event *event)
+static void widen(struct trace_range *range, const struct trace_event *event, bool with_length)
 {
 	uint64_t first = trace_selection_position(&event->fields[TRACE_TS]);
-	uint64_t last = first + trace_selection_position(&event->fields[TRACE_DUR]);
+	uint64_t last =
+		first + (with_length ? trace_selection_position(&event->fields[TRACE_DUR]) : 0);
 
 	range->first = range->seen ? MIN(range->first, first) : first;
 	range->last = MAX(range->last, last);
@@ -153,6 +153,8 @@ struct trace_choice trace_selection_choose(struct trace_selection *selection,
 		return choice;
 	selector = find_selector(selection, event);
 	choice.device = selector ? selector->device : NULL;
+	if (!selector && !selection->by_category)
+		widen(&selection->host_range, event, false);
 	if (!selection->by_category || (selector && selector->is_pid))
 		return choice;
 	selection->key.length = 0;
@@ -163,7 +165,9 @@ struct trace_choice trace_selection_choose(struct trace_selection *selection,
 	    (phase == 'E' && event->fields[TRACE_CATEGORY].length == 0)) {
 		choice.track = track;
 	} else {
-		widen(selector ? &track->ticks : &track->host, event);
+		widen(selector ? &track->ticks : &track->host, event, true);
+		if (!selector)
+			widen(&selection->host_range, event, false);
 		track->device = selector ? selector->device : track->device;
 	}
 	return choice;
@@ -182,7 +186,7 @@ int trace_selection_check_used(const struct trace_selection *selection, const ch
 	return 0;
 }
 
-static uint64_t distance(const struct range *range, uint64_t position)
+static uint64_t distance(const struct trace_range *range, uint64_t position)
 {
 	if (!range->seen)
 		return UINT64_MAX;

@@ -7,11 +7,10 @@
 #include "cli/trace/io/reader.h"
 #include "cli/trace/io/table.h"
 #include "cli/io/options.h"
-#include "cli/stamps/stream.h"
+#include "cli/stamps/converter.h"
 
 struct trace_device {
 	struct converter converter;
-	struct stream stream;
 };
 
 struct trace_selector {
@@ -21,11 +20,18 @@ struct trace_selector {
 	struct trace_device *device;
 };
 
+/* The stretch of ts that some events cover. */
+struct trace_range {
+	uint64_t first, last;
+	bool seen;
+};
+
 struct trace_selection {
 	struct trace_selector *selectors;
 	struct trace_device *devices;
 	size_t selector_count, device_count;
 	bool by_category;
+	struct trace_range host_range; /* of the events that are not selected */
 	struct trace_table tracks;
 	struct byte_buffer key;
 };

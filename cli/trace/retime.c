@@ -12,31 +12,35 @@
 #include "cli/trace/io/rewriter.h"
 #include "trace.h"
 #include "cli/commands.h"
-#include "cli/io/parse.h"
 
 #define MAX_NUMBER_BYTES UINT8_MAX
+#define DECADE_US (3650 * 86400e6)
+#define NO_BASE INT64_MIN
 
 struct edit {
 	struct trace_choice choice;
 	uint64_t ts_offset, dur_offset;
-	uint64_t ticks, dur_ticks;
+	struct decimal ts, dur;
+	uint64_t position; /* on its track */
 	uint32_t line;
 	uint8_t ts_length;
 	uint8_t dur_length; /* 0 if there is no dur to convert */
-	bool is_ticks; /* else @ticks is only the whole part of ts */
+	bool is_stamp; /* else @ts is not set */
 };
 
 struct retime {
 	const char *name;
 	struct trace_selection selection;
 	struct trace_summary summary;
+	const struct stamp_options *stamp;
+	int64_t base_ns; /* from which the host's events count */
 	FILE *edits;
 	FILE *copy; /* of an input that cannot be read twice */
 	bool saw_bad_value;
 };
 
 static const char host_time_hint[] =
-	"ticks are whole numbers; if this event already holds host time, do not select it";
+	"ticks are whole numbers; for a time give its --unit, and if this event already holds host time, do not select it";
 
 static const char *scratch_folder(void)
 {
@@ -74,11 +78,15 @@ static int keep_copy(void *context, const char *bytes, size_t length)
 	return write_scratch(((struct retime *)context)->copy, bytes, length);
 }
 
-static const char *read_ticks(const struct byte_buffer *field, uint64_t offset, uint64_t *ticks)
+static const char *read_stamp(const struct retime *retime, const struct byte_buffer *field,
+			      uint64_t offset, struct decimal *out)
 {
+	const char *problem;
+
 	if (offset == 0 || field->length > MAX_NUMBER_BYTES)
-		return "write ticks as plain digits";
-	return parse_ticks(field->bytes, field->length, ticks) ? host_time_hint : NULL;
+		return "write a stamp as plain digits";
+	problem = stamp_parse(retime->stamp, field->bytes, field->length, '.', out);
+	return problem && retime->stamp->unit <= TIMESYNC_UNIT_TICKS ? host_time_hint : problem;
 }
 
 static int note_event(void *context, const struct trace_event *event, struct trace_reader *reader)
@@ -94,15 +102,15 @@ static int note_event(void *context, const struct trace_event *event, struct tra
 	edit.line = (uint32_t)trace_reader_line(reader);
 	edit.ts_offset = event->ts_offset;
 	edit.ts_length = (uint8_t)ts->length;
-	problem = read_ticks(ts, edit.ts_offset, &edit.ticks);
-	edit.is_ticks = !problem;
+	problem = read_stamp(retime, ts, edit.ts_offset, &edit.ts);
+	edit.is_stamp = !problem;
 	if (edit.choice.track) {
-		edit.ticks = problem ? trace_selection_position(ts) : edit.ticks;
+		edit.position = trace_selection_position(ts);
 	} else if (!problem && dur->length && !byte_buffer_is(dur, "-1")) {
 		/* Tracers write -1 for a span that never ended. */
 		edit.dur_offset = event->dur_offset;
 		edit.dur_length = (uint8_t)dur->length;
-		problem = read_ticks(bad = dur, edit.dur_offset, &edit.dur_ticks);
+		problem = read_stamp(retime, bad = dur, edit.dur_offset, &edit.dur);
 	}
 	if (!problem || edit.choice.track)
 		return write_scratch(retime->edits, &edit, sizeof(edit));
@@ -135,64 +143,66 @@ static int first_pass(struct retime *retime, const char *path)
 	if (retime->summary.is_retimed)
 		return report_error("%s has been retimed already; start from the original trace",
 				    retime->name);
+	if (retime->base_ns == NO_BASE)
+		retime->base_ns = retime->summary.base_ns;
 	if (fseek(retime->edits, 0, SEEK_SET) || (retime->copy && fseek(retime->copy, 0, SEEK_SET)))
 		return scratch_failed();
 	return trace_selection_check_used(&retime->selection, retime->name);
 }
 
-/* On failure, the edit's ticks are those of the end that failed. */
-static int convert_span(struct edit *edit, int64_t *start_ns, int64_t *length_ns)
+/* Host events that count from the start of a capture lie as far from ours as that does from 1970.
+ */
+static const char *check_against_host_events(const struct retime *retime, int64_t ns)
 {
-	struct trace_device *device = edit->choice.device;
-	struct converter *converter = &device->converter;
-	uint64_t mask = counter_mask(converter->info.bits);
-	uint64_t end_ticks = (edit->ticks + edit->dur_ticks) & mask;
-	struct timesync_time start, end;
-	struct stream stream;
-	int r = stream_convert(&device->stream, converter, edit->ticks, &start);
+	const struct trace_range *host = &retime->selection.host_range;
+	double us = (double)ns / NS_PER_US;
 
-	if (r < 0)
-		return r;
-	*start_ns = start.ns;
-	*length_ns = 0;
-	if (edit->dur_ticks == 0)
-		return 0;
-	if (edit->dur_ticks > mask / 2)
-		return -EOVERFLOW;
-	stream = device->stream;
-	r = stream_convert(&stream, converter, end_ticks, &end);
-	if (r < 0) {
-		edit->ticks = end_ticks;
-		return r;
-	}
-	*length_ns = end.ns - start.ns;
-	if (*length_ns >= 0)
-		return 0;
-	if (end.epoch != start.epoch)
-		return -EDOM;
-	/* The wall clock was stepped back during the span, which still took as long as it did. */
-	r = timesync_duration(converter->device, edit->ticks, end_ticks, &converter->query, &end);
-	*length_ns = end.ns;
-	return r;
+	if (host->seen &&
+	    (us < (double)host->first - DECADE_US || us > (double)host->last + DECADE_US))
+		return "it would lie over ten years from the trace's other events; give --base TIME if those count from the start of the capture, or check --clock and what is selected";
+	return NULL;
 }
 
 /* Returns NULL, or why there is no time. @edit is left with no device if it is in host time. */
-static const char *convert_edit(struct edit *edit, int64_t *start_ns, int64_t *length_ns)
+static const char *convert_edit(struct retime *retime, struct edit *edit, int64_t *start_ns,
+				int64_t *length_ns)
 {
+	struct converter *converter;
+	struct timesync_time start;
 	int r;
 
-	if (edit->choice.track && !trace_selection_resolve(&edit->choice, edit->ticks))
+	if (edit->choice.track && !trace_selection_resolve(&edit->choice, edit->position))
 		return "it lies among both host and device spans on its track; select by --pid, or give the device its own tid";
 	if (!edit->choice.device)
 		return NULL;
-	if (!edit->is_ticks)
+	if (!edit->is_stamp)
 		return host_time_hint;
-	r = convert_span(edit, start_ns, length_ns);
-	if (r == -EDOM)
-		return "the span ends in another epoch, and earlier than it starts; see 'timesync history'";
-	if (r == -EOVERFLOW)
-		return "its dur is longer than half of the counter's range";
-	return r < 0 ? converter_strerror(&edit->choice.device->converter, edit->ticks, r) : NULL;
+	converter = &edit->choice.device->converter;
+	r = converter_convert(converter, edit->ts, NULL, &start);
+	if (r < 0)
+		return converter_strerror(converter, edit->ts, r);
+	*start_ns = start.ns - retime->base_ns;
+	r = edit->dur.digits ? stamps_convert_length(&converter->stamps, edit->dur, length_ns) : 0;
+	if (r < 0)
+		return "its dur ends where no history of that epoch covers it; see 'timesync history'";
+	return check_against_host_events(retime, *start_ns);
+}
+
+/* As it was written, but for a base other than ten. */
+static void report_stamp(const struct retime *retime, const struct edit *edit, const char *problem)
+{
+	char digits[FORMAT_SIZE], text[2 * FORMAT_SIZE];
+	int length = (int)(format_uint(digits, edit->ts.digits) - digits),
+	    whole = length + edit->ts.exponent;
+	const char *sign = edit->ts.is_negative ? "-" : "";
+
+	if (!edit->ts.exponent)
+		SET_TEXT(text, "%s%.*s", sign, length, digits);
+	else if (whole > 0 && whole < length)
+		SET_TEXT(text, "%s%.*s.%.*s", sign, whole, digits, length - whole, digits + whole);
+	else
+		SET_TEXT(text, "%s%.*se%d", sign, length, digits, edit->ts.exponent);
+	report_bad_value(retime->name, edit->line, text, strlen(text), problem);
 }
 
 static int replace_number(struct rewriter *rewriter, uint64_t offset, size_t length, int64_t ns)
@@ -208,21 +218,18 @@ static int replace_number(struct rewriter *rewriter, uint64_t offset, size_t len
 static int apply_edit(struct retime *retime, struct rewriter *rewriter, struct edit *edit)
 {
 	int64_t start_ns = 0, length_ns = 0;
-	const char *problem = convert_edit(edit, &start_ns, &length_ns);
+	const char *problem = convert_edit(retime, edit, &start_ns, &length_ns);
 	bool dur_first = edit->dur_length && edit->dur_offset < edit->ts_offset;
-	char text[FORMAT_SIZE];
 
 	if (problem) {
-		report_bad_value(retime->name, edit->line, text,
-				 (size_t)(format_uint(text, edit->ticks) - text), problem);
+		report_stamp(retime, edit, problem);
 		retime->saw_bad_value = true;
 	}
 	if (retime->saw_bad_value || !edit->choice.device)
 		return 0;
 	if (dur_first && replace_number(rewriter, edit->dur_offset, edit->dur_length, length_ns))
 		return EXIT_FAILURE;
-	if (replace_number(rewriter, edit->ts_offset, edit->ts_length,
-			   start_ns - retime->summary.base_ns))
+	if (replace_number(rewriter, edit->ts_offset, edit->ts_length, start_ns))
 		return EXIT_FAILURE;
 	if (edit->dur_length && !dur_first)
 		return replace_number(rewriter, edit->dur_offset, edit->dur_length, length_ns);
@@ -275,8 +282,8 @@ static int run(struct retime *retime, const char *path, struct output *output)
 	if (status == 0)
 		status = input_open(path, &rewriter.input);
 	/* A pipe may have brought ticks from after the settle. */
-	for (size_t i = 0; i < retime->selection.device_count; i++)
-		converter_expect_new_ticks(&retime->selection.devices[i].converter);
+	for (size_t i = 0; status == 0 && retime->copy && i < retime->selection.device_count; i++)
+		converter_settle(&retime->selection.devices[i].converter);
 	if (status == 0)
 		status = second_pass(retime, &rewriter);
 	input_close(rewriter.input);
@@ -297,6 +304,7 @@ int trace_retime_main(int argc, char **argv)
 	};
 	static struct option_list pids, categories;
 	struct converter options = CONVERTER_DEFAULTS;
+	struct retime retime = { .stamp = &options.stamp, .base_ns = NO_BASE };
 	const char *output_path = NULL;
 	const struct option_spec specs[] = {
 		{ "pid", "PID[=DEVICE]", "The events of this pid are in ticks", option_list,
@@ -304,12 +312,13 @@ int trace_retime_main(int argc, char **argv)
 		{ "category", "NAME[=DEVICE]",
 		  "The events of this category are, and their flow ends", option_list,
 		  &categories },
+		{ "base", "TIME", "The other events count from TIME, so the result does too",
+		  option_time, &retime.base_ns },
 		OUTPUT_OPTION(&output_path),
 		CONVERTER_OPTIONS(&options),
 		{ 0 },
 	};
 	char **operands = options_parse(argc, argv, &usage, specs);
-	struct retime retime = { 0 };
 	struct output output;
 	int status;
 

@@ -56,6 +56,11 @@ static void on_span(void *context, const struct counter_span *span)
 	pthread_mutex_unlock(&sampler->source->lock);
 }
 
+static void on_boot(void *context)
+{
+	((struct sampler *)context)->log.needs_note = true;
+}
+
 static void on_text(void *context, uint8_t byte)
 {
 	board_log_add(&((struct sampler *)context)->log, byte);
@@ -101,6 +106,7 @@ static int open_counter(struct sampler *sampler)
 	if (r < 0)
 		return r;
 	driver_complete_traits(&sampler->spec, &traits);
+	board_log_describe(&sampler->log, &traits);
 	sampler->burst_readings =
 		CLAMP(traits.burst_readings, 1u, (unsigned int)TIMESYNC_MAX_BURST);
 	r = source_on_open(sampler->source, &traits);
@@ -268,10 +274,10 @@ int sampler_start(struct source *source)
 	sampler->source = source;
 	sampler->spec = *source->spec;
 	sampler->address = source->address;
-	board_log_init(&sampler->log, source->spec, source->context->runtime->path, source->name);
-	sampler->listener = (struct counter_listener){ .on_span = on_span,
-						       .on_text = on_text,
-						       .context = sampler };
+	board_log_init(&sampler->log, &sampler->spec, source->context->runtime->path, source->name);
+	sampler->listener = (struct counter_listener){
+		.on_span = on_span, .on_text = on_text, .on_boot = on_boot, .context = sampler
+	};
 	thread_init_condition(&sampler->bell.condition);
 	sampler->bell.descriptor = needs_bell ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
 	r = needs_bell && sampler->bell.descriptor < 0 ?

@@ -89,6 +89,13 @@ int *timesync_convert_next*(struct timesync_device \*device, struct timesync_cur
 	The next value of a stream, which never goes back in time. A cursor starts
 	as all zero and belongs to one thread.
 
+int *timesync_open_stamps*(struct timesync_device \*device, const struct timesync_stamp_form \*form, const struct timesync_query \*query, struct timesync_stamps \*\*out);++
+int *timesync_convert_stamp*(struct timesync_stamps \*stamps, const struct timesync_decimal \*stamp, struct timesync_time \*out);++
+int *timesync_convert_stamps*(struct timesync_stamps \*stamps, const struct timesync_decimal \*values, int64_t \*ns, int64_t \*earliest_ns, int64_t \*latest_ns, size_t count);++
+void *timesync_close_stamps*(struct timesync_stamps \*stamps);
+	Values that were made from the counter: in a unit of time, from another zero,
+	or wrapped. One that cannot be gives -EDOM, -EILSEQ or -ENOLINK.
+
 int *timesync_describe_epoch*(struct timesync_device \*device, uint32_t epoch, struct timesync_epoch_info \*out);
 	An epoch's nominal rate, width, step, and range of ticks and times.
 

@@ -32,7 +32,7 @@ Each command below names those that it takes.
 	one device.
 
 *--file* _FILE_
-	Use a calibration file or a store, and no daemon.
+	Use a calibration file or a store, and no daemon. It may be repeated.
 
 *--runtime-dir* _DIR_
 	Find the daemon in _DIR_. The default is *$TIMESYNC_RUNTIME_DIR*, else
@@ -55,21 +55,35 @@ Each command below names those that it takes.
 *--help*
 	Show the command's options.
 
-The next five are the _placing options_. With neither *--near* nor *--epoch*, a
+The rest are the _placing options_. With neither *--near* nor *--epoch*, a
 value that the counter had more than once, in this boot or anywhere in the file,
 is refused as ambiguous.
+
+*--unit* *ticks*|*s*|*ms*|*us*|*ns*
+	A stamp is the count, or the count divided by its epoch's nominal rate.
+
+*--offset* _N_
+	It needs _N_ added, in its own unit, to count from the counter's zero.
+
+*--bits* _N_
+	It was made from the counter's low _N_ bits.
+
+*--wrap* _N_
+	It returns to 0 at _N_.
+
+*--step* _N_
+	It moves _N_ at a time, so its bounds widen by that.
+
+*--hex*
+	It is hexadecimal even without _0x_.
 
 *--near* _TIME_
 	A time that the ticks lie near, within half a wrap of the counter. It picks
 	the wrap and the epoch. On a pipe, _now_ moves on with the input.
 
 *--order* *stream*|*any*
-	For a counter that wraps, with a fixed *--near*. With *stream*, the time
-	places the first value and each further one follows the one before, across
-	any number of wraps. With *any*, each is placed nearest to the time. By
-	default _TICKS_ are *any*; lines of ticks are refused from the first at which
-	the two differ; and tables, logs and traces follow on, until a value jumps by
-	over half a wrap.
+	With *stream*, stamps are in time order and miss no whole wrap or boot. With
+	*any*, each is placed by itself.
 
 *--epoch* _N_
 	The epoch that the ticks are from. A reset or a reboot starts a new one.
@@ -165,15 +179,16 @@ column, a message with its line (for the first 100), and exit status 1. Takes
 *timesync annotate* [_OPTION_]... [_FILE_]
 
 Put the time before each line of a log that starts with a stamp, and copy the
-other lines. A stamp is ticks (_1234_, _0x4d2_) or seconds (_1.234_), bare or in
-brackets, or Zephyr's _[00:00:01.234,567]_. While the stamps from a pipe keep
-pace with the clock, their arrival picks the wrap and the epoch, unless *--near*,
-*--epoch* or *--file* is given. A saved log of a counter that wraps needs
-*--near*. Takes *--device*, *--file*, *--runtime-dir*, *--output* and the
+other lines. The stamps of ESP-IDF, Zephyr, NuttX, dmesg, /dev/kmsg and defmt are
+known, as are ticks and seconds. A saved log may span wraps and resets.
+Takes *--device*, *--file*, *--runtime-dir*, *--output* and the
 placing options.
 
 *--pattern* _REGEX_
 	An extended regular expression whose first group is the stamp.
+
+*--live*
+	Lines are printed just now, so their arrival places them, as from a port.
 
 *--follow*
 	Show lines as they are added to _FILE_, or to the agent's own log.
@@ -207,6 +222,9 @@ placing options, and needs at least one of these two, which may be repeated:
 
 *--category* _NAME_[=_DEVICE_]
 	The events of this category are in ticks, and so are their flow ends.
+
+*--base* _TIME_
+	The other events count from _TIME_, so the result does too.
 
 ## history
 

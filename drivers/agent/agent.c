@@ -36,6 +36,8 @@ static void take_message(void *context, const struct link_message *message)
 		agent->sure = false;
 		agent->heard_stranger = true;
 	}
+	if (message->type == TIMESYNC_LINK_BOOTED && agent->link.listener->on_boot)
+		agent->link.listener->on_boot(agent->link.listener->context);
 	if (message->type == TIMESYNC_LINK_BOOTED)
 		agent->spans.held_count = 0;
 	else if (message->type == TIMESYNC_LINK_SPAN && identity &&

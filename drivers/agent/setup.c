@@ -148,6 +148,7 @@ int agent_set_up(struct agent_link *link, const struct device_spec *spec,
 		.burst_readings = (unsigned int)CLAMP(BURST_NS / MAX(round_trip_ns, 1),
 						      LEAST_BURST_READINGS, MOST_BURST_READINGS),
 		.boot_identity = hello->boot_identity,
+		.hardware_bits = (unsigned int)hello->numbers[HELLO_BITS],
 	};
 	describe_chip(hello, traits);
 	SET_TEXT(traits->detail, "%" PRIu64 "-bit counter, round trip %" PRId64 " us, %s",

@@ -31,6 +31,7 @@ struct counter_traits {
 	double nominal_hz;
 	enum timesync_rate_source rate_source;
 	unsigned int bits;
+	unsigned int hardware_bits; /* where firmware extends the counter; it may log either */
 	uint64_t step_ticks;
 	unsigned int burst_readings;
 	uint32_t wander_ppb;
@@ -50,6 +51,7 @@ struct counter_span {
 struct counter_listener {
 	void (*on_span)(void *context, const struct counter_span *span);
 	void (*on_text)(void *context, uint8_t byte); /* what the device prints; may be NULL */
+	void (*on_boot)(void *context); /* the text from here on is a new boot's; may be NULL */
 	void *context;
 };
 

@@ -114,6 +114,9 @@ void timesync_close(struct timesync *ts)
 	connection_close_idle(ts);
 	knot_cache_free(&ts->source);
 	timelines_free(ts);
+	/* Its timelines were the end of this list. */
+	if (ts->joined)
+		ts->joined->timelines = NULL;
 	timesync_close(ts->joined);
 	pthread_cond_destroy(&ts->connection_freed);
 	pthread_cond_destroy(&ts->lease_answered);

@@ -342,7 +342,6 @@ int handle_join(struct timesync *ts, struct timesync *other, char clash[TIMESYNC
 	}
 	/* Each timeline goes on asking its own handle for knots. */
 	*end = other->timelines;
-	other->timelines = NULL;
 	other->joined = ts->joined;
 	ts->joined = other;
 	return 0;

@@ -10,6 +10,7 @@ if get_option('python_wheel')
     'timesync/_ids.py',
     'timesync/_records.py',
     'timesync/_session.py',
+    'timesync/_stamps.py',
     'timesync/py.typed',
     subdir: 'timesync', pure: false)
 

@@ -1,10 +1,15 @@
 """The daemon with the stand-in board: reboots, absences, noise and the log."""
 
 import os
+import re
 
 import pytest
 from boards import StandIn, check_span, check_stamps, sampled_events, track, wait_for_epoch
 from harness import wait_for
+
+
+def without_notes(log):
+    return re.sub("^--- timesync: .*\n", "", log, flags=re.MULTILINE)
 
 
 def wait_for_problem(daemon, words):
@@ -21,7 +26,8 @@ def test_stamps_convert_and_the_log_is_clean(start_board, start_daemon, folder, 
     for _ in range(5):
         stamps += [board.stamp("21 °C") for _ in range(10)]
         check_stamps(daemon, stamps)
-    assert (folder / "log").read_text() == "".join(f"[{s.ticks}] 21 °C\n" for s in stamps)
+    assert without_notes((folder / "log").read_text()) == \
+        "".join(f"[{s.ticks}] 21 °C\n" for s in stamps)
     assert daemon.device("board")["epoch"] == 1
 
 
@@ -38,7 +44,7 @@ def test_by_default_the_log_is_in_the_runtime_directory_and_is_rotated(start_boa
     for line in lines:
         board.tell(f"say {line}")
     wait_for(lambda: old_log.exists() and log.exists() and log.read_text().endswith("1099\n"))
-    assert (old_log.read_text() + log.read_text()).splitlines() == lines
+    assert without_notes(old_log.read_text() + log.read_text()).splitlines() == lines
     assert not log.stat().st_mode & 0o007
 
 

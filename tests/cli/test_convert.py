@@ -185,7 +185,8 @@ def test_values_that_span_wraps_need_their_order_said(record):
                 for line in done.stdout.split()]
 
     assert convert([50, 40, 70]) == [50, 40, 70]
-    assert convert([50, 80, 110, 140]) == [50, 80, None, None]
+    assert convert([50, 80, 110, 140]) == [50, 80, 110, 140]
+    assert convert([50, 110, 140]) == [50, None, None]
     assert convert(range(50, 290, 30), "--order", "stream") == list(range(50, 290, 30))
     assert convert([85, 15, 80], "--order", "any") == [85, 15, 80]
 

@@ -48,8 +48,8 @@ def test_a_wrapping_counter_is_listed_as_convert_takes_it(record):
     narrow = record(300, bits=32)
     time, _, counter, *_ = narrow.cli("history").stdout.splitlines()[-1].split()
     assert narrow.cli("convert", "--format", "iso", "--near", time, counter).stdout == time + "\n"
-    done = narrow.cli("convert", "--near", time, knots(narrow)[-1]["ticks"], check=False)
-    assert "more bits" in done.stderr
+    extended = narrow.cli("convert", "--format", "iso", "--near", time, knots(narrow)[-1]["ticks"])
+    assert extended.stdout == time + "\n"
 
 
 def test_status_says_what_a_file_covers(steady):

@@ -45,24 +45,17 @@ def test_numbers_that_are_not_stamps_pass_through(counter, ns, stamp):
     assert done.stdout.decode() == "\n".join([*others, f"{ns} {stamp}", *others])
 
 
-def test_bare_stamps_outvote_other_bare_numbers(counter, ns):
-    lines = ["3.3 V is good", f"{TICKS} a", "  10 20 30", f"{TICKS} b", "0x20000000: aa"]
+def test_a_better_form_within_the_first_lines_makes_bare_numbers_text(counter, ns):
+    lines = ["3.3 V is good", f"{TICKS} a", "  10 20 30", "65.500124 b", "0x20000000: aa"]
     done = annotate(counter, "\n".join(lines))
-    assert done.returncode == 0
-    assert done.stdout.decode().split("\n") == [
-        f"{ns} {line}" if str(TICKS) in line else line for line in lines]
+    assert done.returncode == 0 and "4 of the 5 lines" in done.stderr
+    assert done.stdout.decode().split("\n") == [*lines[:3], f"{ns} {lines[3]}", lines[4]]
 
 
-@pytest.mark.parametrize("stray", [["3 errors"], ["4096 bytes free", "12000 bytes used"]])
-def test_a_count_among_bare_stamps_is_text_and_shifts_no_later_line(wrapping, stray):
-    ticks = range(20_000_000, 90_000_000, 1_500_000)
-    stamped = [f"{value % 2**24} up" for value in ticks]
-    lines = ["2 boards found", *stamped[:3], *stray, *stamped[3:]]
-    done = annotate(wrapping, "\n".join(lines), "--near", wrapping.true_ns(ticks[0]))
-    found = done.stdout.decode().split("\n")
-    assert done.returncode == 0 and [found[0], *found[4:4 + len(stray)]] == [lines[0], *stray]
-    times = [int(line.split()[0]) for line in found if line.endswith(" up")]
-    assert times == pytest.approx([wrapping.true_ns(value) for value in ticks], abs=2000, rel=0)
+def test_a_count_among_bare_stamps_shifts_no_later_line(counter, ns):
+    done = annotate(counter, f"{TICKS} a\n3 errors\n{TICKS + 5} b\n")
+    assert done.returncode == 1 and "line 2" in done.stderr
+    assert done.stdout.decode() == f"{ns} {TICKS} a\n3 errors\n{TICKS + 5} b\n"
 
 
 def test_a_short_stamp_just_after_a_wrap_is_still_a_stamp(wrapping):
@@ -97,7 +90,7 @@ def test_a_pattern_finds_the_stamp_anywhere(counter, ns, pattern, line):
 
 
 @pytest.mark.parametrize("pattern, status, cause", [
-    ("(", 2, "--pattern '('"), (r"(\d+)", 2, "[0-9]"), ("t=(.*)", 1, "first group"),
+    ("(", 2, "--pattern '('"), (r"(.)\1", 2, "back-references"), ("t=(.*)", 1, "first group"),
     ("x=(.*)", 0, "no line")])
 def test_a_wrong_pattern_is_explained(counter, pattern, status, cause):
     done = annotate(counter, f"t={TICKS} up\n", "--pattern", pattern)
@@ -106,7 +99,7 @@ def test_a_wrong_pattern_is_explained(counter, pattern, status, cause):
 
 @pytest.mark.parametrize("stamp, good, cause", [
     ("99999999999999", TICKS, "out of range"), ("9" * 30, TICKS, "64 bits"),
-    ("9" * 30 + ".5", "65.500124", "too many seconds")])
+    ("9" * 15 + ".5", "65.500124", "out of range")])
 def test_a_stamp_with_no_time_is_reported_and_its_line_kept(counter, ns, stamp, good, cause):
     done = annotate(counter, f"boot\n[{stamp}] a\n[{good}] b\n")
     assert done.returncode == 1 and "line 2" in done.stderr and cause in done.stderr

@@ -5,6 +5,7 @@ import os
 import select
 import subprocess
 import time
+import tty
 
 from harness import BUILD, CLI, PATIENCE_S, wait_for
 
@@ -49,7 +50,7 @@ def holds(line, before_ns, after_ns):
 def test_each_line_comes_at_once_in_order_and_in_its_own_wrap(start_daemon):
     daemon = start_daemon("--period", "0.1", "--device", WRAPPING).wait_until_usable("dev")
     times = []
-    with running(CLI, "annotate", *OPTIONS, env=daemon.env) as annotate:
+    with running(CLI, "annotate", *OPTIONS, "--live", env=daemon.env) as annotate:
         assert ask(annotate, "no stamp") == "no stamp\n"
         # Past one whole wrap, only its arrival tells where a stamp lies.
         while not times or times[-1] - times[0] < 1.1 * 2**32:
@@ -63,46 +64,32 @@ def test_each_line_comes_at_once_in_order_and_in_its_own_wrap(start_daemon):
     assert times == sorted(times)
 
 
-def test_a_saved_log_in_a_pipe_is_not_taken_for_a_live_one(start_daemon):
+def test_a_pipe_is_a_saved_log_and_a_serial_port_is_live(start_daemon):
     daemon = start_daemon("--period", "0.1", "--device", WRAPPING).wait_until_usable("dev")
     start_ns = time.monotonic_ns()
     wait_for(lambda: time.monotonic_ns() > start_ns + 2**32 + 10**8, "a whole wrap")
-
-    def saved(*ages_ns):
-        """Lines from a wrap ago, whose values the counter has just had again."""
-        return "".join(f"[{(read_counter()[1] - age_ns) % 2**32}] up\n" for age_ns in ages_ns)
-
     with running(CLI, "annotate", *OPTIONS, env=daemon.env) as annotate:
-        assert ask(annotate, "banner") == "banner\n"
-        # As from tail -F: a backlog that cannot all be recent, and then live lines.
-        backlog = saved(10**6, -10**9)
-        annotate.stdin.write(backlog.encode())
-        assert read_line(annotate) == backlog.splitlines(keepends=True)[0]
-        read_line(annotate)
+        # As from ssh: the counter has just had this value again, and the writer stays.
+        line = f"[{read_counter()[1] % 2**32}] up"
+        assert ask(annotate, line) == line + "\n"
 
-        def gets_its_time():
-            before_ns, ticks, after_ns = read_counter()
-            line = ask(annotate, f"[{ticks % 2**32}] up")
-            assert line[0] == "[" or holds(line, before_ns, after_ns)
-            return line[0] != "["
-
-        wait_for(gets_its_time, "the log to count as live")
-
-    reader, writer = os.pipe()
-    log = saved(10**6)
-    os.write(writer, log.encode())
-    os.close(writer)
-    with open(reader) as pipe:
-        done = subprocess.run([CLI, "annotate", *OPTIONS, "--runtime-dir", daemon.runtime_dir],
-                              stdin=pipe, capture_output=True, text=True, timeout=PATIENCE_S)
-    assert (done.returncode, done.stdout) == (1, log) and "--near" in done.stderr
+    board, port = os.openpty()
+    tty.setraw(port)
+    with running(CLI, "annotate", *OPTIONS, os.ttyname(port), env=daemon.env) as annotate:
+        os.write(board, b"banner\n")
+        assert read_line(annotate) == "banner\n"
+        before_ns, ticks, after_ns = read_counter()
+        os.write(board, b"[%d] up\n" % (ticks % 2**32))
+        assert holds(read_line(annotate), before_ns, after_ns)
+    os.close(board)
+    os.close(port)
 
 
 def test_a_stamp_from_after_its_arrival_is_refused(start_daemon):
     daemon = start_daemon("--period", "60", "--device", "sim:name=dev,hz=1e9")
     daemon.wait_until_usable("dev")
     log = f"[{read_counter()[1] + 100 * 10**9}] up\n"
-    done = daemon.cli("annotate", *OPTIONS, stdin=log, check=False)
+    done = daemon.cli("annotate", *OPTIONS, "--live", stdin=log, check=False)
     assert (done.returncode, done.stdout) == (1, log) and "line 1" in done.stderr
 
 
@@ -110,7 +97,8 @@ def test_follow_shows_an_agents_own_log_across_a_reboot(start_daemon, tmp_path_f
     port = tmp_path_factory.mktemp("port") / "s"
     with running(BUILD / "tests/agents/standin-board", port) as board:
         assert read_line(board) == "ready\n"
-        daemon = start_daemon("--device", f"agent:path={port},name=dev").wait_until_usable("dev")
+        daemon = start_daemon("--device", f"agent:path={port},name=dev,log={port}.log")
+        daemon.wait_until_usable("dev")
         wait_for((daemon.runtime_dir / "dev.log").exists, "the board's log")
         with running(CLI, "annotate", *OPTIONS, "--follow", env=daemon.env) as annotate:
             wait_for(lambda: ask(board, "say hello") and has_output(annotate, 0.1), "a first line")

@@ -69,7 +69,6 @@ def test_a_short_row_is_filled_so_that_times_stand_under_their_names(counter, ti
     ("x,1.23457E+08", "spreadsheet"),
     ("x,1.234567895E+08", "spreadsheet"),
     ("x,1.799999999999999744e+18", "spreadsheet"),
-    ("x,", "no value"),
     ("x,n/a", "not a number"),
     ('x,"123,456,789"', "separator"),
     ("x,123456789,000", "this row: 3, and in the header: 2"),
@@ -118,11 +117,12 @@ def test_near_places_the_first_row_and_the_rest_follow_across_wraps(wrapping):
 
 
 @pytest.mark.parametrize("seconds, options, placed", [
-    ([50, 53, 48, 54, 47], [], 5),
+    ([50, 53, 52, 59, 58, 65], [], 6),
+    ([50, 53, 48, 54, 47], [], 2),
     ([50, 56, 62, 68, 63, 69], [], 4),
     ([50, 56, 62, 74, 80], ["--order", "stream"], 5),
     ([57, 43, 56, 44], ["--order", "any"], 4),
-], ids=["unsorted", "unsorted and long", "a long gap", "shuffled"])
+], ids=["nearly sorted", "unsorted", "unsorted and long", "a long gap", "shuffled"])
 def test_a_row_out_of_order_never_slips_a_wrap(wrapping, seconds, options, placed):
     table = "ticks\n" + "".join(f"{second * 10**6 % 2**24}\n" for second in seconds)
     done = convert(wrapping, table, "--near", wrapping.true_ns(50 * 10**6), *options)

@@ -47,7 +47,8 @@ BODY = """
   {"ph":"f","id":18446744073709551615,"pid":"2","ts":"<ts>"},
   {"ph":"B","pid":2,"ts":<ts>,"dur":-1}, {"ph":"E","pid":2,"ts":<end>},
   {"ph":"M","pid":2,"ts":0,"name":"process_name"},
-  {"ph":"X","pid":22,"ts":1704161511420306.490,"dur":1E1}"""
+  {"ph":"X","pid":22,"ts":1800000000420306.490,"dur":1E1},
+  {"ph":"i","pid":22,"ts":0}"""
 
 
 @pytest.mark.parametrize("given, expected, base_ns", [
@@ -99,7 +100,7 @@ def test_flow_ends_go_with_the_spans_of_a_category(counter, span, device_tid, ca
     ([event("X", "\u00e91")], ["--pid", 2], 1, "plain digits"),
     ([event("X", TICKS, dur=1.5)], ["--pid", 2], 1, "'1.5'"),
     ([event("X", TICKS), event("X", 1704161511420306)], ["--pid", 2], 1, "line 3: '17041615"),
-    ([event("X", TICKS, dur=10**13)], ["--pid", 2], 1, f"'{TICKS + 10**13}': out of range"),
+    ([event("X", TICKS, dur=10**13)], ["--pid", 2], 1, "its dur"),
     ([event("X", TICKS, dur=2**64 - 1)], ["--pid", 2], 1, "its dur"),
     ([event("X", TICKS, cat="a"), event("X", TICKS, cat="b"), event("f", TICKS)],
      ["--category", "a"], 1, "both host and device"),
@@ -141,7 +142,7 @@ def test_a_span_that_ends_in_an_earlier_epoch_is_refused(tmp_path):
             for at, uptime_s in enumerate(uptimes_s)))
     done = run("trace", "retime", "--file", tmp_path / "cal", "--pid", 2, "-",
                stdin=json.dumps([event("X", 20 * 10**6, dur=100 * 10**6)]).encode())
-    assert done.returncode == 1 and "another epoch" in done.stderr
+    assert done.returncode == 1 and "its dur" in done.stderr
 
 
 def test_a_span_across_a_step_back_in_a_store_keeps_its_true_length(start_daemon):

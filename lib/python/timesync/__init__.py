@@ -8,7 +8,7 @@
 
 from . import _abi
 from ._device import Cursor, Device
-from ._errors import (AmbiguousError, BadFileError, ClosedError, ConversionError,
+from ._errors import (AmbiguousError, BadFileError, BadStampError, ClosedError, ConversionError,
                       DaemonNotRunningError, DeviceFailingError, HistoryLostError,
                       InvalidArgumentError, LimitError, NewerVersionError, NoSpaceError,
                       NotFoundError, NotPermittedError, NotSampledError, NotSupportedError,
@@ -19,6 +19,7 @@ from ._records import (Candidate, CandidateKind, Clock, DevTimeInfo, DeviceInfo,
                        EventSample, HostInfo, KnotFlags, Lease, Mark, MarkKind, Query, RateSource,
                        Reading, State, Time, Times)
 from ._session import Session, connect, open_file
+from ._stamps import Stamps
 
 __version__: str = _abi.lib.timesync_version().decode()
 
@@ -36,4 +37,5 @@ __all__ = [
     "RateSource", "Reading", "RestartedError", "Session", "StaleError", "State", "Time",
     "TimedOutError", "Times", "TimesyncError", "UnknownDeviceError", "connect",
     "current_correlation_id", "external_id", "open_file", "pop_external_id", "push_external_id",
+    "BadStampError", "Stamps",
 ]

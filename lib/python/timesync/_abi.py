@@ -61,6 +61,15 @@ class Candidate(Structure):
                        last_ns=c_int64)
 
 
+class Decimal(Structure):
+    _fields_ = _fields(digits=c_uint64, exponent=c_int32, is_negative=c_bool)
+
+
+class StampForm(Structure):
+    _fields_ = _fields(unit=c_uint32, order=c_uint32, bits=c_uint32, reserved=c_uint32,
+                       offset=Decimal, wrap=Decimal, step=Decimal)
+
+
 class Cursor(Structure):
     _fields_ = _fields(opaque=c_uint64 * 32)
 
@@ -132,6 +141,10 @@ ARGUMENTS: dict[str, list[Any]] = {
     "convert_next": [_HANDLE, POINTER(Cursor), c_uint64, _QUERY, _TIME],
     "describe_epoch": [_HANDLE, c_uint32, POINTER(EpochInfo)],
     "list_candidates": [_HANDLE, c_uint64, _QUERY, POINTER(Candidate), c_size_t, _SIZE],
+    "open_stamps": [_HANDLE, POINTER(StampForm), _QUERY, POINTER(_HANDLE)],
+    "close_stamps": [_HANDLE],
+    "convert_stamp": [_HANDLE, POINTER(Decimal), _TIME],
+    "convert_stamps": [_HANDLE, _ARRAY, _ARRAY, _ARRAY, _ARRAY, c_size_t],
     "host_ticks": [_HANDLE, _UINT64],
     "host_time": [_HANDLE, _INT64],
     "get_dev_time_info": [_HANDLE, POINTER(DevTimeInfo)],
@@ -151,7 +164,7 @@ ARGUMENTS: dict[str, list[Any]] = {
     "register_counter": [_HANDLE, POINTER(Counter), POINTER(_HANDLE)],
     "push_readings": [_HANDLE, POINTER(Reading), c_size_t],
 }
-_RESULTS = {"close": None, "strerror": c_char_p, "version": c_char_p}
+_RESULTS = {"close": None, "close_stamps": None, "strerror": c_char_p, "version": c_char_p}
 
 
 def _load() -> ctypes.CDLL:

@@ -14,6 +14,7 @@ from ._arrays import TICKS, TIMES, ListBatch, NumpyBatch, batch_of
 from ._errors import ConversionError, InvalidArgumentError, TimesyncError, check, error_for
 from ._records import (Candidate, DeviceInfo, DevTimeInfo, EpochInfo, EventSample, Query, Time,
                        Times, candidate_from, collect, events_from, raw_query, record, time_from)
+from ._stamps import Number, Stamps
 
 if TYPE_CHECKING:
     import numpy
@@ -167,6 +168,12 @@ class Device:
         """The places that an AmbiguousError could not choose between, newest first."""
         return list(map(candidate_from, collect(lib.timesync_list_candidates, _abi.Candidate,
                                                 self._handle(), uint64(ticks), raw_query(query))))
+
+    def stamps(self, query: Query | None = None, *, unit: str = "ticks", offset: Number = 0,
+               bits: int = 0, wrap: Number = 0, step: Number = 0, hex: bool = False,
+               order: str = "any") -> Stamps:
+        """Converts values that the keywords describe, as the command's stamp options do."""
+        return Stamps(self._handle, unit, offset, bits, wrap, step, hex, order, query)
 
     def cursor(self) -> Cursor:
         return Cursor(self._handle)

@@ -39,6 +39,10 @@ class RestartedError(ConversionError):
     """The counter restarted: get the device again."""
 
 
+class BadStampError(ConversionError):
+    """The stamp cannot be what its description says, or is out of order."""
+
+
 class UnknownDeviceError(TimesyncError):
     """No device has that name."""
 
@@ -102,6 +106,9 @@ _BY_CODE: dict[int, type[TimesyncError]] = {
     errno.ENODATA: HistoryLostError,
     errno.ENOTUNIQ: AmbiguousError,
     errno.EIDRM: RestartedError,
+    errno.EDOM: BadStampError,
+    errno.EILSEQ: BadStampError,
+    errno.ENOLINK: BadStampError,
     errno.ENODEV: UnknownDeviceError,
     errno.EIO: DeviceFailingError,
     errno.ECONNREFUSED: DaemonNotRunningError,

@@ -1,0 +1,67 @@
+/* Finds one stamp's place by the timeline's rule, and its time and bound from there. */
+#pragma once
+
+#include "scale.h"
+#include "lib/timeline/locate.h"
+
+/* What holds for all the stamps of one input. */
+struct stamp_source {
+	struct timeline *timeline;
+	uint32_t own_epoch; /* the handle's */
+	struct stamp_form form;
+	struct timesync_query query;
+	uint64_t device_wrap_ticks; /* of a counter that `fit` has unwrapped */
+	unsigned int hardware_bits; /* where the device has more, stamps may have only these */
+};
+
+/* Where a stamp was placed, and what makes the next one quick. */
+struct stamp_place {
+	struct stamp_scale scale;
+	struct placement placement; /* in extended ticks */
+	uint64_t key; /* of the timeline as the placement saw it; 0 if it must not be kept */
+	bool is_in_newest_epoch;
+	double nominal_hz;
+	int128_t parts; /* of the stamp as it was written */
+	int128_t shift; /* added to them, it gives the extended count */
+	uint64_t ticks;
+	int margin_exponent; /* of the stamp that @margin_ticks was worked out for */
+	uint64_t margin_ticks;
+};
+
+/* All zero is the source's own query. */
+struct stamp_search {
+	const struct timesync_query *query;
+	uint32_t after_epoch;
+	bool wants_first;
+};
+
+int stamp_locate(const struct stamp_source *source, int128_t quanta, struct stamp_search search,
+		 struct stamp_place *out);
+int stamp_list_candidates(const struct stamp_source *source, int128_t quanta,
+			  struct stamp_search search, struct timesync_candidate *out,
+			  size_t capacity, size_t *count);
+
+/* Whether stamps repeat in the newest epoch. */
+bool stamp_source_wraps(const struct stamp_source *source);
+
+static inline uint32_t stamp_epoch(const struct stamp_place *place)
+{
+	return place->placement.segment.epoch;
+}
+
+static inline bool stamp_place_covers(const struct stamp_source *source,
+				      const struct stamp_place *place, int128_t ticks)
+{
+	const struct page *page = source->timeline->page;
+
+	return ticks == (uint64_t)ticks &&
+	       line_covers(&place->placement.segment.line, (uint64_t)ticks) &&
+	       place->key == page->revision + (uintptr_t)page;
+}
+
+/* Moves a place to other ticks of its epoch, on the query's clock. It is unchanged on failure. */
+int stamp_move(const struct stamp_source *source, struct stamp_place *place, int128_t ticks);
+
+/* The time of a place, for a stamp whose last digit has this exponent. */
+void stamp_time(const struct stamp_source *source, struct stamp_place *place, int exponent,
+		struct timesync_time *out);

@@ -1,0 +1,402 @@
+/*
+ * In a stream each stamp takes the first place after the one before: further on in the epoch, in
+ * the next wrap, or after a reset. Where two of those are as likely, it is refused.
+ */
+#include "stamps.h"
+
+#include <errno.h>
+
+#include "lib/client/handle.h"
+
+/* How much older than the line above it a line may be, when two cores or an interrupt print. */
+#define CROSSING_PER_S 100
+
+/* A stamp as it would lie in the last one's epoch. */
+struct step {
+	int128_t parts; /* as it was written */
+	int128_t wrap; /* 0 if it does not wrap, or states its wraps */
+	int128_t length; /* from the last stamp */
+	bool falls; /* the count does, by more than lines cross, so a reset may lie between them */
+	bool is_possible; /* without a reset */
+};
+
+int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
+		 const struct timesync_stamp_form *form, const struct timesync_query *query)
+{
+	struct timesync_device_info info;
+	int r = timesync_describe_device(device, &info);
+
+	if (r != 0)
+		return r;
+	*stamps = (struct timesync_stamps){ .source = { .timeline = device->timeline,
+							.own_epoch = device->epoch,
+							.query = *query,
+							.device_wrap_ticks = info.wrap_ticks },
+					    .is_stream = form->order == TIMESYNC_ORDER_STREAM };
+	return form->order > TIMESYNC_ORDER_STREAM ? -EINVAL :
+						     stamp_form_read(form, &stamps->source.form);
+}
+
+static int refuse(struct timesync_stamps *stamps, enum stamp_doubt doubt)
+{
+	stamps->doubt = doubt;
+	return -EILSEQ;
+}
+
+/* Whatever was missed here would shift every later stamp too. */
+static int refuse_the_rest(struct timesync_stamps *stamps, enum stamp_doubt doubt)
+{
+	stamps->lasting_doubt = doubt;
+	return refuse(stamps, doubt);
+}
+
+static inline int128_t count_from_zero(const struct stamp_scale *scale, int128_t wrap,
+				       int128_t parts)
+{
+	if (!wrap)
+		return parts + scale->offset;
+	return parts - scale->zero + (parts < scale->zero ? wrap : 0);
+}
+
+static inline struct step measure_step(const struct timesync_stamps *stamps, int128_t quanta)
+{
+	const struct stamp_place *last = &stamps->last;
+	const struct stamp_scale *scale = &last->scale;
+	struct step step = { .parts = quanta * scale->per_quantum,
+			     .wrap = scale->own_wrap,
+			     .is_possible = true };
+	int128_t last_count, fall, crossing, slack;
+
+	step.length = step.parts - last->parts;
+	if (!step.wrap && MAX(step.parts, last->parts) < scale->counter_wrap)
+		step.wrap = scale->counter_wrap;
+	last_count = count_from_zero(scale, step.wrap, last->parts);
+	fall = last_count - count_from_zero(scale, step.wrap, step.parts);
+	if (LIKELY(fall <= 0 && step.length >= 0 && (!step.wrap || step.length <= step.wrap / 2)))
+		return step;
+
+	crossing = (int128_t)(last->nominal_hz * (double)scale->per_tick / CROSSING_PER_S);
+	step.falls = fall > MIN(crossing, last_count / 8);
+	slack = stamps->is_table ? step.wrap / 8 : MIN(step.wrap / 8, crossing);
+	if (step.wrap && step.length < -slack)
+		step.length += step.wrap;
+	else if (step.wrap && step.length > step.wrap - slack)
+		step.length -= step.wrap;
+	step.is_possible = step.length >= 0 || (!step.falls && -step.length <= crossing) ||
+			   (stamps->is_table && scale->period);
+	return step;
+}
+
+static inline int take_step(const struct timesync_stamps *stamps, const struct step *step,
+			    struct stamp_place *place)
+{
+	int128_t extended = place->parts + place->shift + step->length;
+	int r = stamp_is_possible(&place->scale, step->parts) ?
+			stamp_move(&stamps->source, place, stamp_ticks(&place->scale, extended)) :
+			-EDOM;
+
+	if (r == 0) {
+		place->parts = step->parts;
+		place->shift = extended - step->parts;
+	}
+	return r;
+}
+
+static double parts_ns(const struct stamp_place *place, int128_t parts)
+{
+	return (double)parts / (double)place->scale.per_tick / place->nominal_hz * 1e9;
+}
+
+static double ns_between(const struct stamp_place *a, const struct stamp_place *b)
+{
+	return (double)line_time_ns(&b->placement.segment.line, b->ticks) -
+	       (double)line_time_ns(&a->placement.segment.line, a->ticks);
+}
+
+/* A near time is for the first stamp alone. */
+static struct timesync_query without_near(const struct timesync_stamps *stamps)
+{
+	struct timesync_query query = stamps->source.query;
+
+	query.flags = (query.flags & TIMESYNC_PREDICTED) | (query.epoch ? 0 : TIMESYNC_ANY_EPOCH);
+	return query;
+}
+
+static int locate_after(const struct timesync_stamps *stamps, int128_t quanta, uint32_t epoch,
+			bool wants_first, struct stamp_place *out)
+{
+	struct timesync_query query = without_near(stamps);
+
+	return stamp_locate(&stamps->source, quanta,
+			    (struct stamp_search){ &query, epoch, wants_first }, out);
+}
+
+static bool fits_after(const struct timesync_stamps *stamps, int128_t quanta,
+		       const struct stamp_place *place)
+{
+	struct stamp_place unused;
+	int r = place->is_in_newest_epoch ?
+			-ERANGE :
+			locate_after(stamps, quanta, stamp_epoch(place), false, &unused);
+
+	return r == 0 || r == -ENOTUNIQ;
+}
+
+/* Of several places after a reset, takes the first if no boot and no wrap can have been missed. */
+static int choose_first(struct timesync_stamps *stamps, int128_t quanta, struct stamp_place *out)
+{
+	int r = locate_after(stamps, quanta, stamps->after_epoch, true, out);
+
+	if (r < 0 || !stamps->doubts_long_jumps)
+		return r;
+	if (out->scale.period && ns_between(&stamps->last, out) > parts_ns(out, out->scale.period))
+		return refuse_the_rest(stamps, DOUBT_LONG_JUMP);
+	if (!fits_after(stamps, quanta, out))
+		stamps->certain_epoch = stamp_epoch(out);
+	else if (stamp_epoch(out) > stamps->trusted_epoch)
+		return refuse(stamps, DOUBT_WHICH_BOOT);
+	return 0;
+}
+
+/* Places a stamp that comes after the end of the last one's epoch. */
+static int enter_later_epoch(struct timesync_stamps *stamps, int128_t quanta)
+{
+	struct stamp_place next;
+	int r;
+
+	stamps->after_epoch = stamp_epoch(&stamps->last);
+	r = locate_after(stamps, quanta, stamps->after_epoch, false, &next);
+	if (r == 0)
+		stamps->certain_epoch = stamp_epoch(&next);
+	if (r == -ENOTUNIQ) {
+		/* No later stamp may go back to the epoch that has ended. */
+		stamps->follows = false;
+		r = choose_first(stamps, quanta, &next);
+	}
+	if (r != 0)
+		return r;
+	stamps->is_irregular |= stamp_epoch(&next) != stamps->after_epoch + 1;
+	stamps->last = next;
+	stamps->follows = true;
+	stamps->doubt = DOUBT_NONE;
+	return 0;
+}
+
+/* Whether a stamp that fits the next wrap, or a little way back, fits a reset just as well. */
+static bool may_follow_reset(const struct timesync_stamps *stamps, int128_t quanta,
+			     const struct step *step)
+{
+	const struct stamp_place *last = &stamps->last;
+	struct stamp_place rival;
+
+	if (!step->falls || last->is_in_newest_epoch)
+		return false;
+	if (step->length < 0)
+		return fits_after(stamps, quanta, last);
+	return locate_after(stamps, quanta, stamp_epoch(last), true, &rival) == 0 &&
+	       ns_between(last, &rival) <= parts_ns(last, step->wrap) / 2;
+}
+
+static int follow_with_care(struct timesync_stamps *stamps, int128_t quanta,
+			    const struct step *step)
+{
+	struct stamp_place next = stamps->last;
+	int r = step->is_possible ? take_step(stamps, step, &next) : -ERANGE, later;
+
+	if (r == 0 && stamps->doubts_long_jumps && step->wrap && step->length > step->wrap / 2)
+		return refuse_the_rest(stamps, DOUBT_LONG_JUMP);
+	/* A wrap and a reset stay in doubt until the stamps pass the end of this epoch. */
+	if (r == 0 &&
+	    (stamps->doubt == DOUBT_WRAP_OR_RESET || may_follow_reset(stamps, quanta, step)))
+		return (step->length < 0 ? refuse_the_rest : refuse)(stamps, DOUBT_WRAP_OR_RESET);
+	if (r == 0)
+		stamps->last = next;
+	if (r != -ERANGE && r != -ESTALE)
+		return r;
+
+	later = enter_later_epoch(stamps, quanta);
+	/* In another epoch, this step might have needed no reset. */
+	stamps->is_irregular |=
+		later == 0 && step->is_possible && (!step->wrap || step->length <= step->wrap / 2);
+	if (later == 0 || !stamps->follows)
+		return later;
+	if (!step->falls)
+		return r;
+	return refuse_the_rest(stamps, DOUBT_STEP_BACK);
+}
+
+static inline int follow(struct timesync_stamps *stamps, int128_t quanta)
+{
+	struct step step = measure_step(stamps, quanta);
+
+	if (LIKELY(!stamps->doubt &&
+		   (!step.falls ||
+		    (step.length < 0 && step.is_possible && stamps->last.is_in_newest_epoch)) &&
+		   (!step.wrap || step.length <= step.wrap / 2) &&
+		   take_step(stamps, &step, &stamps->last) == 0))
+		return 0;
+	return follow_with_care(stamps, quanta, &step);
+}
+
+static int begin_stream(struct timesync_stamps *stamps, int128_t quanta)
+{
+	struct stamp_place first;
+	int r = stamp_locate(&stamps->source, quanta, (struct stamp_search){ 0 }, &first);
+
+	if (r == -ENOTUNIQ && stamps->trusted_epoch &&
+	    !(stamps->source.query.flags & (TIMESYNC_NEAR | TIMESYNC_NEAR_NOW)) &&
+	    locate_after(stamps, quanta, 0, true, &first) == 0 && !first.scale.period)
+		r = 0;
+	if (r == 0) {
+		stamps->last = first;
+		stamps->follows = true;
+	}
+	return r;
+}
+
+static inline int place_alone(struct timesync_stamps *stamps, int128_t quanta)
+{
+	struct stamp_place *last = &stamps->last;
+	int128_t parts = quanta * last->scale.per_quantum;
+	int128_t ticks = stamp_epoch(last) ? stamp_ticks(&last->scale, parts + last->shift) : -1;
+	bool stays = stamps->keeps_epoch ? stamp_epoch(last) :
+					   stamp_place_covers(&stamps->source, last, ticks);
+
+	if (!stays || !stamp_is_possible(&last->scale, parts) ||
+	    stamp_move(&stamps->source, last, ticks) < 0)
+		return stamp_locate(&stamps->source, quanta, (struct stamp_search){ 0 }, last);
+	last->parts = parts;
+	return 0;
+}
+
+int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct timesync_time *out)
+{
+	int128_t quanta;
+	int r = stamp_quanta(&stamps->source.form, stamp, &quanta);
+
+	if (r != 0)
+		return r;
+	if (!stamps->is_stream)
+		r = place_alone(stamps, quanta);
+	else if (stamps->lasting_doubt)
+		r = refuse(stamps, stamps->lasting_doubt);
+	else if (stamps->follows)
+		r = follow(stamps, quanta);
+	else
+		r = stamps->after_epoch ? enter_later_epoch(stamps, quanta) :
+					  begin_stream(stamps, quanta);
+	if (r == 0)
+		stamp_time(&stamps->source, &stamps->last, stamp.exponent, out);
+	return r;
+}
+
+static int place_by_arrival(struct timesync_stamps *stamps, int128_t quanta, int exponent,
+			    const struct stamp_arrival *arrival)
+{
+	struct stamp_source wall = stamps->source;
+	struct timesync_time time;
+	struct stamp_place next;
+	double delay_ns, room_ticks;
+	int r;
+
+	wall.query.clock = CLOCK_REALTIME;
+	wall.query.flags = (wall.query.flags & TIMESYNC_PREDICTED) | TIMESYNC_NEAR;
+	wall.query.near_ns = arrival->from_ns;
+	r = stamp_locate(&wall, quanta, (struct stamp_search){ .after_epoch = stamps->after_epoch },
+			 &next);
+	if (r != 0)
+		return r;
+	stamp_time(&wall, &next, exponent, &time);
+	delay_ns = (double)arrival->from_ns - (double)time.latest_ns;
+	if (time.earliest_ns > arrival->to_ns)
+		return refuse(stamps, DOUBT_TOO_LATE);
+	if (delay_ns > (double)STAMP_MAX_DELAY_NS ||
+	    (next.scale.period && delay_ns > parts_ns(&next, next.scale.period) / 4))
+		return refuse(stamps, DOUBT_TOO_EARLY);
+
+	room_ticks = ((double)arrival->to_ns - (double)time.ns) * next.nominal_hz / 1e9;
+	next.key = 0;
+	r = stamp_move(&stamps->source, &next, next.ticks);
+	if (r == 0) {
+		stamps->last = next;
+		stamps->most_arrived_ticks = next.ticks + (uint64_t)CLAMP(room_ticks, 0, 0x1p60);
+	}
+	return r;
+}
+
+/* Lines that arrive together follow on, but not from a gap, where a boot may have gone unseen. */
+static int follow_arrived(struct timesync_stamps *stamps, int128_t quanta, int exponent,
+			  const struct stamp_arrival *arrival)
+{
+	struct stamp_place *last = &stamps->last;
+	const struct segment *segment = &last->placement.segment;
+	struct step step = measure_step(stamps, quanta);
+	int128_t ticks = stamp_ticks(&last->scale, last->parts + last->shift + step.length);
+	bool fits = step.is_possible && ticks <= stamps->most_arrived_ticks;
+	bool is_in_gap = !segment->settled && !margins_are_forecast(&segment->margins);
+
+	if (fits && !step.falls && !is_in_gap && take_step(stamps, &step, last) == 0)
+		return 0;
+	/* A step back that is no wrap is a reset. */
+	if (step.falls && !fits && !is_in_gap) {
+		stamps->after_epoch = stamp_epoch(last);
+		stamps->most_arrived_ticks = 0;
+	}
+	return place_by_arrival(stamps, quanta, exponent, arrival);
+}
+
+int stamps_convert_arrived(struct timesync_stamps *stamps, struct decimal stamp,
+			   const struct stamp_arrival *arrival, struct timesync_time *out)
+{
+	struct stamp_place *last = &stamps->last;
+	int128_t quanta;
+	int r = stamp_quanta(&stamps->source.form, stamp, &quanta);
+
+	if (r != 0)
+		return r;
+	r = stamps->most_arrived_ticks ? follow_arrived(stamps, quanta, stamp.exponent, arrival) :
+					 place_by_arrival(stamps, quanta, stamp.exponent, arrival);
+	if (r == 0)
+		stamp_time(&stamps->source, last, stamp.exponent, out);
+	return r;
+}
+
+int stamps_convert_length(const struct timesync_stamps *stamps, struct decimal length, int64_t *ns)
+{
+	const struct stamp_place *start = &stamps->last;
+	struct stamp_form form = { .unit_exponent = stamps->source.form.unit_exponent };
+	struct stamp_place end = *start;
+	int128_t quanta, parts;
+	int r = length.is_negative ? -EDOM : stamp_quanta(&form, length, &quanta);
+
+	if (r != 0)
+		return r;
+	parts = start->parts + quanta * start->scale.per_quantum;
+	r = stamp_move(&stamps->source, &end, stamp_ticks(&end.scale, parts + end.shift));
+	/* A counter that was not watched for a while may carry on in another epoch. */
+	if (r == -ERANGE && !start->scale.period && !start->is_in_newest_epoch &&
+	    locate_after(stamps, parts / start->scale.per_quantum, stamp_epoch(start), false,
+			 &end) == 0)
+		r = 0;
+	if (r != 0)
+		return r;
+	*ns = line_time_ns(&end.placement.segment.line, end.ticks) -
+	      line_time_ns(&start->placement.segment.line, start->ticks);
+	/* The wall clock was stepped back during the span, which still took as long as it did. */
+	if (*ns < 0)
+		*ns -= end.placement.steady_offset_ns - start->placement.steady_offset_ns;
+	return *ns < 0 ? -ERANGE : 0;
+}
+
+int stamps_list_candidates(const struct timesync_stamps *stamps, struct decimal stamp,
+			   struct timesync_candidate *out, size_t capacity, size_t *count)
+{
+	struct timesync_query query = without_near(stamps);
+	struct stamp_search search = { stamps->after_epoch ? &query : NULL, stamps->after_epoch,
+				       false };
+	int128_t quanta;
+	int r = stamp_quanta(&stamps->source.form, stamp, &quanta);
+
+	return r < 0 ? r :
+		       stamp_list_candidates(&stamps->source, quanta, search, out, capacity, count);
+}

@@ -1,0 +1,45 @@
+"""A counter that restarts, its calibration file, and the true time of each of its values."""
+
+from fractions import Fraction
+
+from harness import cli
+
+START_NS = 1_800_000_000 * 10**9
+
+
+class Boots:
+    """Each boot is (start_s, length_s). It is read each `period_s`, from `first_s` after it began,
+    and its counter is `ppm` slow."""
+
+    def __init__(self, folder, boots, hz=10**6, bits=64, ppm=0, first_s=0.05, period_s=0.5):
+        self.boots, self.hz, self.ppm = boots, Fraction(hz), ppm
+        rows = ["before_ns,ticks,after_ns"]
+        for boot, (_, length_s) in enumerate(boots):
+            for index in range(int((length_s - first_s) / period_s) + 1):
+                ticks = int((first_s + index * period_s) * self.hz)
+                ns = self.true_ns(boot, ticks)
+                rows.append(f"{ns - 2000},{ticks % 2**bits},{self.true_ns(boot, ticks + 1) + 2000}")
+        cli("fit", "--device", "dev", "--hz", repr(float(hz)), "--bits", bits, "--output",
+            folder / "cal", stdin="\n".join(rows) + "\n")
+        self.options = ["--file", folder / "cal"]
+
+    def true_ns(self, boot, ticks):
+        """When the counter reached a value, which goes on counting across wraps."""
+        return START_NS + int(self.boots[boot][0] * 10**9) + int(
+            ticks * (10**9 + 1000 * self.ppm) / self.hz)
+
+    def annotate(self, lines, *options):
+        """The result, with each line's (ns, earliest, latest) or None as `times`."""
+        done = cli("annotate", *self.options, "--format", "ns", "--bounds", *options, check=False,
+                   stdin="".join(f"{line}\n" for line in lines))
+        found = done.stdout.splitlines()
+        assert len(found) == len(lines), done.stderr
+        assert all(new.endswith(old) for new, old in zip(found, lines))
+        done.times = [None if new == old else tuple(map(int, new.split()[:3]))
+                      for new, old in zip(found, lines)]
+        done.seconds = [time and round((time[0] - START_NS) / 1e9, 3) for time in done.times]
+        return done
+
+
+def near(seconds):
+    return ["--near", START_NS + int(seconds * 10**9)]

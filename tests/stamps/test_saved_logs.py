@@ -1,0 +1,113 @@
+"""Saved logs that span resets and wraps."""
+
+import pytest
+
+from boots import Boots, near
+from harness import cli
+
+
+def lines_of(*seconds):
+    return [f"[{second:12.6f}] text" for second in seconds]
+
+
+@pytest.fixture(scope="module")
+def three(tmp_path_factory):
+    return Boots(tmp_path_factory.mktemp("three"), [(0, 10), (11, 10), (22, 10)])
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_each_line_gets_the_time_of_its_own_boot(tmp_path, bits):
+    board = Boots(tmp_path, [(0, 10), (11, 10), (22, 10)], bits=bits)
+    done = board.annotate(lines_of(2, 8, 2.5, 6.5, 1, 9), *near(2))
+    assert (done.returncode, done.seconds) == (0, [2, 8, 13.5, 17.5, 23, 31])
+
+
+def test_a_log_of_every_boot_needs_no_option(three):
+    assert three.annotate(lines_of(2, 8, 2.5, 6.5, 1, 9)).seconds == [2, 8, 13.5, 17.5, 23, 31]
+
+
+def test_the_look_ahead_goes_past_one_read_of_a_file(three, tmp_path):
+    seconds = [second / 1000 for _ in range(3) for second in range(1000, 9000)]
+    (tmp_path / "log").write_text("\n".join(lines_of(*seconds)))
+    found = cli("annotate", *three.options, tmp_path / "log").stdout.splitlines()
+    assert [line.split(" ", 1)[1] for line in found] == lines_of(*seconds)
+    assert found[-1].startswith("2027-01-15T08:00:30.99")
+
+
+def test_a_log_that_may_skip_a_boot_is_refused_until_the_order_is_promised(three):
+    done = three.annotate(lines_of(2, 8, 2.5, 9), *near(2))
+    assert (done.returncode, done.seconds) == (1, [2, 8, None, None])
+    assert "--order stream" in done.stderr
+    done = three.annotate(lines_of(2, 8, 2.5, 9), *near(2), "--order", "stream")
+    assert done.seconds == [2, 8, 13.5, 20]
+    assert three.annotate(lines_of(2, 8, 2.5, 9), *near(13)).seconds == [13, 19, 24.5, 31]
+
+
+def test_a_log_of_one_long_boot_is_not_spread_over_a_short_one_before_it(tmp_path):
+    board = Boots(tmp_path, [(0, 5), (6, 20)])
+    assert board.annotate(lines_of(1, 4, 12, 15)).seconds == [None, None, 18, 21]
+
+
+def test_a_step_back_with_no_cause_ends_the_times(three):
+    done = three.annotate(lines_of(2, 8, 3, 9), *near(24))
+    assert (done.returncode, done.seconds) == (1, [24, 30, None, None])
+    assert "no wrap or reset" in done.stderr and "--bits" in done.stderr
+    done = three.annotate(lines_of(2, 8, 3, 9), "--epoch", 3, "--order", "any")
+    assert done.seconds == [24, 30, 25, 31]
+
+
+def test_the_rows_of_a_table_stay_in_the_epoch_of_the_first(three):
+    def convert(*options):
+        done = cli("convert", *three.options, "--unit", "s", *near(12), *options, stdin="1\n9\n2\n")
+        return [round(int(ns) / 1e9) % 100 for ns in done.stdout.split()]
+
+    assert convert() == [12, 20, 13]
+    assert convert("--order", "any") == [12, 9, 13]
+    assert convert("--order", "stream") == [12, 20, 24]
+
+
+def test_lines_that_cross_are_no_reset_and_a_garbled_one_costs_only_itself(three):
+    done = three.annotate(lines_of(2, 5.004, 5.001, 7777, 6), *near(2))
+    assert done.seconds == [2, 5.004, 5.001, None, 6]
+
+
+def test_lines_from_just_before_the_first_reading_get_a_bound(tmp_path):
+    board = Boots(tmp_path, [(0, 20)], first_s=3, ppm=70)
+    done = board.annotate(lines_of(0, 1.5, 4))
+    assert done.returncode == 0
+    for second, (_, earliest, latest) in zip((0, 1.5, 4), done.times):
+        assert earliest <= board.true_ns(0, int(second * 10**6)) <= latest < earliest + 10**8
+
+
+def test_the_low_bits_of_a_wide_counter_follow_their_wraps(tmp_path):
+    board = Boots(tmp_path, [(0, 40)], hz=168_000_000)
+    seconds = [10, 20, 25, 27, 35]
+    lines = lines_of(*(second % (2**32 / 168e6) for second in seconds))
+    assert board.annotate(lines, *near(10), "--bits", 32).seconds == seconds
+    assert board.annotate(lines, *near(10)).seconds == [10, 20, 25, None, None]
+
+
+def test_any_modulus_is_followed(tmp_path):
+    board = Boots(tmp_path, [(0, 200)], hz=1000, period_s=5)
+    seconds = list(range(30, 190, 20))
+    lines = [f"[{second * 1000 % 60000}] text" for second in seconds]
+    found = board.annotate(lines, *near(28), "--wrap", 60000).seconds
+    assert found == pytest.approx(seconds, abs=0.002)
+    done = board.annotate(["[60000] text"], *near(28), "--wrap", 60000)
+    assert done.returncode == 1 and "larger than --wrap" in done.stderr
+
+
+def test_a_stamp_that_counts_on_across_wraps_keeps_them(tmp_path):
+    board = Boots(tmp_path, [(0, 200)], bits=24)
+    seconds = [5, 20, 120, 190]
+    assert board.annotate(lines_of(*seconds), *near(5)).seconds == seconds
+    ticks = [f"[{second * 10**6}]" for second in seconds]
+    assert board.annotate(ticks, *near(5)).seconds == seconds
+    done = board.annotate(["[5000] text"], *near(5), "--unit", "ms", "--wrap", 60000)
+    assert done.returncode == 1 and "do not line up" in done.stderr
+
+
+def test_a_step_back_that_fits_a_wrap_and_a_reset_is_refused_until_one_is_ruled_out(tmp_path):
+    board = Boots(tmp_path, [(0, 19), (20, 12)], bits=24)
+    done = board.annotate(lines_of(10, 15, 1, 6), *near(10))
+    assert done.seconds == [10, 15, None, 26] and "this boot and the next" in done.stderr
