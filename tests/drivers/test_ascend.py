@@ -31,10 +31,10 @@ def hal(machine):
     return SimpleNamespace(behave=behave)
 
 
-def assert_all_convert(daemon, moments):
+def assert_all_convert(daemon, moments, epoch=1):
     for index, name in enumerate(NAMES):
         errors_ns(daemon, name, moments, lambda ns: ns // 20 + index * 10**12)
-        assert daemon.device(name)["epoch"] == 1
+        assert daemon.device(name)["epoch"] == epoch
 
 
 @pytest.mark.parametrize("habits, hz", [("", 49_999_000), ("count-only", 10**9),
@@ -55,10 +55,24 @@ def test_device_that_is_starting_is_tracked_and_then_gives_its_rate(machine, hal
     hal.behave("measuring")
     assert daemon.wait_until_usable(*NAMES).device("ascend0")["nominal_hz"] == 10**9
     before = moments_over(0.2)
+    assert_all_convert(daemon, before)
     hal.behave("")
+    # Stamps in seconds depend on the nominal rate, so one that was far out ends its epoch.
+    wait_for(lambda: all(daemon.device(name)["epoch"] == 2 for name in NAMES))
+    assert daemon.wait_until_usable(*NAMES).device("ascend0")["nominal_hz"] == 49_999_000
+    assert_all_convert(daemon, before + moments_over(0.2), epoch=2)
+
+
+def test_known_chip_keeps_its_epoch_when_it_gives_its_rate(machine, start_daemon):
+    npu = machine.add_ascend(hz=49_999_000)
+    npu.set_fault("starting")
+    daemon = start_daemon("--device", "ascend", *QUICK, env=machine.env)
+    assert daemon.wait_until_usable("ascend0").device("ascend0")["nominal_hz"] == 50_000_000
+    npu.set_fault()
     during = moments_over(0.2)
-    wait_for(lambda: all(daemon.device(name)["nominal_hz"] == 49_999_000 for name in NAMES))
-    assert_all_convert(daemon.wait_until_usable(*NAMES), before + during)
+    wait_for(lambda: daemon.device("ascend0")["nominal_hz"] == 49_999_000)
+    errors_ns(daemon.wait_until_usable("ascend0"), "ascend0", during, npu.ticks_at)
+    assert daemon.device("ascend0")["epoch"] == 1
 
 
 def test_count_that_has_not_advanced_is_no_reading(hal, shell):

@@ -159,6 +159,25 @@ def wrapped(rows, wrap):
     return table(rows, ticks=lambda ticks: ticks % wrap)
 
 
+@pytest.mark.parametrize("wrap", [7_000_000, 1_500_001, 600_000, 10_000, 2**22])
+def test_a_counter_may_wrap_at_any_value(fit, wrap):
+    assert " in 1 epoch," in fit(wrapped(readings(), wrap), "--wrap", wrap).stdout
+    for ns in range(2 * S, 28 * S, 3_456_789_012):
+        (_, earliest_ns, latest_ns), = fit.convert([ticks_at(ns) % wrap], "--near", START_NS + ns)
+        assert earliest_ns <= START_NS + ns <= latest_ns < earliest_ns + 30 * US
+    assert cli("convert", "--file", fit.path, 5000, check=False).stdout == "error\n"
+
+
+@pytest.mark.parametrize("reset_ns", [9300 * MS, 12_900 * MS, 15_500 * MS])
+def test_a_reset_is_not_taken_for_a_wrap(fit, reset_ns):
+    wrap, lost = 7_000_000, ticks_at(reset_ns)
+    rows = [(before, ticks - lost * (ticks > lost), after) for before, ticks, after in readings()]
+    assert " in 2 epochs," in fit(wrapped(rows, wrap), "--wrap", wrap).stdout
+    for ns, ticks in (5 * S, ticks_at(5 * S)), (25 * S, ticks_at(25 * S) - lost):
+        (_, earliest_ns, latest_ns), = fit.convert([ticks % wrap], "--near", START_NS + ns)
+        assert earliest_ns <= START_NS + ns <= latest_ns
+
+
 def test_wraps_are_not_counted_across_a_long_silence(fit):
     rows = readings(3000, 10 * MS)
     done = fit(wrapped(rows[:100] + rows[-100:], 50_000), "--wrap", 50_000)
