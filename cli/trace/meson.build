@@ -1,9 +1,13 @@
-subdir('io')
+foreach folder : ['io', 'evidence', 'solver', 'clock', 'merge']
+  subdir(folder)
+endforeach
 
 cli_sources += files(
   'check.c',
+  'check_report.c',
   'event_selection.c',
-  'flows.c',
+  'merge.c',
+  'repair.c',
   'retime.c',
   'trace.c',
 )

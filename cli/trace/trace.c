@@ -3,25 +3,35 @@
 
 #include "cli/commands.h"
 
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+} subcommands[] = {
+	{ "trace check", trace_check_main },
+	{ "trace repair", trace_repair_main },
+	{ "trace merge", trace_merge_main },
+	{ "trace retime", trace_retime_main },
+};
+
 int trace_main(int argc, char **argv)
 {
 	static const struct usage usage = {
-		"trace check|retime [OPTION]... FILE",
+		"trace COMMAND [OPTION]... FILE...",
 		"Work on a trace in Chrome's JSON format, as profilers write it.\n\n"
-		"  check   Count the flow arrows that end before they start\n"
+		"  check   Find the events that happen before their cause\n"
+		"  repair  Move each device's events to where their causes put them\n"
+		"  merge   Put the traces of ranks and hosts on one timeline\n"
 		"  retime  Convert the events that are in device ticks\n\n"
 		"Each has its own --help.",
 		1, 1
 	};
 
-	if (argc > 1 && !strcmp(argv[1], "check")) {
-		report_set_command("trace check");
-		return trace_check_main(argc - 1, argv + 1);
-	}
-	if (argc > 1 && !strcmp(argv[1], "retime")) {
-		report_set_command("trace retime");
-		return trace_retime_main(argc - 1, argv + 1);
+	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(subcommands); i++) {
+		if (!strcmp(argv[1], subcommands[i].name + strlen("trace "))) {
+			report_set_command(subcommands[i].name);
+			return subcommands[i].run(argc - 1, argv + 1);
+		}
 	}
 	options_parse(MIN(argc, 2), argv, &usage, &(struct option_spec){ 0 });
-	return report_usage("give check or retime, not '%s'", argv[1]);
+	return report_usage("there is no command 'trace %s'", argv[1]);
 }

@@ -203,9 +203,26 @@ placing options.
 
 *timesync trace check* [*--json*] _FILE_
 
-Count the flow arrows of a Chrome trace that end before they start, such as a
-device task before its launch, and give the worst case and the shift that would
-mend them. The exit status is 1 if there are any. It needs no daemon.
+Find the work in a profiler's trace that starts before its launch or ends after
+the wait for it, and flows that run backward. The exit status is 1 if there are
+any, and 3 if nothing could be checked. This and the next two need no daemon.
+
+## trace repair
+
+*timesync trace repair* [_OPTION_]... _FILE_
+
+Move each faulty device's events to where their launches and waits put them.
+Takes *--output*.
+
+## trace merge
+
+*timesync trace merge* [_OPTION_]... _FILE_...
+
+Put the traces of ranks and hosts, or a folder of them, on one timeline, aligned
+by their collectives. Takes *--output*.
+
+*--max-shift* _DURATION_
+	How far the hosts' clocks may differ. The default is 1s.
 
 ## trace retime
 

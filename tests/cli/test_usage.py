@@ -11,7 +11,7 @@ from harness import CLI, SOURCE, cli
 def commands():
     names = re.findall(r"^  ([a-z]+) ", cli("--help").stdout, re.MULTILINE)
     names.remove("trace")
-    return [*names, "trace check", "trace retime"]
+    return [*names, "trace check", "trace merge", "trace repair", "trace retime"]
 
 
 def options(text):
@@ -94,5 +94,5 @@ def test_completion_offers_commands_options_and_values(steady):
     assert complete("convert", "--clock", "=", "m") == ["monotonic"]
     assert complete("plot", "--file", str(steady.path)[:-2]) == [str(steady.path)]
     assert complete("plot", "--file", steady.path, "--device", "") == ["dut"]
-    assert complete("trace", "") == ["check", "retime"]
+    assert complete("trace", "") == ["check", "merge", "repair", "retime"]
     assert complete("trace", "check", "--js") == ["--json"]

@@ -14,6 +14,10 @@ from harness import BUILD, SOURCE
 LAYERS = [
     "cli",
     "cli/annotate cli/convert cli/doctor cli/fit cli/plot cli/run cli/sql cli/trace",
+    "cli/trace/merge cli/trace/msprof",
+    "cli/trace/clock",
+    "cli/trace/evidence cli/trace/solver",
+    "cli/trace/io",
     "cli/stamps",
     "cli/data",
     "cli/io",

@@ -2,9 +2,6 @@
 
 #include "lib/base/decimal.h"
 
-/* Keeps the difference of two times within 64 bits. It is the year 2116. */
-#define MAX_NS (INT64_MAX / 2)
-
 const char *trace_time_parse(const char *text, size_t length, int64_t *ns)
 {
 	struct decimal us;
@@ -14,7 +11,7 @@ const char *trace_time_parse(const char *text, size_t length, int64_t *ns)
 		return "the event has no ts";
 	if (decimal_read(text, text + length, '.', &us) != text + length)
 		return "ts is not a number of microseconds";
-	if (!decimal_scale(us, NS_PER_US, &size_ns) || size_ns >= MAX_NS)
+	if (!decimal_scale(us, NS_PER_US, &size_ns) || size_ns >= TRACE_MAX_NS)
 		return "ts is too large for microseconds; if it is in ticks, run 'timesync trace retime' first";
 	*ns = us.is_negative ? -(int64_t)size_ns : (int64_t)size_ns;
 	return NULL;

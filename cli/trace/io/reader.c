@@ -4,18 +4,24 @@
 #include <inttypes.h>
 #include <yajl/yajl_parse.h>
 
+#include "microseconds.h"
 #include "cli/io/parse.h"
 
 /* yajl holds a whole value in memory, and scans it again with each piece of input. */
 #define MAX_VALUE_MIB 16
 #define MAX_DEPTH 10000
+#define MAX_ARG_KEY_BYTES 63
 
 /* What the next value is, other than a field of an event. */
 enum {
 	KEY_OTHER = TRACE_FIELD_COUNT,
 	KEY_ID2,
+	KEY_ARGS,
 	KEY_EVENTS,
 	KEY_BASE,
+	KEY_HOST_NAME,
+	KEY_DISTRIBUTED,
+	KEY_RANK,
 };
 
 struct trace_reader {
@@ -27,7 +33,9 @@ struct trace_reader {
 	unsigned int depth; /* open objects and arrays */
 	unsigned int event_depth; /* that of an event's keys while in the array of events, else 0 */
 	unsigned int key;
-	bool in_id2, saw_events, saw_token, finishing;
+	unsigned int parent_key, parent_depth; /* of the open object whose keys matter, if any */
+	uint32_t args_by_length[MAX_ARG_KEY_BYTES + 1]; /* a bit for each of the visitor's rows */
+	bool saw_events, saw_token, finishing;
 	const char *chunk;
 	uint64_t chunk_offset, token_chunk_offset;
 	size_t counted; /* line is that of chunk[counted] */
@@ -97,6 +105,7 @@ static unsigned int event_key(const unsigned char *key, size_t length)
 	       KEY_IS("dur")	  ? TRACE_DUR :
 	       KEY_IS("id2")	  ? KEY_ID2 :
 	       KEY_IS("name")	  ? TRACE_NAME :
+	       KEY_IS("args")	  ? KEY_ARGS :
 	       KEY_IS("scope")	  ? TRACE_SCOPE :
 	       KEY_IS("bind_id")  ? TRACE_BIND_ID :
 	       KEY_IS("flow_in")  ? TRACE_FLOW_IN :
@@ -104,24 +113,54 @@ static unsigned int event_key(const unsigned char *key, size_t length)
 				    KEY_OTHER;
 }
 
+static unsigned int arg_key(const struct trace_reader *reader, const unsigned char *key,
+			    size_t length)
+{
+	uint32_t rows = length <= MAX_ARG_KEY_BYTES ? reader->args_by_length[length] : 0;
+
+	for (; rows; rows &= rows - 1) {
+		const struct trace_arg *arg = &reader->visitor->args[__builtin_ctz(rows)];
+
+		if (*arg->key == (char)*key && !memcmp(arg->key, key, length))
+			return arg->field;
+	}
+	return KEY_OTHER;
+}
+
+static unsigned int inner_key(const struct trace_reader *reader, const unsigned char *key,
+			      size_t length)
+{
+	if (reader->parent_key == KEY_ARGS)
+		return arg_key(reader, key, length);
+	if (reader->parent_key == KEY_ID2)
+		return KEY_IS("local") ? TRACE_LOCAL_ID : KEY_IS("global") ? TRACE_ID : KEY_OTHER;
+	return KEY_IS("rank") ? KEY_RANK : KEY_OTHER;
+}
+
+static int on_top_key(struct trace_reader *reader, const unsigned char *key, size_t length)
+{
+	reader->key = KEY_IS("traceEvents")	    ? KEY_EVENTS :
+		      KEY_IS("baseTimeNanoseconds") ? KEY_BASE :
+		      KEY_IS("host_name")	    ? KEY_HOST_NAME :
+		      KEY_IS("distributedInfo")	    ? KEY_DISTRIBUTED :
+						      KEY_OTHER;
+	reader->summary->is_merged |= KEY_IS(TRACE_MERGE_MARK);
+	return KEY_IS(TRACE_MARK) ? found_mark(reader) : 1;
+}
+
 static int on_key(void *context, const unsigned char *key, size_t length)
 {
 	struct trace_reader *reader = context;
 
 	reader->saw_token = true;
-	reader->key = KEY_OTHER;
 	if (reader->depth == reader->event_depth)
 		reader->key = event_key(key, length);
-	else if (reader->in_id2 && KEY_IS("local"))
-		reader->key = TRACE_LOCAL_ID;
-	else if (reader->in_id2 && KEY_IS("global"))
-		reader->key = TRACE_ID;
-	else if (reader->depth == 1 && KEY_IS("traceEvents"))
-		reader->key = KEY_EVENTS;
-	else if (reader->depth == 1 && KEY_IS("baseTimeNanoseconds"))
-		reader->key = KEY_BASE;
-	else if (reader->depth == 1 && KEY_IS(TRACE_MARK))
-		return found_mark(reader);
+	else if (reader->depth == reader->parent_depth)
+		reader->key = inner_key(reader, key, length);
+	else if (reader->depth == 1)
+		return on_top_key(reader, key, length);
+	else
+		reader->key = KEY_OTHER;
 	return 1;
 }
 
@@ -138,6 +177,17 @@ static int take_base(struct trace_reader *reader, const char *text, size_t lengt
 		return refuse(reader, "baseTimeNanoseconds is not a whole number of nanoseconds");
 	reader->summary->base_ns = (int64_t)base_ns;
 	return 1;
+}
+
+static int take_header(struct trace_reader *reader, const char *text, size_t length)
+{
+	uint64_t rank;
+
+	if (reader->key == KEY_HOST_NAME)
+		SET_TEXT(reader->summary->host_name, "%.*s", (int)length, text);
+	if (reader->key == KEY_RANK && !parse_ticks(text, length, &rank) && rank <= INT32_MAX)
+		reader->summary->rank = (int64_t)rank;
+	return reader->key == KEY_BASE ? take_base(reader, text, length) : 1;
 }
 
 /* yajl tells only where a value ends, and gives a string with its escapes undone. */
@@ -166,11 +216,13 @@ static inline int on_value(struct trace_reader *reader, const char *text, size_t
 			reader->event.ts_offset = value_offset(reader, text, length, quoted);
 		else if (key == TRACE_DUR)
 			reader->event.dur_offset = value_offset(reader, text, length, quoted);
+		if (reader->visitor->wants_offsets)
+			reader->event.end_offsets[key] = offset(reader);
 		return 1;
 	}
 	if (UNLIKELY(reader->depth + 1 == reader->event_depth || reader->depth == 0))
 		return refuse_non_event(reader);
-	return key == KEY_BASE ? take_base(reader, text, length) : 1;
+	return key >= KEY_BASE ? take_header(reader, text, length) : 1;
 }
 
 static int on_null(void *context)
@@ -195,7 +247,6 @@ static int on_string(void *context, const unsigned char *text, size_t length)
 
 static int descend(struct trace_reader *reader)
 {
-	reader->key = KEY_OTHER;
 	if (++reader->depth == 1)
 		reader->summary->body_offset = offset(reader);
 	return reader->depth <= MAX_DEPTH || refuse(reader, "the JSON is nested too deeply");
@@ -205,11 +256,17 @@ static int on_object_start(void *context)
 {
 	struct trace_reader *reader = context;
 
-	reader->in_id2 = reader->key == KEY_ID2;
+	if (reader->key == KEY_ID2 || reader->key == KEY_ARGS || reader->key == KEY_DISTRIBUTED) {
+		reader->parent_key = reader->key;
+		reader->parent_depth = reader->depth + 1;
+	}
 	if (reader->depth + 1 == reader->event_depth) {
 		for (size_t i = 0; i < TRACE_FIELD_COUNT; i++)
 			reader->event.fields[i].length = 0;
+		if (reader->visitor->wants_offsets)
+			reader->event.start_offset = offset(reader);
 	}
+	reader->key = KEY_OTHER;
 	return descend(reader);
 }
 
@@ -219,11 +276,12 @@ static int on_object_end(void *context)
 	const struct trace_event *event = &reader->event;
 
 	reader->key = KEY_OTHER;
-	reader->in_id2 = false;
+	if (reader->depth == reader->parent_depth)
+		reader->parent_depth = 0;
 	if (reader->depth-- != reader->event_depth)
 		return 1;
 	reader->summary->event_count++;
-	reader->summary->events_end_offset = offset(reader);
+	reader->summary->events_end_offset = reader->event.end_offset = offset(reader);
 	if (trace_event_phase(event) == 'M' &&
 	    byte_buffer_is(&event->fields[TRACE_NAME], TRACE_MARK))
 		return found_mark(reader);
@@ -241,6 +299,8 @@ static int on_array_start(void *context)
 		reader->event_depth = reader->depth + 2;
 		reader->saw_events = true;
 	}
+	if (reader->key != TRACE_SIZE)
+		reader->key = KEY_OTHER;
 	return descend(reader);
 }
 
@@ -356,7 +416,9 @@ int trace_read(struct input *input, const struct trace_visitor *visitor,
 				       .line = 1 };
 	int status;
 
-	*summary = (struct trace_summary){ 0 };
+	*summary = (struct trace_summary){ .rank = -1 };
+	for (unsigned int i = 0; visitor->args && visitor->args[i].key; i++)
+		reader.args_by_length[strlen(visitor->args[i].key)] |= 1U << i;
 	reader.parser = yajl_alloc(&callbacks, NULL, &reader);
 	/* Names that a profiler has cut in the middle of a character do no harm here. */
 	yajl_config(reader.parser, yajl_dont_validate_strings, 1);
@@ -366,4 +428,20 @@ int trace_read(struct input *input, const struct trace_visitor *visitor,
 	for (size_t i = 0; i < TRACE_FIELD_COUNT; i++)
 		free(reader.event.fields[i].bytes);
 	return status;
+}
+
+const char *trace_event_times(const struct trace_event *event, int64_t *start_ns, int64_t *end_ns,
+			      bool *has_dur)
+{
+	const struct byte_buffer *ts = &event->fields[TRACE_TS], *dur = &event->fields[TRACE_DUR];
+	const char *problem = trace_time_parse(ts->bytes, ts->length, start_ns);
+	int64_t dur_ns;
+
+	if (problem)
+		return problem;
+	/* Tracers write -1 for a span that never ended. */
+	*has_dur = !trace_time_parse(dur->bytes, dur->length, &dur_ns) && dur_ns >= 0 &&
+		   *start_ns + dur_ns < TRACE_MAX_NS;
+	*end_ns = *start_ns + (*has_dur ? dur_ns : 0);
+	return NULL;
 }

@@ -17,20 +17,26 @@ static struct trace_entry *entry_of(const void *value)
 	return (struct trace_entry *)((char *)value - offsetof(struct trace_entry, bytes));
 }
 
-static uint32_t hash_bytes(const char *bytes, size_t length)
+static uint64_t mix(uint64_t value)
 {
 	const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-	uint64_t hash = length, word;
+
+	value = (value ^ value >> 32) * golden_ratio;
+	value = (value ^ value >> 29) * golden_ratio;
+	return value ^ value >> 32;
+}
+
+uint64_t trace_hash(uint64_t seed, const char *bytes, size_t length)
+{
+	uint64_t hash = mix(seed) + length, word;
 
 	for (; length >= sizeof(word); bytes += sizeof(word), length -= sizeof(word)) {
 		memcpy(&word, bytes, sizeof(word));
-		hash = (hash ^ word) * golden_ratio;
-		hash ^= hash >> 32;
+		hash = mix(hash) ^ word;
 	}
 	for (word = 0; length; length--)
 		word = word << 8 | (unsigned char)*bytes++;
-	hash = (hash ^ word) * golden_ratio;
-	return (uint32_t)((hash ^ hash >> 32) * golden_ratio >> 32);
+	return mix(mix(hash) ^ word);
 }
 
 static struct trace_entry **bucket_of(const struct trace_table *table, uint32_t hash)
@@ -74,12 +80,12 @@ static void *find(const struct trace_table *table, uint32_t hash, const char *ke
 
 void *trace_table_find(const struct trace_table *table, const char *key, size_t length)
 {
-	return table->count ? find(table, hash_bytes(key, length), key, length) : NULL;
+	return table->count ? find(table, (uint32_t)trace_hash(0, key, length), key, length) : NULL;
 }
 
 void *trace_table_get(struct trace_table *table, const char *key, size_t length)
 {
-	uint32_t hash = hash_bytes(key, length);
+	uint32_t hash = (uint32_t)trace_hash(0, key, length);
 	struct trace_entry *entry;
 	void *value;
 
@@ -97,17 +103,6 @@ void *trace_table_get(struct trace_table *table, const char *key, size_t length)
 	link_entry(table, entry);
 	table->count++;
 	return entry->bytes;
-}
-
-void trace_table_remove(struct trace_table *table, void *value)
-{
-	struct trace_entry *entry = entry_of(value), **link = bucket_of(table, entry->hash);
-
-	while (*link != entry)
-		link = &(*link)->next;
-	*link = entry->next;
-	table->count--;
-	free(entry);
 }
 
 const char *trace_table_key(const struct trace_table *table, const void *value, size_t *length)

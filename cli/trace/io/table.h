@@ -13,11 +13,13 @@ struct trace_table {
 	struct trace_entry **buckets;
 };
 
+/* Good enough to stand for the bytes themselves, among many millions. @seed chains hashes. */
+uint64_t trace_hash(uint64_t seed, const char *bytes, size_t length);
+
 /* The key's value, which is added as all zero if it is new, and stays at its address. */
 void *trace_table_get(struct trace_table *table, const char *key, size_t length);
 /* NULL if the key is not there. */
 void *trace_table_find(const struct trace_table *table, const char *key, size_t length);
-void trace_table_remove(struct trace_table *table, void *value);
 /* The key of a value. A NUL follows it. */
 const char *trace_table_key(const struct trace_table *table, const void *value, size_t *length);
 

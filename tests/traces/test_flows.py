@@ -1,4 +1,4 @@
-"""`timesync trace check`, and the trace reader that it shares with `retime`."""
+"""How `trace check` pairs flows, and the reader that all trace commands share."""
 
 import gzip
 import json
@@ -6,26 +6,19 @@ import random
 
 import pytest
 
-from counters import run
+from jobs import check as findings, run
 
 COUNTS = "flows", "backward_flows", "worst_ns", "unmatched_flows"
 
 
 def check(trace, *options):
     trace = json.dumps(trace) if isinstance(trace, (list, dict)) else trace
-    return run("trace", "check", *options, "-",
+    return run("check", *options, "-",
                stdin=trace.encode() if isinstance(trace, str) else trace)
 
 
-def findings(trace):
-    done = check(trace, "--json")
-    found = json.loads(done.stdout)
-    assert (done.returncode, done.stderr) == (int(found["backward_flows"] > 0), "")
-    return found
-
-
 def counts(trace):
-    found = findings(trace)
+    found = json.loads(check(trace, "--json").stdout)
     return tuple(found[key] for key in COUNTS)
 
 
@@ -90,6 +83,12 @@ PAIRINGS = {
     "fields in args": ([end("s", 1, args={"ts": 9, "id": [2], "ph": {"ph": "f"}}), end("f", 2)],
                        (1, 0, 0, 0)),
     "no events": ([], (0, 0, 0, 0)),
+    "a step listed after both ends": ([end("s", 5), end("f", 9), end("t", 3)], (1, 1, 2000, 0)),
+    "late steps of an ID that is used again": (
+        [end("f", 9), end("s", 5), end("t", 7), end("s", 20), end("f", 22), end("t", 23),
+         end("s", 1, 2), end("f", 0.5, 2), end("t", 1, 3)], (3, 2, 1000, 1)),
+    "an end with no time": ([end("s", 9), end("f", 0), end("s", 9, 2), end("f", 4, 2)],
+                            (1, 1, 5000, 0)),
 }
 
 
@@ -98,28 +97,25 @@ def test_ends_are_paired(events, expected):
     assert counts(events) == expected
 
 
-@pytest.mark.parametrize("events, expected", [
-    *PAIRINGS.values(),
-    ([end("s", 5), end("f", 9), end("t", 3)], (1, 1, 2000, 0)),
-    ([end("f", 9), end("s", 5), end("t", 7), end("s", 20), end("f", 22), end("t", 23),
-      end("s", 1, 2), end("f", 0.5, 2), end("t", 1, 3)], (3, 2, 1000, 1)),
-], ids=[*PAIRINGS, "a step listed after both ends", "late steps of an ID that is used again"])
-def test_in_a_file_steps_may_come_anywhere(tmp_path, events, expected):
-    (tmp_path / "trace").write_text(json.dumps(events))
-    found = json.loads(run("trace", "check", "--json", tmp_path / "trace").stdout)
-    assert tuple(found[key] for key in COUNTS) == expected
+@pytest.mark.parametrize("events, verdict", [
+    ([end("s", 1), end("f", 2)], "sound"), ([], "unchecked"), ([end("s", 1)], "unchecked"),
+    ([end("s", 1), end("f", 1)], "unchecked"),
+    ([end("s", 1, cat="DataFlow"), end("t", 1, cat="DataFlow")], "faulty"),
+], ids=["forward", "empty", "one end", "no length", "cut short by rocprof"])
+def test_only_what_was_checked_passes(events, verdict):
+    assert findings(events)["verdict"] == verdict
 
 
 def test_the_report_gives_categories_the_worst_case_and_the_shift():
     events = [end("s", 10, 1), end("f", 8, 1), end("s", 30, 2), end("f", 11.409, 2),
               end("s", 1, cat="copy\x1b[2J"), end("f", 2, cat="copy\x1b[2J")]
     trace = "[" + ",\n".join(map(json.dumps, events))
-    assert check(trace).stdout.decode() == (
-        "2 of 3 flows end before they start.\n\n"
+    assert check(trace).stdout.decode().endswith(
+        "A shift of +18.591 us or more fits; no wait limits it.\n\n"
+        "2 of 3 flows end before they start.\n"
         "CATEGORY         FLOWS   BACKWARD  WORST\n"
         "copy\\x1b[2J          1          0\n"
-        "launch               2          2  18.591 us (id 2, line 4)\n\n"
-        "A shift of +18.591 us would mend those that end in pid 2.\n")
+        "launch               2          2  18.591 us (id 2, line 4)\n")
     found = findings(trace)
     assert found["categories"][1] == {"name": "launch", "flows": 2, "backward_flows": 2,
                                       "worst_ns": 18591, "worst_id": "2", "worst_line": 4}

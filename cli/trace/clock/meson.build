@@ -1,0 +1,6 @@
+trace_clock_sources = files(
+  'describe.c',
+  'device_clock.c',
+  'time_edits.c',
+)
+cli_sources += trace_clock_sources

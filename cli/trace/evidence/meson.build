@@ -1,0 +1,11 @@
+trace_evidence_sources = files(
+  'collectives.c',
+  'evidence.c',
+  'flows.c',
+  'launches.c',
+  'producers.c',
+  'scan.c',
+  'tracks.c',
+  'waits.c',
+)
+cli_sources += trace_evidence_sources

@@ -1,0 +1,7 @@
+trace_merge_sources = files(
+  'align.c',
+  'events.c',
+  'job.c',
+  'write.c',
+)
+cli_sources += trace_merge_sources

@@ -1,0 +1,9 @@
+trace_solver_sources = files(
+  'correction.c',
+  'jumps.c',
+  'lines.c',
+  'matching.c',
+  'meetings.c',
+  'pieces.c',
+)
+cli_sources += trace_solver_sources
