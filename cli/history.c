@@ -86,6 +86,19 @@ static void print_text_knot(struct history *history, const struct timesync_dev_t
 	output_text(output, "\n");
 }
 
+/* Rate and width belong to the epoch. */
+static void follow_epoch(struct history *history, uint32_t epoch)
+{
+	struct timesync_epoch_info info;
+
+	if (epoch == history->info.epoch ||
+	    timesync_describe_epoch(history->device, epoch, &info) < 0)
+		return;
+	history->info.epoch = epoch;
+	history->info.nominal_hz = info.nominal_hz;
+	history->info.bits = info.bits;
+}
+
 /* Returns how many it printed. */
 static uint64_t print_knots(struct history *history)
 {
@@ -95,11 +108,13 @@ static uint64_t print_knots(struct history *history)
 	/* Only agents count events, and asking a daemon that is down takes seconds. */
 	history->events_ended = strcmp(history->info.driver, "agent") != 0;
 
+	history->info.epoch = 0;
 	knots_start(&history->walk, &history->data_source, history->device, history->range,
 		    history->range.from_ns == INT64_MIN ? history->limit : 0);
 	while (!history->output.failed && (knot = knots_next(&history->walk))) {
 		const struct timesync_event_sample *sample = find_events(history, knot->position);
 
+		follow_epoch(history, knot->epoch);
 		if (history->as_json)
 			print_json_knot(history, knot, sample);
 		else

@@ -56,17 +56,16 @@ static void add_unseen(const struct timesync_candidate *candidate)
 const char *candidates_explain(const struct timesync_candidate *candidates, size_t count,
 			       const struct timesync_query *query)
 {
-	bool has_near = query->flags & (TIMESYNC_NEAR | TIMESYNC_NEAR_NOW), has_watched = false;
+	bool has_near = query->flags & (TIMESYNC_NEAR | TIMESYNC_NEAR_NOW);
 
 	text[0] = '\0';
 	add("ambiguous: it fits ");
 	for (size_t i = 0; i < MIN(count, CANDIDATES_SHOWN); i++) {
 		add("%s", i ? "; or " : "");
 		if (candidates[i].kind == TIMESYNC_CANDIDATE_WATCHED)
-			add_watched(&candidates[i], !has_watched && !has_near);
+			add_watched(&candidates[i], i == 0 && !has_near);
 		else
 			add_unseen(&candidates[i]);
-		has_watched |= candidates[i].kind == TIMESYNC_CANDIDATE_WATCHED;
 	}
 	if (count > CANDIDATES_SHOWN)
 		add("; or %zu earlier places", count - CANDIDATES_SHOWN);

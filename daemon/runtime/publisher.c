@@ -251,8 +251,11 @@ void publisher_withhold(struct page *page, bool withheld)
 void publisher_describe(struct page *page, const struct timesync_device_info *info)
 {
 	uint64_t next = page->info_generation + 1;
+	bool was_absent = page_says_absent(page);
 
 	atomic_thread_fence(memory_order_release);
 	page->info[next & 1] = *info;
 	page->info_generation = next;
+	if (page_says_absent(page) != was_absent)
+		page->revision++;
 }

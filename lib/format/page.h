@@ -96,6 +96,12 @@ static inline bool page_slot_intact(const struct page *page, uint64_t position)
 	       page_capacity(page);
 }
 
+/* Whether nobody reads the device, as after the daemon has stopped. A change moves the revision. */
+static inline bool page_says_absent(const struct page *page)
+{
+	return page->info[page->info_generation & 1].state == TIMESYNC_STATE_ABSENT;
+}
+
 /* Takes the ring out of this process's resident memory. It comes back as it is used. */
 void page_trim(const struct page *page);
 

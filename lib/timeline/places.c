@@ -4,11 +4,6 @@
 
 #include "segment.h"
 
-/*
- * Where nobody watched, the counter is taken to have run on or restarted from zero. It may also
- * have been set to any value, so a near time that is further than this from all knots is refused.
- */
-#define MOST_BLIND_NS (60 * (double)NS_PER_S)
 /* Two restarts within three periods, of a second or more, are looked for only by a near time. */
 #define BRIEF_GAP_NS (3 * NS_PER_S)
 #define BRIEF_GAP_LIFETIMES 0.3
@@ -154,7 +149,7 @@ static void take_blind(struct place_search *search, const struct knot *from, con
 
 static double blind_ns(const struct knot *knot)
 {
-	return MAX(MOST_BLIND_NS, (double)(knot->lifetime_ms * NS_PER_MS));
+	return MAX((double)MOST_BLIND_NS, (double)(knot->lifetime_ms * NS_PER_MS));
 }
 
 /* Since the newest knot the counter may have restarted, or may yet do so. */
@@ -230,9 +225,10 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 			       first,	    &oldest->stretch };
 	int r = 0;
 
-	/* With no near time, that time would make most values that repeat fit twice. */
+	/* With no near time, it would make most values that repeat fit a lone epoch twice. */
 	if (search->view->timeline->is_one_job ||
-	    (!search->near && sought_period(search->stamp, &oldest->epoch)))
+	    (!search->near && oldest->epoch.epoch == search->view->newest.epoch &&
+	     sought_period(search->stamp, &oldest->epoch)))
 		head_ticks = reaches_back ? segment_reach_ticks(first) : 0;
 	head.least_ticks = ticks - MIN(head_ticks, ticks);
 	if (walk->count == has_aged && head.least_ticks < ticks)
@@ -264,8 +260,11 @@ static int try_step(struct place_search *search, struct region_walk *walk)
 		return r;
 	if (search->near && has_gap && moment_offset_ns(search->near, last) >= 0)
 		search->epoch_after_near = next->epoch;
-	if (has_gap && search->near && -moment_offset_ns(search->near, last) > blind_ns(last) &&
-	    moment_offset_ns(search->near, next) > blind_ns(last))
+	/* Only the gap's own lines can answer for a near time in it, and only close to a knot. */
+	if (has_gap && search->near &&
+	    -moment_offset_ns(search->near, last) >
+		    (is_gap_taken ? blind_ns(last) : last->late_ns) &&
+	    moment_offset_ns(search->near, next) > (is_gap_taken ? blind_ns(last) : next->early_ns))
 		take_blind(search, last, next);
 	return walk->is_oldest && walk->has_after ? try_oldest(search, walk) : 0;
 }

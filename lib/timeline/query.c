@@ -21,6 +21,7 @@ struct reading_of_time {
 	 * as far as the knot on either side. */
 	int64_t miss_ns;
 	bool is_in_page;
+	bool is_outside; /* before all knots or after them */
 };
 
 static int read_by_stretch(struct view *view, const struct stretch *stretch, int64_t realtime_ns,
@@ -49,8 +50,17 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 	neighbour = knot;
 	if (beyond >= view->oldest && beyond < view->end)
 		r = view_get(view, beyond, &neighbour);
-	if (neighbour.boot_tag != knot.boot_tag)
+	out->is_outside =
+		beyond < view->oldest || beyond >= view->end || (neighbour.flags & KNOT_FILLER);
+	/* Between two boots the wall clock is all that there is. */
+	if (neighbour.boot_tag != knot.boot_tag) {
+		int64_t gap_ns =
+			beyond == position ? MAX(neighbour.realtime_ns - knot.realtime_ns, 0) : 0;
+
 		neighbour = knot;
+		neighbour.monotonic_ns += gap_ns;
+		neighbour.boottime_ns += gap_ns;
+	}
 	from_ns = MIN(knot.monotonic_ns, neighbour.monotonic_ns);
 	to_ns = MAX(knot.monotonic_ns, neighbour.monotonic_ns);
 	if (beyond == view->end)
@@ -62,6 +72,10 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 				 ns > to_ns && ns <= to_ns + slept_ns))
 		ns = out->moment.ns = CLAMP(ns, from_ns, to_ns);
 	out->miss_ns = MAX(MAX(from_ns - ns, ns - to_ns), 0);
+	/* The clock showed the times before the first knot too. */
+	if (out->is_outside && ns < from_ns && position <= view->oldest + 1 &&
+	    (position > 0 || out->miss_ns <= MOST_BLIND_NS))
+		out->miss_ns = 0;
 	return r;
 }
 
@@ -99,6 +113,9 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 		r = read_by_stretch(view, &stretch, realtime_ns, &found);
 		if (r != 0 || (found.miss_ns == 0 && (r = add_moment(query, found.moment)) < 0))
 			return r;
+		/* A time that was not skipped by a step was shown where nobody watched. */
+		if (found.is_outside && found.miss_ns)
+			found.miss_ns = 1;
 		if (found.miss_ns < least_miss_ns) {
 			least_miss_ns = found.miss_ns;
 			nearest = found.moment;
@@ -136,7 +153,7 @@ static int resolve_search(struct view *view, const struct timesync_query *asked,
 
 	out->is_predicting = live && !view->withheld &&
 			     view_newest_age_ns(view) < view->newest.lifetime_ms * NS_PER_MS;
-	out->depends_on_clock = live && !out->is_predicting;
+	out->depends_on_clock = live && (!out->is_predicting || page_says_absent(view->page));
 	if (asked->flags & TIMESYNC_NEAR) {
 		out->method = PLACE_NEAR;
 		out->depends_on_clock = false;

@@ -4,6 +4,11 @@
 #include "view.h"
 
 #define QUERY_MAX_MOMENTS 4
+/*
+ * Before the first knot and after the last, the counter is taken to have run steadily or restarted
+ * from zero. It may also have been set to any value, so a near time further out is refused.
+ */
+#define MOST_BLIND_NS (60 * NS_PER_S)
 /* A handle's epoch once its device's page has come to hold another history. */
 #define EPOCH_GONE UINT32_MAX
 

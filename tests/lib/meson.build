@@ -1,6 +1,6 @@
 lib_rig = static_library('lib-rig', 'rig.c', dependencies: [check_dep, daemon_dep])
 
-foreach name : ['slope', 'convert', 'place', 'batch', 'history', 'file', 'page']
+foreach name : ['slope', 'convert', 'place', 'epochs', 'batch', 'history', 'file', 'page']
   test('lib ' + name,
     executable('test_' + name, 'test_@0@.c'.format(name),
       link_with: lib_rig, dependencies: [check_dep, daemon_dep]),

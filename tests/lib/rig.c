@@ -50,6 +50,7 @@ int rig_set_up(void **state)
 	const struct page_seed seed = { .info = { .name = "dut",
 						  .nominal_hz = 50e6,
 						  .step_ticks = 1,
+						  .state = TIMESYNC_STATE_TRACKING,
 						  .identity = "GPU-1234abcd-0000",
 						  .pci_address = "0000:3b:00.0" } };
 	struct rig *rig = calloc(1, sizeof(*rig));

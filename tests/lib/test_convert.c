@@ -275,9 +275,26 @@ static void test_a_child_in_a_new_time_namespace_gets_its_own_clocks(void **stat
 	assert_int_equal(status, 0);
 }
 
+static void test_a_segment_in_which_the_counter_slept_is_bounded_by_its_knots(void **state)
+{
+	struct rig *rig = *state;
+	struct knot before = rig_knot(rig);
+	struct timesync_time time;
+
+	rig_advance(rig, NS_PER_S);
+	rig->next.ticks -= 40000000;
+	rig->next.flags = KNOT_ORDER_ONLY;
+	rig_knot(rig);
+	time = time_of(rig_device(rig), before.ticks + 1000000, DEFAULTS);
+	assert_true(time.settled);
+	assert_within(time.earliest_ns, before.realtime_ns - RIG_MARGIN_NS - 2, 2);
+	assert_within(time.latest_ns, rig->next.realtime_ns + RIG_MARGIN_NS + 2, 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		RIG_TEST(test_a_segment_in_which_the_counter_slept_is_bounded_by_its_knots),
 		RIG_TEST(test_ticks_between_knots_are_interpolated_and_settled),
 		RIG_TEST(test_the_answer_at_the_newest_knot_is_already_final),
 		RIG_TEST(test_a_forecast_widens_with_age_and_then_goes_stale),

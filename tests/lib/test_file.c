@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "rig.h"
+#include "lib/format/file_writer.h"
 
 static struct timesync_device *open_exported(const struct rig *rig, struct timesync **ts)
 {
@@ -114,11 +115,37 @@ static void test_a_file_cut_short_while_open_gives_an_error(void **state)
 	timesync_close(ts);
 }
 
+static void test_an_unknown_section_is_skipped_and_a_missing_clock_refused(void **state)
+{
+	struct rig *rig = *state;
+	int fd = open(rig->file_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	struct timesync_device_info info = { .name = "dut",
+					     .missing_clocks = ~(1u << CLOCK_BOOTTIME) };
+	struct timesync_device *device;
+	struct file_writer *writer;
+	struct timesync *ts;
+
+	rig_run(rig, 3);
+	assert_int_equal(file_writer_new(fd, &rig->runtime.host, &writer), 0);
+	assert_int_equal(file_writer_add(writer, 1000, "dut", rig->knots, 40), 0);
+	assert_int_equal(file_writer_add_knots(writer, rig->knots, rig->count), 0);
+	assert_int_equal(file_writer_end_device(writer, &info, 0, false), 0);
+	assert_int_equal(file_writer_finish(writer), 0);
+	file_writer_free(writer);
+	close(fd);
+	device = open_exported(rig, &ts);
+	assert_int_equal(time_of(device, rig->next.ticks, QUERY(.clock = CLOCK_BOOTTIME)).ns,
+			 rig->next.boottime_ns);
+	assert_int_equal(error_of(device, rig->next.ticks, DEFAULTS), -ENOTSUP);
+	timesync_close(ts);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(test_a_file_gives_the_same_nanoseconds_and_bounds),
 		RIG_TEST(test_a_range_covers_its_edges_and_guesses_nothing_beyond),
+		RIG_TEST(test_an_unknown_section_is_skipped_and_a_missing_clock_refused),
 		RIG_TEST(test_any_damage_is_refused),
 		RIG_TEST(test_a_file_cut_short_while_open_gives_an_error),
 	};

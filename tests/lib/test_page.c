@@ -89,6 +89,40 @@ static void test_a_client_follows_the_daemon_to_a_new_page(void **state)
 	assert_int_equal(ticks, rig->next.ticks);
 }
 
+static void test_a_handle_does_not_follow_to_another_history(void **state)
+{
+	struct rig *rig = *state;
+	struct timesync_device *old = rig_device(rig);
+	struct page_seed seed = { .info.name = "dut" };
+	uint64_t ticks = rig_knot(rig).ticks + 1;
+
+	rig_run(rig, 5);
+	time_of(old, ticks, DEFAULTS);
+	page_unmap(rig->page);
+	assert_int_equal(publisher_create(&rig->runtime, &seed, NS_PER_S, &rig->page), 0);
+	rig->next.ticks = ticks - 1;
+	rig_knot(rig);
+	rig_run(rig, 5);
+	assert_int_equal(error_of(old, ticks, DEFAULTS), -EIDRM);
+	assert_int_equal(error_of(old, ticks, QUERY(.epoch = 1)), -EIDRM);
+	assert_int_equal(time_of(rig_device(rig), ticks, DEFAULTS).epoch, 1);
+}
+
+static void test_a_header_is_not_trusted_after_it_is_mapped(void **state)
+{
+	static const uint32_t capacities[] = { 0, 2, UINT32_C(1) << 31 };
+	struct rig *rig = *state;
+	struct timesync_device *device = rig_device(rig);
+
+	for (size_t i = 0; i < ARRAY_SIZE(capacities); i++) {
+		rig->page->capacity = capacities[i];
+		rig_run(rig, 9000);
+		assert_int_equal(time_of(device, rig->next.ticks - 1, DEFAULTS).ns,
+				 rig->next.realtime_ns - 20);
+	}
+	assert_int_equal(rig->fetches, 0);
+}
+
 /* ThreadSanitizer's runtime makes system calls of its own. */
 #if !defined(__SANITIZE_THREAD__)
 static int convert_with_no_system_call(struct rig *rig, struct timesync_device *device)
@@ -139,6 +173,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(test_no_answer_is_torn_by_a_writer_or_by_its_death),
 		RIG_TEST(test_a_client_follows_the_daemon_to_a_new_page),
+		RIG_TEST(test_a_handle_does_not_follow_to_another_history),
+		RIG_TEST(test_a_header_is_not_trusted_after_it_is_mapped),
 #if !defined(__SANITIZE_THREAD__)
 		RIG_TEST(test_recent_ticks_need_no_lock_and_no_system_call),
 #endif

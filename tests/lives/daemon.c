@@ -120,7 +120,7 @@ int64_t daemon_burst_due_ns(void)
 	return source && !source->is_released ? source_due_ns(source) : INT64_MAX;
 }
 
-bool daemon_take_burst(void)
+size_t daemon_take_burst(void)
 {
 	const struct counter_run *run = &world.runs[world.run];
 	struct timesync_reading readings[BURST_READINGS];
@@ -140,7 +140,7 @@ bool daemon_take_burst(void)
 	source_end_burst(source, &burst, 0, NULL);
 	if (source->info.epoch != epoch || world_clock_ns(CLOCK_MONOTONIC) >= store_due_ns)
 		daemon_run_store();
-	return source->page->end != end;
+	return source->page->end - end;
 }
 
 struct pending_call {

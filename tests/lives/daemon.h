@@ -30,8 +30,8 @@ void daemon_set_released(bool is_released);
 
 /* On CLOCK_MONOTONIC; INT64_MAX if the device is not being read. */
 int64_t daemon_burst_due_ns(void);
-/* Returns whether it left a knot. */
-bool daemon_take_burst(void);
+/* Returns how many knots it left. */
+size_t daemon_take_burst(void);
 /* Lets the store thread do all that is due. */
 void daemon_run_store(void);
 

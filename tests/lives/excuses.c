@@ -7,54 +7,83 @@
 #define BLIND_NS (60 * NS_PER_S)
 #define BRIEF_GAP_NS (3 * NS_PER_S)
 
-/* The knots on either side of a true time, or INT64_MIN and INT64_MAX. */
-static void find_gap(const struct life *life, int64_t ns, int64_t *from_ns, int64_t *to_ns)
+/* The gap in a source's knots that a stamp lies in. */
+struct gap {
+	int64_t from_ns; /* INT64_MIN before the first knot */
+	int64_t to_ns; /* INT64_MAX after the last */
+};
+
+static struct gap find_gap(const struct knowledge *source, int64_t ns)
 {
-	*from_ns = INT64_MIN;
-	*to_ns = INT64_MAX;
-	for (size_t i = 0; i < life->knot_count && *to_ns == INT64_MAX; i++)
-		*(life->knots[i].made_ns < ns ? from_ns : to_ns) = life->knots[i].made_ns;
+	struct gap gap = { INT64_MIN, INT64_MAX };
+
+	for (size_t i = 0; i < source->count && gap.to_ns == INT64_MAX; i++)
+		*(source->knot_ns[i] < ns ? &gap.from_ns : &gap.to_ns) = source->knot_ns[i];
+	return gap;
 }
 
-static const struct counter_run *first_seen_run(void)
+static bool first_seen_run_was_set(const struct knowledge *source)
 {
-	const struct counter_run *run = world.runs;
+	size_t run = 0;
 
-	while (!run->was_seen && run < &world.runs[world.run])
+	while (run < world.run && !source->has_run[run])
 		run++;
-	return run;
+	return world.runs[run].start_ticks > 0;
+}
+
+static bool is_among_knots(const struct life *life, int64_t wall_ns)
+{
+	for (size_t i = 1; i < life->knot_count; i++)
+		if (life->knots[i - 1].realtime_ns <= wall_ns &&
+		    wall_ns <= life->knots[i].realtime_ns)
+			return true;
+	return false;
+}
+
+static const char *excuse_with_no_near_time(const struct life *life, const struct answer *answer,
+					    struct gap gap)
+{
+	const struct knowledge *source = answer->source;
+	const struct stamp *stamp = answer->stamp;
+
+	if (gap.from_ns == INT64_MIN ||
+	    (gap.to_ns == INT64_MAX && (answer->interface > VIA_SOCKET || source->predicts)))
+		return "with no near time, a stamp is taken to be from the time that the history covers";
+	if (source->has_run[stamp->run])
+		return NULL;
+	if (!world.runs[stamp->run].is_foreseeable)
+		return "with no near time, a counter that was set or changed, and never read";
+	if (gap.to_ns - gap.from_ns <= MAX(BRIEF_GAP_NS, 3 * life->longest_period_ns))
+		return "with no near time, two restarts within three periods are taken for one";
+	return NULL;
 }
 
 const char *excuse_for(const struct life *life, const struct answer *answer)
 {
+	const struct knowledge *source = answer->source;
 	const struct stamp *stamp = answer->stamp;
 	const struct counter_run *run = &world.runs[stamp->run];
-	bool is_after_end = stamp->made_ns > answer->source_end_ns;
-	bool is_unseen =
-		!run->was_seen || life->has_lost_knots || run->began_ns > answer->source_end_ns;
-	int64_t from_ns, to_ns;
+	struct gap gap = find_gap(source, stamp->made_ns);
+	bool is_unseen = !source->has_run[stamp->run];
+	bool is_just_before = gap.from_ns == INT64_MIN && stamp->made_ns + BLIND_NS > gap.to_ns;
+	bool is_just_after = gap.to_ns == INT64_MAX && (stamp->made_ns - BLIND_NS < gap.from_ns ||
+							answer->form == FORM_NEAR_NOW);
 
-	find_gap(life, stamp->made_ns, &from_ns, &to_ns);
-	if (is_after_end && answer->source_predicts && answer->time.settled == false)
-		return "a provisional answer assumes that nothing happened since the last resync";
-	if (answer->form == FORM_ROUGH_NEAR && !stamp->is_calm)
+	if (gap.to_ns == INT64_MAX && source->predicts && life->event_ns >= source->end_ns &&
+	    (!answer->time.settled || (answer->form == FORM_NEAR_NOW && run->bits < 64)))
+		return "a forecast assumes that nothing has happened since the last resync";
+	if (answer->form == FORM_BARE || answer->form == FORM_EPOCH)
+		return excuse_with_no_near_time(life, answer, gap);
+	if (answer->form == FORM_ROUGH_NEAR && !stamp->was_calm)
 		return "beside an event, a rough near time may be the exact one of another place";
-	if (is_unseen && !run->is_foreseeable &&
-	    (answer->form != FORM_EXACT_NEAR || life->has_lost_knots || is_after_end ||
-	     stamp->made_ns - BLIND_NS < from_ns || stamp->made_ns + BLIND_NS > to_ns))
-		return "a counter that was set, or given another rate, and then never read";
-	if (from_ns == INT64_MIN && stamp->made_ns + BLIND_NS > to_ns &&
-	    first_seen_run()->start_ticks > 0)
-		return "a counter that was set shortly before its first reading seems to have run from zero";
-	if (answer->form == FORM_NEAR_NOW && answer->source_predicts && run->bits < 64 && is_unseen)
-		return "a restart since the last resync looks like a wrap";
-	if (answer->form != FORM_BARE && answer->form != FORM_EPOCH)
-		return NULL;
-	if (from_ns == INT64_MIN ||
-	    (is_after_end && (answer->interface > VIA_SOCKET || answer->source_predicts)))
-		return "with no near time, the stamp is taken to be from the time that the history covers";
-	if (!run->was_seen && to_ns - from_ns <= MAX(BRIEF_GAP_NS, 3 * life->longest_period_ns))
-		return "with no near time, two restarts between resyncs are taken for one";
+	if (is_unseen && !run->is_foreseeable && is_just_after)
+		return "a counter that was set or changed after the last knot, at most a minute before the near time";
+	if (life->has_stepped_back && answer->form != FORM_NEAR_NOW &&
+	    (gap.from_ns == INT64_MIN || gap.to_ns == INT64_MAX) &&
+	    is_among_knots(life, stamp->wall_ns))
+		return "the wall clock showed the near time twice, once outside the history";
+	if (is_unseen && is_just_before && first_seen_run_was_set(source))
+		return "a counter that was set just before its first reading seems to have run from zero";
 	return NULL;
 }
 

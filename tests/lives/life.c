@@ -11,8 +11,8 @@
 
 #define STAMPS_PER_WAIT 3
 /* A stamp is calm this far from any event, and a rough near time is off by less. */
-#define CALM_NS (3 * NS_PER_S)
-#define ROUGH_NS (2 * NS_PER_S)
+#define CALM_NS (4 * NS_PER_S)
+#define ROUGH_NS NS_PER_S
 
 static struct config *const config = &the_daemon.config;
 
@@ -43,17 +43,28 @@ struct stamp *life_make_stamp(struct life *life)
 		.is_calm = daemon_burst_due_ns() < INT64_MAX && !life->has_stepped_back &&
 			   world.now_ns - life->event_ns > CALM_NS,
 	};
+	life->stamps[life->stamp_count].was_calm = life->stamps[life->stamp_count].is_calm;
 	return &life->stamps[life->stamp_count++];
 }
 
 static void take_burst(struct life *life)
 {
-	if (!daemon_take_burst())
-		return;
-	REQUIRE(life->knot_count < LIFE_MAX_KNOTS);
-	life->knots[life->knot_count].position = the_daemon.source->page->end - 1;
-	life->knots[life->knot_count++].made_ns = world.now_ns;
-	world.runs[world.run].was_seen = true;
+	size_t count = daemon_take_burst();
+
+	while (count) {
+		const struct page *page = the_daemon.source->page;
+		const struct knot *knot = page_slot(page, page->end - count--);
+		int64_t made_ns =
+			world.now_ns - (world_clock_ns(CLOCK_BOOTTIME) - knot->boottime_ns);
+		size_t run = world.run;
+
+		REQUIRE(life->knot_count < LIFE_MAX_KNOTS);
+		while (world.runs[run].began_ns > made_ns + knot->late_ns)
+			run--;
+		life->knots[life->knot_count].realtime_ns = knot->realtime_ns;
+		life->knots[life->knot_count].run = run;
+		life->knots[life->knot_count++].made_ns = made_ns;
+	}
 }
 
 static void run_until(struct life *life, int64_t until_ns)
@@ -85,10 +96,18 @@ static void pass_time(struct life *life, double s)
 	run_until(life, start_ns + from_s(s));
 }
 
-static void unsettle_since(struct life *life, int64_t since_ns)
+static void disturb_since(struct life *life, int64_t since_ns)
 {
+	for (struct stamp *stamp = life->stamps; stamp < life->stamps + life->stamp_count; stamp++)
+		if (stamp->made_ns >= since_ns)
+			stamp->is_calm = stamp->was_calm = false;
+}
+
+static void note_loss(struct life *life)
+{
+	life->lost_ns = world.now_ns;
 	for (size_t i = 0; i < life->stamp_count; i++)
-		life->stamps[i].is_calm &= life->stamps[i].made_ns < since_ns;
+		life->stamps[i].is_calm = false;
 }
 
 static void remove_files(const char *folder, const char *kept_suffix)
@@ -154,9 +173,9 @@ static void lose_pages(struct life *life, double unused)
 {
 	stop(life, 0);
 	remove_files(config->runtime_dir, NULL);
-	life->has_lost_knots |= life->has_unstored_knots;
+	life->has_lost_pages = true;
 	if (life->has_unstored_knots)
-		unsettle_since(life, 0);
+		note_loss(life);
 }
 
 static void lose_store(struct life *life, double unused)
@@ -164,8 +183,7 @@ static void lose_store(struct life *life, double unused)
 	stop(life, 0);
 	set_lock(life, false);
 	remove_files(life->store_folder, ".epochs");
-	life->has_lost_knots = true;
-	unsettle_since(life, 0);
+	note_loss(life);
 }
 
 static void reboot(struct life *life, double down_s)
@@ -191,7 +209,7 @@ static void step_clock(struct life *life, double s)
 	tell_of_step();
 	life->has_stepped_back |= s < 0;
 	if (s < 0)
-		unsettle_since(life, 0);
+		disturb_since(life, 0);
 }
 
 /* The counter runs on, and is stamped half way. */
@@ -304,7 +322,7 @@ static const char *carry_out_next(struct life *life, const char *text)
 	if (getenv("TIMESYNC_TEST_TRACE"))
 		printf("# %.6f s: > %.*s\n", (double)world.now_ns / 1e9, (int)(end - text), text);
 	if (!event->is_quiet)
-		unsettle_since(life, world.now_ns - CALM_NS);
+		disturb_since(life, world.now_ns - CALM_NS);
 	life->has_unstored_knots |= life->locker || event->happen == kill_daemon;
 	event->happen(life, end == text + length ? event->number : number);
 	if (!event->is_quiet)

@@ -30,10 +30,20 @@ struct stamp {
 	int64_t true_ns; /* on that clock */
 	int64_t wall_ns;
 	int64_t rough_ns;
-	bool is_calm; /* made while watched and away from any event, and its knots are still kept */
+	bool was_calm; /* made while watched, and away from any event */
+	bool is_calm; /* and its knots are still kept */
 	uint32_t epoch; /* once an exact near time has given a settled answer */
 	int64_t settled_ns[FORM_COUNT]; /* 0 until that question has had a settled answer */
 	int64_t settled_end_ns[FORM_COUNT]; /* the true time of that source's newest knot */
+};
+
+/* What a daemon, store or file has, or has had until it aged out. */
+struct knowledge {
+	size_t count;
+	int64_t knot_ns[LIFE_MAX_KNOTS]; /* true times */
+	bool has_run[WORLD_MAX_RUNS];
+	int64_t end_ns; /* of its newest knot, or INT64_MIN */
+	bool predicts;
 };
 
 /* One answer, and what its source could know. */
@@ -42,8 +52,7 @@ struct answer {
 	enum form form;
 	enum interface interface;
 	struct timesync_time time;
-	int64_t source_end_ns; /* the true time of the source's newest knot */
-	bool source_predicts;
+	const struct knowledge *source;
 };
 
 struct tally {
@@ -64,7 +73,8 @@ struct life {
 	sqlite3 *locker; /* holds the store's lock, or is NULL */
 	int64_t event_ns; /* true time of the last event */
 	bool has_unstored_knots; /* perhaps: the daemon was killed, or its store locked */
-	bool has_lost_knots;
+	int64_t lost_ns; /* knots from before then may be lost */
+	bool has_lost_pages;
 	bool has_stepped_back;
 	bool has_complained;
 	int64_t longest_period_ns;
@@ -73,8 +83,9 @@ struct life {
 	struct stamp stamps[LIFE_MAX_STAMPS];
 	size_t knot_count;
 	struct {
-		uint64_t position;
 		int64_t made_ns;
+		int64_t realtime_ns;
+		size_t run;
 	} knots[LIFE_MAX_KNOTS];
 
 	struct timesync *client; /* it lives until a reboot */
@@ -94,6 +105,12 @@ struct stamp *life_make_stamp(struct life *life);
 
 /* Asks about every stamp so far, in every form, through every interface. */
 void questions_ask(struct life *life);
+
+struct timesync_query query_for(const struct stamp *stamp, enum form form);
+void life_complain(struct life *life, const struct answer *answer, const char *what);
+
+/* Holds the other calls, and the library's caches, against single conversions. */
+void agreement_check(struct life *life, struct timesync_device *device, enum interface interface);
 
 /* Why nobody could have done better than this wrong answer, or NULL. */
 const char *excuse_for(const struct life *life, const struct answer *answer);

@@ -16,7 +16,7 @@ struct inquiry {
 	struct answer answer;
 };
 
-static void complain(struct life *life, const struct answer *answer, const char *what)
+void life_complain(struct life *life, const struct answer *answer, const char *what)
 {
 	static const char *const forms[] = { "an exact near time", "a rough near time",
 					     "no option",	   "its epoch",
@@ -53,7 +53,7 @@ static void complain_unless(struct life *life, const struct answer *answer, cons
 	size_t i = 0;
 
 	if (!excuse) {
-		complain(life, answer, what);
+		life_complain(life, answer, what);
 		return;
 	}
 	while (tally->excuses[i].text && tally->excuses[i].text != excuse)
@@ -62,7 +62,7 @@ static void complain_unless(struct life *life, const struct answer *answer, cons
 	tally->excuses[i].count++;
 }
 
-static struct timesync_query query_for(const struct stamp *stamp, enum form form)
+struct timesync_query query_for(const struct stamp *stamp, enum form form)
 {
 	static const uint32_t flags[] = { TIMESYNC_NEAR, TIMESYNC_NEAR,	   TIMESYNC_ANY_EPOCH, 0,
 					  TIMESYNC_NEAR, TIMESYNC_NEAR_NOW };
@@ -104,13 +104,13 @@ static void check_epoch(struct inquiry *inquiry, struct stamp *stamp)
 
 	REQUIRE(epoch < LIFE_MAX_EPOCHS);
 	if (*known && *known != stamp->run + 1)
-		complain(inquiry->life, &inquiry->answer, "one epoch for two runs");
+		life_complain(inquiry->life, &inquiry->answer, "one epoch for two runs");
 	*known = stamp->run + 1;
 	if (!stamp->epoch)
 		stamp->epoch = epoch;
 	if (inquiry->device && timesync_describe_epoch(inquiry->device, epoch, &info) == 0 &&
 	    (info.nominal_hz != run->nominal_hz || info.bits != run->bits))
-		complain(inquiry->life, &inquiry->answer, "another epoch's rate or width");
+		life_complain(inquiry->life, &inquiry->answer, "another epoch's rate or width");
 }
 
 static void count_refusal(struct inquiry *inquiry, int r)
@@ -120,7 +120,7 @@ static void count_refusal(struct inquiry *inquiry, int r)
 	bool is_served = the_daemon.source && !life->locker && answer->interface != VIA_EXCERPT;
 
 	if (answer->form > FORM_ROUGH_NEAR || !answer->stamp->is_calm || !is_served ||
-	    answer->stamp->made_ns > answer->source_end_ns)
+	    answer->stamp->made_ns > answer->source->end_ns)
 		return;
 	life->tally->calm_questions++;
 	life->tally->calm_refusals += r != 0;
@@ -152,69 +152,63 @@ static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form
 		complain_unless(life, answer, "changed", excuse_for_change(answer));
 	} else if (answer->time.settled && form != FORM_NEAR_NOW && !stamp->settled_ns[form]) {
 		stamp->settled_ns[form] = answer->time.ns;
-		stamp->settled_end_ns[form] = answer->source_end_ns;
+		stamp->settled_end_ns[form] = answer->source->end_ns;
 	}
 	if (answer->time.settled && form == FORM_EXACT_NEAR && is_right(answer) &&
 	    answer->time.latest_ns - answer->time.earliest_ns < NS_PER_MS)
 		check_epoch(inquiry, stamp);
 }
 
-/* A batch keeps the line of one value for the next, so that line must cover no other place. */
-static void check_batch(struct inquiry *inquiry, enum form form)
+static void learn_knowledge(const struct life *life, struct timesync_device *device,
+			    struct knowledge *out)
 {
-	struct life *life = inquiry->life;
-	struct stamp *stamp = &life->stamps[random_below(&life->random, life->stamp_count)];
-	struct timesync_query query = query_for(stamp, form);
-	uint64_t ticks[8];
-	int64_t ns[ARRAY_SIZE(ticks)];
-
-	for (size_t i = 0; i < ARRAY_SIZE(ticks); i++)
-		ticks[i] = stamp->ticks +
-			   (i % 2 ? 1 : UINT64_MAX) * i * random_below(&life->random, 1 << 3 * i);
-	timesync_convert_batch(inquiry->device, ticks, &query, ns, NULL, NULL, ARRAY_SIZE(ticks));
-	inquiry->answer.stamp = stamp;
-	inquiry->answer.form = form;
-	for (size_t i = 0; i < ARRAY_SIZE(ticks); i++) {
-		int64_t alone_ns;
-
-		timesync_convert_batch(inquiry->device, &ticks[i], &query, &alone_ns, NULL, NULL,
-				       1);
-		if (alone_ns != ns[i])
-			complain(life, &inquiry->answer, "a batch round this stamp differs");
-	}
-}
-
-static void find_source_end(struct inquiry *inquiry, struct timesync_device *device)
-{
-	const struct life *life = inquiry->life;
+	static struct timesync_dev_time_info knots[LIFE_MAX_KNOTS];
 	const struct timeline *timeline = device->timeline;
-	struct answer *answer = &inquiry->answer;
-	struct timesync_dev_time_info newest;
+	struct timesync_dev_time_info newest = { 0 };
+	size_t count = 0, next = 0;
+	uint64_t position = 0;
 
-	answer->source_end_ns = INT64_MIN;
-	answer->source_predicts = false;
-	if (timesync_get_dev_time_info(device, &newest) < 0)
-		return;
-	for (size_t i = 0; i < life->knot_count; i++)
-		if (life->knots[i].position == newest.position)
-			answer->source_end_ns = life->knots[i].made_ns;
-	answer->source_predicts = timeline->source->is_live && !timeline->page->withheld &&
-				  world_clock_ns(CLOCK_MONOTONIC) - newest.start_monotonic_ns <
-					  10 * MAX(life->longest_period_ns, NS_PER_S);
+	/* Without its daemon, a page has only its own knots. */
+	if (timesync_read_history(device, &position, knots, ARRAY_SIZE(knots), &count) < 0) {
+		position = timeline->page->ring_start + 1;
+		timesync_read_history(device, &position, knots, ARRAY_SIZE(knots), &count);
+	}
+	timesync_get_dev_time_info(device, &newest);
+	memset(out->has_run, 0, sizeof(out->has_run));
+	out->count = 0;
+	out->end_ns = INT64_MIN;
+	for (size_t i = 0; i < life->knot_count; i++) {
+		bool is_kept =
+			next < count && knots[next].start_realtime_ns == life->knots[i].realtime_ns;
+		bool is_newest = newest.start_realtime_ns == life->knots[i].realtime_ns;
+
+		if (is_kept || is_newest ||
+		    (!next && newest.epoch && out->end_ns == INT64_MIN &&
+		     life->knots[i].made_ns > life->lost_ns)) {
+			out->knot_ns[out->count++] = life->knots[i].made_ns;
+			out->has_run[life->knots[i].run] = true;
+		}
+		if (is_newest)
+			out->end_ns = life->knots[i].made_ns;
+		next += is_kept;
+	}
+	out->predicts = timeline->source->is_live && !timeline->page->withheld && newest.epoch &&
+			world_clock_ns(CLOCK_MONOTONIC) - newest.start_monotonic_ns <
+				10 * MAX(life->longest_period_ns, NS_PER_S);
 }
 
 static void ask_all(struct life *life, struct timesync *ts, enum interface interface)
 {
-	struct inquiry inquiry = { life, .answer.interface = interface };
+	static struct knowledge source;
+	struct inquiry inquiry = { life, .answer = { .interface = interface, .source = &source } };
 	struct timesync_device *device;
 
 	if (timesync_get_device(ts, "dut", &device) < 0)
 		return;
-	/* An excerpt must know as much as the history that it was cut from. */
-	find_source_end(&inquiry, interface == VIA_EXCERPT ?
-					  life->handles[life->handle_count - 1].device :
-					  device);
-	inquiry.answer.source_predicts &= interface != VIA_EXCERPT;
+	/* These come straight after the handle. An excerpt must know as much as the whole. */
+	if (interface == VIA_HANDLE || interface == VIA_STORE)
+		learn_knowledge(life, device, &source);
+	source.predicts &= interface <= VIA_SOCKET;
 	inquiry.device = interface == VIA_SOCKET ? NULL : device;
 	for (size_t i = 0; i < life->stamp_count; i++) {
 		struct stamp *stamp = &life->stamps[i];
@@ -228,18 +222,21 @@ static void ask_all(struct life *life, struct timesync *ts, enum interface inter
 						    form < FORM_EPOCH || stamp->epoch)
 				ask_one(&inquiry, stamp, form);
 	}
-	if (inquiry.device) {
-		check_batch(&inquiry, FORM_ROUGH_NEAR);
-		check_batch(&inquiry, FORM_BARE);
-	}
+	if (inquiry.device)
+		agreement_check(life, device, interface);
 }
 
 /* A handle means its own epoch or nothing. Once the daemon tracks another, it means nothing. */
 static void check_handles(struct life *life)
 {
 	const struct source *source = the_daemon.source;
-	struct answer answer = { .form = FORM_EPOCH, .source_end_ns = INT64_MAX };
+	struct answer answer = { .form = FORM_EPOCH };
 
+	/* Nobody can tell a client that its page was deleted, so it finds out on leaving its cache.
+	 */
+	if (life->handle_count && life->has_lost_pages)
+		timesync_get_dev_time_info(life->handles[0].device,
+					   &(struct timesync_dev_time_info){ 0 });
 	for (size_t i = 0; i < life->handle_count; i++) {
 		uint32_t epoch = life->handles[i].epoch;
 		bool has_ended =
@@ -255,7 +252,7 @@ static void check_handles(struct life *life)
 				continue;
 			if (answer.time.epoch != epoch || has_ended ||
 			    (stamp->epoch == epoch && !is_right(&answer)))
-				complain(life, &answer, "an old handle");
+				life_complain(life, &answer, "an old handle");
 		}
 	}
 }

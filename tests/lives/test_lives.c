@@ -57,6 +57,12 @@ static void test_lives_that_once_went_wrong(void **state)
 		"start; wait 9; ask; lose-pages; lose-store; reset; start; wait 9; ask",
 		/* An epoch that the store never got keeps its number. */
 		"start; wait 9; lock; reset; wait 9; ask; kill; lose-pages; unlock; reset; start; wait 9; ask",
+		/* Stamps from before the first reading, also once it has aged out or the clock is
+		   set back. */
+		"wait 13; start; wait 9; reset; wait 15; ask; max-age 8; wait 9; ask; step -44; wait 5; ask",
+		"bits 32; hz 168e6; wait 255; reset; wait 59; start; wait 8; step -70; wait 0.02; ask",
+		/* A client that has converted goes on doing so after the daemon has stopped. */
+		"start; wait 20; ask; stop; ask; reset; wait 20; ask",
 		"hz 2e6; start; wait 9; ask; stop; hz 1e6; start; wait 9; ask",
 	};
 	struct tally tally = { 0 };

@@ -12,7 +12,6 @@ struct counter_run {
 	double nominal_hz;
 	unsigned int bits;
 	bool is_foreseeable; /* it began from zero, with the rate and width of the run before */
-	bool was_seen; /* it has had a knot */
 };
 
 struct world {
