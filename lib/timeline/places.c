@@ -218,18 +218,17 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 	const struct knot *first = has_aged ? aged->from : &oldest->first;
 	uint64_t ticks = has_aged ? aged->least_ticks : first->ticks;
 	double age_ns = MIN((double)ticks * ns_per_tick(first), blind_ns(first));
-	bool reaches_back = matcher && matcher->reaches_back;
 	uint64_t head_ticks =
 		knot_most_ticks_in(first, (int64_t)age_ns + first->early_ns + NS_PER_MS);
 	struct region head = { REGION_HEAD, &oldest->epoch,  0, ticks - 1, NULL,
 			       first,	    &oldest->stretch };
 	int r = 0;
 
-	/* With no near time, it would make most values that repeat fit a lone epoch twice. */
-	if (search->view->timeline->is_one_job ||
-	    (!search->near && oldest->epoch.epoch == search->view->newest.epoch &&
-	     sought_period(search->stamp, &oldest->epoch)))
-		head_ticks = reaches_back ? segment_reach_ticks(first) : 0;
+	/* With no near time, a whole minute would make most values that repeat fit twice. */
+	if (!search->near && sought_period(search->stamp, &oldest->epoch))
+		head_ticks = segment_reach_ticks(first);
+	if (search->view->timeline->is_one_job && !(matcher && matcher->reaches_back))
+		head_ticks = 0;
 	head.least_ticks = ticks - MIN(head_ticks, ticks);
 	if (walk->count == has_aged && head.least_ticks < ticks)
 		r = try_region(search, &head);
