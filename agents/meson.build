@@ -21,7 +21,7 @@ install_subdir('.', install_dir: get_option('datadir') / 'timesync' / 'agents',
 arm_cc = find_program('arm-none-eabi-gcc', required: get_option('tests'))
 firmware_headers = files('timesync_agent.h', 'timesync_armv7_events.h', 'timesync_armv7_pmu.h',
   'timesync_dwt.h', 'timesync_interrupts.h', 'timesync_link.h', 'timesync_power5p.h',
-  'timesync_power5p_code.h', 'timesync_power5p_events.h')
+  'timesync_power5p_code.h', 'timesync_power5p_events.h', 'timesync_queue.h')
 firmware_args = ['-std=c99', '-Os', '-g', '-ffreestanding', '-nostdlib',
   '-Wall', '-Wextra', '-Wpedantic', '-Wconversion', '-Wshadow', get_option('werror') ? '-Werror' : [],
   '-I' + meson.current_source_dir(), '-o', '@OUTPUT@', '@INPUT@']

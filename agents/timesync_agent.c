@@ -15,7 +15,10 @@ static struct {
 	timesync_agent_write_fn *write;
 	/* The host hands it out, so a board needs no entropy: 0 shows that it has just booted. */
 	uint32_t boot_identity;
+	uint32_t spans_sent; /* counted after the write, so none of them is still to come */
+	uint32_t spans_reported; /* what the last READ said of that, for the next daemon */
 	uint16_t span_sequence;
+	uint8_t start_count;
 	bool in_frame;
 	struct timesync_link_decoder decoder;
 	uint8_t request[TIMESYNC_LINK_MAX_REQUEST];
@@ -41,29 +44,34 @@ uint64_t timesync_agent_ticks(void)
 	return ticks;
 }
 
-/* Brings the event totals up to date, and adds them to @reply if there is one. */
-static void sample_events(struct timesync_link_writer *reply)
+/* Brings the event totals up to date, copies them, and returns how many there are. */
+static unsigned int sample_events(uint64_t *totals)
 {
-	struct timesync_agent_events *events = agent.timer->events;
+	struct timesync_agent_events *events = agent.timer ? agent.timer->events : NULL;
+	unsigned int i;
 
-	for (unsigned int i = 0; events && i < events->count; i++) {
+	for (i = 0; events && i < events->count; i++) {
 		unsigned long state = timesync_mask_interrupts();
 		uint32_t count = events->read(i);
-		uint64_t total = extend(events->totals[i], count, UINT32_MAX);
 
-		events->totals[i] = total;
+		totals[i] = events->totals[i] = extend(events->totals[i], count, UINT32_MAX);
 		timesync_restore_interrupts(state);
-		if (reply)
-			timesync_link_put_number(reply, total);
 	}
+	return i;
+}
+
+/* It says which events the totals belong to. */
+static uint8_t event_selection(void)
+{
+	return agent.timer && agent.timer->events ? agent.timer->events->selection : 0;
 }
 
 void timesync_agent_poll(void)
 {
-	if (!agent.timer)
-		return;
+	uint64_t unused[TIMESYNC_LINK_MAX_EVENTS];
+
 	timesync_agent_ticks();
-	sample_events(NULL);
+	sample_events(unused);
 }
 
 static enum timesync_link_result select_events(struct timesync_link_fields *request)
@@ -90,7 +98,8 @@ static enum timesync_link_result select_events(struct timesync_link_fields *requ
 	state = timesync_mask_interrupts();
 	result = events->select(codes, count);
 	if (result == TIMESYNC_EVENTS_OK) {
-		events->count = count;
+		events->count = (uint8_t)count;
+		events->selection++;
 		while (count--) {
 			events->codes[count] = codes[count];
 			events->totals[count] = 0;
@@ -119,11 +128,23 @@ static uint32_t timer_divider(void)
 	return agent.timer->divider ? agent.timer->divider : 1;
 }
 
+static void put_numbers(struct timesync_link_writer *writer, const uint64_t *numbers, size_t count)
+{
+	while (count--)
+		timesync_link_put_number(writer, *numbers++);
+}
+
 static void describe_timer(struct timesync_link_writer *reply)
 {
 	const struct timesync_agent_timer *timer = agent.timer;
-	const uint32_t fields[] = { TIMESYNC_LINK_VERSION, timer->bits,	  timer->hz,
-				    timer_divider(),	   timer->family, timer->chip };
+	const uint32_t fields[] = { TIMESYNC_LINK_VERSION,
+				    timer->bits,
+				    timer->hz,
+				    timer_divider(),
+				    timer->family,
+				    timer->chip,
+				    timer->read == timer->read_cycles,
+				    agent.spans_reported };
 
 	for (size_t i = 0; i < sizeof(fields) / sizeof(fields[0]); i++)
 		timesync_link_put_number(reply, fields[i]);
@@ -133,6 +154,7 @@ static void answer(uint64_t arrival_ticks)
 {
 	struct timesync_link_fields request;
 	struct timesync_link_writer reply;
+	uint64_t totals[TIMESYNC_LINK_MAX_EVENTS];
 	unsigned int type;
 	unsigned int sequence;
 
@@ -147,14 +169,18 @@ static void answer(uint64_t arrival_ticks)
 		agent.boot_identity = (uint32_t)timesync_link_take_number(&request);
 
 	begin_frame(&reply, TIMESYNC_LINK_REPLY + type, sequence);
-	if (type == TIMESYNC_LINK_HELLO)
+	if (type == TIMESYNC_LINK_HELLO) {
 		describe_timer(&reply);
-	else if (type == TIMESYNC_LINK_READ)
+	} else if (type == TIMESYNC_LINK_READ) {
 		timesync_link_put_number(&reply, arrival_ticks);
-	else if (type == TIMESYNC_LINK_SELECT_EVENTS)
+		agent.spans_reported = agent.spans_sent;
+		timesync_link_put_number(&reply, agent.spans_reported);
+	} else if (type == TIMESYNC_LINK_SELECT_EVENTS) {
 		timesync_link_put_number(&reply, select_events(&request));
-	else if (type == TIMESYNC_LINK_READ_EVENTS)
-		sample_events(&reply);
+		timesync_link_put_number(&reply, event_selection());
+	} else if (type == TIMESYNC_LINK_READ_EVENTS) {
+		put_numbers(&reply, totals, sample_events(totals));
+	}
 	send_frame(&reply);
 }
 
@@ -192,7 +218,8 @@ void timesync_agent_start(const struct timesync_agent_timer *timer, timesync_age
 	agent.mask = mask;
 	agent.ticks = timer->read() & mask;
 	agent.boot_identity = 0;
-	agent.span_sequence = 0;
+	agent.spans_sent = agent.spans_reported = agent.span_sequence = 0;
+	agent.start_count++;
 	if (timer->events)
 		timer->events->count = 0;
 	timesync_restore_interrupts(state);
@@ -201,29 +228,37 @@ void timesync_agent_start(const struct timesync_agent_timer *timer, timesync_age
 	send_frame(&writer);
 }
 
-void timesync_agent_span_begin(struct timesync_agent_span *span, const char *name, uint64_t id)
+void timesync_agent_span_begin_on(struct timesync_agent_span *span, const char *track,
+				  const char *name, uint64_t id)
 {
 	span->id = id;
 	span->name = name;
+	span->track = track ? track : "";
+	span->start_count = agent.start_count;
+	span->selection = event_selection();
+	sample_events(span->counts);
 	span->begin_ticks = timesync_agent_ticks();
 }
 
-/* Cuts a long name between two UTF-8 characters. */
-static size_t name_length(const char *name)
+/* Cuts a long text between two UTF-8 characters. */
+static void put_text(struct timesync_link_writer *writer, const char *text, size_t most)
 {
 	size_t length = 0;
 
-	while (length < TIMESYNC_LINK_MAX_NAME && name[length])
+	while (length < most && text[length])
 		length++;
-	while (length && ((uint8_t)name[length] & 0xc0) == 0x80)
+	while (length && ((uint8_t)text[length] & 0xc0) == 0x80)
 		length--;
-	return length;
+	while (length--)
+		timesync_link_put_byte(writer, (uint8_t)*text++);
+	timesync_link_put_byte(writer, 0);
 }
 
 void timesync_agent_span_end(const struct timesync_agent_span *span)
 {
 	uint64_t length_ticks = timesync_agent_ticks() - span->begin_ticks;
-	size_t length = name_length(span->name);
+	uint64_t totals[TIMESYNC_LINK_MAX_EVENTS];
+	unsigned int count = sample_events(totals);
 	struct timesync_link_writer writer;
 	unsigned long state = timesync_mask_interrupts();
 	unsigned int sequence = agent.span_sequence++;
@@ -233,9 +268,20 @@ void timesync_agent_span_end(const struct timesync_agent_span *span)
 	timesync_link_put_number(&writer, span->id);
 	timesync_link_put_number(&writer, span->begin_ticks);
 	timesync_link_put_number(&writer, length_ticks);
-	for (size_t i = 0; i < length; i++)
-		timesync_link_put_byte(&writer, (uint8_t)span->name[i]);
-	send_frame(&writer);
+	put_text(&writer, span->name, TIMESYNC_LINK_MAX_NAME);
+	put_text(&writer, span->track, TIMESYNC_LINK_MAX_TRACK);
+	if (count && span->selection == event_selection()) {
+		timesync_link_put_number(&writer, span->selection);
+		for (unsigned int i = 0; i < count; i++)
+			timesync_link_put_number(&writer, totals[i] - span->counts[i]);
+	}
+	/* One that began before the last start has ticks of another epoch, and counts as lost. */
+	if (span->start_count == agent.start_count)
+		send_frame(&writer);
+
+	state = timesync_mask_interrupts();
+	agent.spans_sent++;
+	timesync_restore_interrupts(state);
 }
 
 /* The product has up to 110 bits. Dividing by hand also keeps the compiler's 64-bit division, which

@@ -18,12 +18,13 @@ extern "C" {
 
 /* The event counters of a core, which the host may program. A port provides this. */
 struct timesync_agent_events {
-	/* Makes event i count from 0. On a refusal it changes nothing. */
+	/* Makes counter i count event i. On a refusal it changes nothing. */
 	enum timesync_link_result (*select)(const uint32_t *codes, unsigned int count);
 	uint32_t (*read)(unsigned int index);
 
 	/* The agent's own. */
-	unsigned int count;
+	uint8_t count;
+	uint8_t selection; /* goes up with each new list of codes */
 	uint32_t codes[TIMESYNC_LINK_MAX_EVENTS];
 	uint64_t totals[TIMESYNC_LINK_MAX_EVENTS];
 };
@@ -39,12 +40,16 @@ struct timesync_agent_timer {
 	uint16_t divider; /* 0 means 1 */
 	uint32_t chip;
 	struct timesync_agent_events *events; /* may be NULL */
+	/* Reads the core's cycles over @divider, or is NULL. While @read is this very function, the
+	 * host gives each span its cycles. */
+	uint64_t (*read_cycles)(void);
 };
 
 /*
  * Sends one frame, byte for byte, by whatever way the log text goes. It is called with interrupts
- * as they were, from timesync_agent_start(), _receive() and _span_end(). An interrupt handler may
- * put text or a frame of its own in the middle; threads that take turns need a lock here.
+ * as they were, from timesync_agent_start(), _receive() and _span_end(). So it must take no lock.
+ * An interrupt handler may put text or a whole frame in the middle of another, but threads that
+ * take turns may not: under an RTOS, pass each frame to timesync_queue_put().
  */
 typedef void timesync_agent_write_fn(const uint8_t *bytes, size_t length);
 
@@ -66,16 +71,32 @@ void timesync_agent_poll(void);
  * not fit or the rate is unknown. */
 uint64_t timesync_agent_ticks_to_ns(uint64_t ticks);
 
+/* The agent's own. Spans may nest and overlap, each in a structure of its own. */
 struct timesync_agent_span {
+	const char *name;
+	const char *track;
+	uint8_t start_count;
+	uint8_t selection;
 	uint64_t id;
 	uint64_t begin_ticks;
-	const char *name;
+	uint64_t counts[TIMESYNC_LINK_MAX_EVENTS];
 };
 
-/* @id is the correlation ID that the host passed along with the work. @name must last until the
- * end, and is cut to TIMESYNC_LINK_MAX_NAME bytes. Only the end sends anything, so that the time on
- * the wire is no part of the span. */
-void timesync_agent_span_begin(struct timesync_agent_span *span, const char *name, uint64_t id);
+/*
+ * @id is the correlation ID that the host passed along with the work, or 0. @track names the task,
+ * core or stream, or is NULL. Both texts must last until the end, and are cut to
+ * TIMESYNC_LINK_MAX_TRACK and TIMESYNC_LINK_MAX_NAME bytes.
+ */
+void timesync_agent_span_begin_on(struct timesync_agent_span *span, const char *track,
+				  const char *name, uint64_t id);
+
+static inline void timesync_agent_span_begin(struct timesync_agent_span *span, const char *name,
+					     uint64_t id)
+{
+	timesync_agent_span_begin_on(span, NULL, name, id);
+}
+
+/* Only the end sends anything, so that the time on the wire is no part of the span. */
 void timesync_agent_span_end(const struct timesync_agent_span *span);
 
 /* For ports: whether a counter moves within a few thousand cycles. */

@@ -183,7 +183,7 @@ bool timesync_pmu_start_timer(struct timesync_agent_timer *timer, uint32_t core_
 		       PMCR_ENABLE | (divide_by_64 ? PMCR_DIVIDE : 0));
 	timesync_pmu_start(TIMESYNC_PMU_CYCLES);
 
-	timer->read = read_cycles;
+	timer->read = timer->read_cycles = read_cycles;
 	timer->hz = core_hz;
 	timer->bits = 32;
 	timer->family = TIMESYNC_FAMILY_ARMV7;

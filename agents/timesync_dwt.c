@@ -14,9 +14,12 @@
 
 #define DWT_CTRL REGISTER(0xe0001000)
 #define CTRL_CYCCNTENA (1u << 0)
+#define CTRL_EVENT_ENABLE(code) (1u << (16 + (code)))
+#define CTRL_NOPRFCNT (1u << 24)
 #define CTRL_NOCYCCNT (1u << 25)
 #define CTRL_NUMCOMP (0xfu << 28)
 #define DWT_CYCCNT REGISTER(0xe0001004)
+#define DWT_COUNTER(code) REGISTER(0xe0001004 + 4 * (uintptr_t)(code))
 #define DWT_COMP0 REGISTER(0xe0001020)
 #define DWT_MASK0 REGISTER(0xe0001024)
 #define DWT_FUNCTION0 REGISTER(0xe0001028)
@@ -38,14 +41,38 @@
 /* Leaves the handler as long again to get its turn. */
 #define HALF_A_WRAP 0x80000000u
 
+static struct timesync_agent_events events;
+
 static uint64_t read_cycles(void)
 {
 	return DWT_CYCCNT;
 }
 
+static enum timesync_link_result select_events(const uint32_t *codes, unsigned int count)
+{
+	uint32_t control = DWT_CTRL;
+
+	while (count--) {
+		if (codes[count] == TIMESYNC_DWT_CYCLES)
+			continue;
+		if (codes[count] > TIMESYNC_DWT_FOLDED || (control & CTRL_NOPRFCNT))
+			return TIMESYNC_EVENTS_NO_SUCH_EVENT;
+		control |= CTRL_EVENT_ENABLE(codes[count]);
+	}
+	DWT_CTRL = control;
+	return TIMESYNC_EVENTS_OK;
+}
+
+static uint32_t read_event(unsigned int index)
+{
+	return DWT_COUNTER(events.codes[index]);
+}
+
 enum timesync_dwt_result timesync_dwt_start(struct timesync_agent_timer *timer, uint32_t core_hz)
 {
-	timer->read = read_cycles;
+	events.select = select_events;
+	events.read = read_event;
+	timer->read = timer->read_cycles = read_cycles;
 	timer->hz = core_hz;
 	timer->bits = 32;
 	timer->family = TIMESYNC_FAMILY_CORTEX_M;
@@ -62,7 +89,10 @@ enum timesync_dwt_result timesync_dwt_start(struct timesync_agent_timer *timer, 
 	if (DWT_CTRL & CTRL_NOCYCCNT)
 		return TIMESYNC_DWT_ABSENT;
 	DWT_CTRL |= CTRL_CYCCNTENA;
-	return timesync_agent_timer_runs(timer) ? TIMESYNC_DWT_OK : TIMESYNC_DWT_STOPPED;
+	if (!timesync_agent_timer_runs(timer))
+		return TIMESYNC_DWT_STOPPED;
+	timer->events = &events;
+	return TIMESYNC_DWT_OK;
 #endif
 }
 
@@ -98,5 +128,6 @@ void timesync_dwt_debug_monitor(void)
 	if (!comparator_is_ours())
 		return;
 	DFSR = DFSR_DWTTRAP;
+	timesync_agent_poll();
 	schedule_match();
 }

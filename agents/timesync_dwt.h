@@ -19,6 +19,16 @@ enum timesync_dwt_result {
 	TIMESYNC_DWT_BUSY, /* a debugger is attached, or has the comparator */
 };
 
+/* The event codes, in the order of their registers. All but the first count modulo 256. */
+enum timesync_dwt_event {
+	TIMESYNC_DWT_CYCLES,
+	TIMESYNC_DWT_STALLS,
+	TIMESYNC_DWT_EXCEPTION_CYCLES,
+	TIMESYNC_DWT_SLEEP_CYCLES,
+	TIMESYNC_DWT_LOAD_STORE_CYCLES,
+	TIMESYNC_DWT_FOLDED,
+};
+
 /* Unlocks and enables the counter without changing its value, and fills in @timer. Call it again
  * to revive a counter that a debugger turned off as it left, and then restart the agent. */
 enum timesync_dwt_result timesync_dwt_start(struct timesync_agent_timer *timer, uint32_t core_hz);

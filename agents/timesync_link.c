@@ -7,13 +7,18 @@
 /* What the register holds after any content that is followed by its own CRC. */
 #define CRC_RESIDUE 0xdebb20e3u
 
-/* The CRC-32 of zlib and Ethernet, without the table that would fill half of our flash. */
+/* The CRC-32 of zlib and Ethernet, four bits at a time: the usual table takes 1 KB of flash. */
 static uint32_t crc_add(uint32_t crc, uint8_t byte)
 {
+	static const uint32_t table[16] = {
+		0x00000000, 0x1db71064, 0x3b6e20c8, 0x26d930ac, 0x76dc4190, 0x6b6b51f4,
+		0x4db26158, 0x5005713c, 0xedb88320, 0xf00f9344, 0xd6d6a3e8, 0xcb61b38c,
+		0x9b64c2b0, 0x86d3d2d4, 0xa00ae278, 0xbdbdf21c,
+	};
+
 	crc ^= byte;
-	for (int bit = 0; bit < 8; bit++)
-		crc = (crc >> 1) ^ (crc & 1 ? 0xedb88320u : 0);
-	return crc;
+	crc = crc >> 4 ^ table[crc & 0xf];
+	return crc >> 4 ^ table[crc & 0xf];
 }
 
 static void put_bits(struct timesync_link_writer *writer, uint32_t bits, uint32_t count)

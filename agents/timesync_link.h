@@ -20,9 +20,10 @@
 
 #define TIMESYNC_LINK_MAX_EVENTS 6
 #define TIMESYNC_LINK_MAX_NAME 48
+#define TIMESYNC_LINK_MAX_TRACK 16
 /* The most content that a frame has, with its checksum, in each direction. */
 #define TIMESYNC_LINK_MAX_REQUEST 32
-#define TIMESYNC_LINK_MAX_CONTENT 96
+#define TIMESYNC_LINK_MAX_CONTENT 171
 #define TIMESYNC_LINK_MAX_FRAME (TIMESYNC_LINK_MAX_CONTENT / 3 * 4 + 2)
 /* Sequence numbers count modulo this. */
 #define TIMESYNC_LINK_SEQUENCES 0x4000u
@@ -34,12 +35,11 @@ enum timesync_link_type {
 	TIMESYNC_LINK_SELECT_EVENTS, /* event codes */
 	TIMESYNC_LINK_READ_EVENTS,
 
-	/* Added to the type of the request. The fields for each of the above:
-	 * version, bits, hz, divider, family, chip; ticks; a result; event counts. */
+	/* Added to the type of the request; docs/link-protocol.md lists the fields. */
 	TIMESYNC_LINK_REPLY = 0x20,
 
 	TIMESYNC_LINK_BOOTED = 0x40,
-	TIMESYNC_LINK_SPAN, /* ID, ticks at its begin, length in ticks, name */
+	TIMESYNC_LINK_SPAN,
 };
 
 /* Says how to read a chip identity. */

@@ -90,6 +90,7 @@ bool timesync_power5p_start_timer(struct timesync_agent_timer *timer, uint32_t t
 						       .read = read_event };
 
 	timer->read = read_timebase;
+	timer->read_cycles = NULL;
 	timer->hz = timebase_hz;
 	timer->bits = 64;
 	timer->family = TIMESYNC_FAMILY_POWER;

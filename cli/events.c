@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-#define CPU_NAMES "cortex-r5|cortex-a9|power5+"
+#define CPU_NAMES "cortex-m|cortex-r5|cortex-a9|power5+"
 
 static const struct usage usage = {
 	"events --cpu CPU [OPTION]... [EVENT]...",
@@ -19,6 +19,13 @@ static const struct usage usage = {
 static bool is_power(const struct event_cpu *cpu)
 {
 	return cpu->family == TIMESYNC_FAMILY_POWER;
+}
+
+static const char *counter_prefix(const struct event_cpu *cpu)
+{
+	if (cpu->family == TIMESYNC_FAMILY_CORTEX_M)
+		return "DWT";
+	return is_power(cpu) ? "PMC" : "PMN";
 }
 
 static int code_digits(const struct event_cpu *cpu)
@@ -101,8 +108,8 @@ static void print_plan(struct output *output, const struct event_cpu *cpu,
 		       const struct event_plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++)
-		output_printf(output, "%s%u   0x%0*x  %s\n", is_power(cpu) ? "PMC" : "PMN",
-			      plan->counters[i], code_digits(cpu), plan->codes[i], plan->names[i]);
+		output_printf(output, "%s%u   0x%0*x  %s\n", counter_prefix(cpu), plan->counters[i],
+			      code_digits(cpu), plan->codes[i], plan->names[i]);
 	if (is_power(cpu))
 		output_printf(output, "MMCR0  0x%08x\nMMCR1  0x%016" PRIx64 "\nMMCRA  0x%08x\n",
 			      plan->power.mmcr0, plan->power.mmcr1, plan->power.mmcra);

@@ -4,42 +4,26 @@
 
 #include "commands.h"
 #include "cli/io/format.h"
-#include "cli/io/json.h"
 #include "cli/io/parse.h"
+#include "cli/spans/print.h"
 #include "lib/base/text.h"
 
 struct search {
+	struct timesync_span_filter filter;
 	uint64_t id;
-	bool external;
-	unsigned int first_kind, last_kind;
-};
-
-struct findings {
 	bool has_lease;
 	struct timesync_lease lease;
-	struct timesync_mark *marks;
-	size_t mark_count;
+	struct timesync_span_reader *reader;
+	const struct timesync_span *next;
 };
-
-static const char *kind_name(const struct timesync_mark *mark)
-{
-	if (mark->kind == TIMESYNC_MARK_BEGIN)
-		return "begin";
-	return mark->kind == TIMESYNC_MARK_END ? "end" : "point";
-}
-
-static bool has_external(const struct timesync_mark *mark, unsigned int kind)
-{
-	return mark->external.kinds >> kind & 1;
-}
 
 static const char *option_external(const struct option_spec *spec, const char *text)
 {
 	struct search *search = spec->target;
 
-	*search = (struct search){ .external = true, .last_kind = TIMESYNC_EXTERNAL_KINDS - 1 };
+	search->filter.external_kinds = (1u << TIMESYNC_EXTERNAL_KINDS) - 1;
 	if (*text >= '0' && *text < '0' + TIMESYNC_EXTERNAL_KINDS && text[1] == ':') {
-		search->first_kind = search->last_kind = (unsigned int)(*text - '0');
+		search->filter.external_kinds = 1u << (*text - '0');
 		text += 2;
 	}
 	if (parse_ticks(text, strlen(text), &search->id))
@@ -47,88 +31,39 @@ static const char *option_external(const struct option_spec *spec, const char *t
 	return NULL;
 }
 
-/* A mark that has the external ID under several kinds counts only under the first. */
-static bool found_before(const struct search *search, const struct timesync_mark *mark,
-			 unsigned int kind)
+/* This and the next two return a negative errno, and report nothing. */
+static int start(struct timesync *ts, struct search *search)
 {
-	for (unsigned int earlier = search->first_kind; earlier < kind; earlier++) {
-		if (has_external(mark, earlier) && mark->external.ids[earlier] == search->id)
-			return true;
+	int r = 0;
+
+	search->filter.flags = TIMESYNC_LIST_MARKS | TIMESYNC_LIST_SPANS;
+	if (search->filter.external_kinds) {
+		search->filter.external_id = search->id;
+	} else {
+		search->filter.id = search->id;
+		r = timesync_find_lease(ts, search->id, &search->lease);
+		search->has_lease = r == 0;
+		/* A calibration file has no leases. */
+		if (r == -ENOENT || r == -ENOTSUP)
+			r = 0;
+		if (!search->id)
+			return r;
 	}
-	return false;
+	if (r == 0)
+		r = timesync_open_spans(ts, &search->filter, &search->reader);
+	return r < 0 ? r : timesync_next_span(search->reader, &search->next);
 }
 
-/* This and find() return a negative errno, and report nothing. */
-static int append_marks(struct timesync *ts, const struct search *search, unsigned int kind,
-			struct findings *found)
+static int print_json(struct output *output, struct search *search)
 {
-	size_t capacity, count = 64;
-	struct timesync_mark *room;
-	int r;
-
-	do {
-		capacity = 2 * count;
-		found->marks =
-			must_resize(found->marks, found->mark_count + capacity, sizeof(*room));
-		room = found->marks + found->mark_count;
-		if (search->external)
-			r = timesync_find_marks_by_external_id(ts, kind, search->id, room, capacity,
-							       &count);
-		else
-			r = timesync_find_marks(ts, search->id, room, capacity, &count);
-	} while (r == 0 && count > capacity);
-	for (size_t i = 0; r == 0 && i < count; i++) {
-		if (!found_before(search, &room[i], kind))
-			memmove(&found->marks[found->mark_count++], &room[i], sizeof(*room));
-	}
-	return r;
-}
-
-static int find(struct timesync *ts, const struct search *search, struct findings *found)
-{
-	int r = search->external ? -ENOENT : timesync_find_lease(ts, search->id, &found->lease);
-
-	found->has_lease = r == 0;
-	if (r == -ENOENT)
-		r = 0;
-	for (unsigned int kind = search->first_kind; r == 0 && kind <= search->last_kind; kind++)
-		r = append_marks(ts, search, kind, found);
-	return r;
-}
-
-static void print_json_mark(struct json *json, const struct timesync_mark *mark)
-{
-	json_open_object(json, NULL);
-	json_uint(json, "id", mark->id);
-	json_text(json, "label", mark->label);
-	json_text(json, "kind", kind_name(mark));
-	json_int(json, "pid", mark->pid);
-	json_text(json, "device", mark->device);
-	json_uint(json, "ticks", mark->ticks);
-	if (mark->time.ns == INT64_MIN)
-		json_null(json, "ns");
-	else
-		json_time(json, &mark->time, true);
-	json_open_object(json, "external_ids");
-	for (unsigned int kind = 0; kind < TIMESYNC_EXTERNAL_KINDS; kind++) {
-		if (has_external(mark, kind))
-			json_uint(json, (char[]){ (char)('0' + kind), '\0' },
-				  mark->external.ids[kind]);
-	}
-	json_close_object(json);
-	json_close_object(json);
-}
-
-static void print_json(struct output *output, const struct search *search,
-		       const struct findings *found)
-{
-	const struct timesync_lease *lease = &found->lease;
+	const struct timesync_lease *lease = &search->lease;
 	struct json json;
+	int r = 0;
 
 	json_start(&json, output, true);
 	json_open_object(&json, NULL);
-	json_uint(&json, search->external ? "external_id" : "id", search->id);
-	if (found->has_lease) {
+	json_uint(&json, search->filter.external_kinds ? "external_id" : "id", search->id);
+	if (search->has_lease) {
 		json_open_object(&json, "lease");
 		json_int(&json, "pid", lease->pid);
 		json_uint(&json, "uid", lease->uid);
@@ -140,69 +75,51 @@ static void print_json(struct output *output, const struct search *search,
 		json_close_object(&json);
 	}
 	json_open_array(&json, "marks");
-	for (size_t i = 0; i < found->mark_count; i++)
-		print_json_mark(&json, &found->marks[i]);
+	while (r == 0 && search->next) {
+		span_print_json_marks(&json, search->next);
+		r = timesync_next_span(search->reader, &search->next);
+	}
 	json_close_array(&json);
 	json_close_object(&json);
 	json_finish(&json);
+	return r;
 }
 
-static void print_text_mark(struct output *output, const struct timesync_mark *mark)
+static int print_text(struct output *output, struct search *search)
 {
-	const struct timesync_time *time = &mark->time;
+	const struct timesync_lease *lease = &search->lease;
+	int r = 0;
 
-	if (time->ns == INT64_MIN)
-		output_text(output, "no time (its ticks do not convert)");
-	else
-		output_printf(
-			output, "%s +-%s", ISO(time->ns),
-			DURATION(MAX(time->ns - time->earliest_ns, time->latest_ns - time->ns)));
-	output_printf(output, " id=%" PRIu64 " device=%s ticks=%" PRIu64, mark->id,
-		      TEXT_SAFE(mark->device), mark->ticks);
-	for (unsigned int kind = 0; kind < TIMESYNC_EXTERNAL_KINDS; kind++) {
-		if (has_external(mark, kind))
-			output_printf(output, " external=%u:%" PRIu64, kind,
-				      mark->external.ids[kind]);
-	}
-	output_printf(output, " %s: %s\n", kind_name(mark), TEXT_SAFE(mark->label));
-}
-
-static void print_text(struct output *output, const struct search *search,
-		       const struct findings *found)
-{
-	const struct timesync_lease *lease = &found->lease;
-
-	if (found->has_lease)
+	if (search->has_lease)
 		output_printf(output,
 			      "ID %" PRIu64 " is from a block that process %" PRId32
 			      " (%s) of user %" PRIu32 " took at %s\n",
 			      search->id, lease->pid, TEXT_SAFE(lease->command), lease->uid,
 			      ISO(lease->leased_ns));
-	for (size_t i = 0; i < found->mark_count; i++)
-		print_text_mark(output, &found->marks[i]);
+	while (r == 0 && search->next) {
+		span_print_text(output, search->next);
+		r = timesync_next_span(search->reader, &search->next);
+	}
+	return r;
 }
 
-static int look_up(const struct data_source *data_source, const struct search *search,
+static int look_up(const struct data_source *data_source, struct search *search,
 		   struct output *output, bool as_json)
 {
-	struct findings found = { 0 };
-	int r = find(data_source->ts, search, &found), status = 0;
+	int r = start(data_source->ts, search);
+	bool is_known = search->has_lease || search->next;
 
-	if (r == -ENOTSUP)
-		status = report_error(
-			"a calibration file holds no IDs; give the store, or leave out --file");
-	else if (r < 0)
-		status = data_source_fail(data_source, "look the ID up", r);
-	else if (!found.has_lease && found.mark_count == 0)
-		status = report_error("nothing is recorded under %" PRIu64
-				      "; it may be another %s, or have aged out",
-				      search->id, search->external ? "user's" : "host's");
-	else if (as_json)
-		print_json(output, search, &found);
-	else
-		print_text(output, search, &found);
-	free(found.marks);
-	return status;
+	if (r == 0 && is_known)
+		r = as_json ? print_json(output, search) : print_text(output, search);
+	timesync_close_spans(search->reader);
+	if (r < 0)
+		return data_source_fail(data_source, "look the ID up", r);
+	if (!is_known)
+		return report_error("nothing is recorded under %" PRIu64
+				    "; it may be another %s, or have aged out",
+				    search->id,
+				    search->filter.external_kinds ? "user's" : "host's");
+	return 0;
 }
 
 static int take_new(const struct data_source *data_source, uint64_t count, struct output *output,
@@ -224,7 +141,7 @@ int id_main(int argc, char **argv)
 	static const struct usage usage = {
 		"id [OPTION]... [ID]",
 		"With no ID, print a new correlation ID, which this host never gives again.\n"
-		"With one, say which process took it and when, and list the marks under it.",
+		"With one, say which process took it and when, and list its marks and spans.",
 		0, 1
 	};
 	struct data_source data_source = { 0 };
@@ -240,18 +157,19 @@ int id_main(int argc, char **argv)
 		{ 0 },
 	};
 	const char *id = options_parse(argc, argv, &usage, specs)[0];
+	const bool is_external = search.filter.external_kinds != 0;
 	struct output output;
 	int status;
 
-	if ((id != NULL) + search.external + (count > 0) > 1)
+	if ((id != NULL) + is_external + (count > 0) > 1)
 		return report_usage("give only one of ID, --external and --count");
 	if (id && parse_ticks(id, strlen(id), &search.id))
 		return report_usage("'%s' is no ID; give all its digits, in decimal or 0x hex", id);
-	if (data_source.file && !id && !search.external)
+	if (data_source.file && !id && !is_external)
 		return report_usage("new IDs come from the daemon; leave out --file");
 	if (data_source_open(&data_source) || output_open(&output, NULL))
 		return EXIT_FAILURE;
-	if (id || search.external)
+	if (id || is_external)
 		status = look_up(&data_source, &search, &output, as_json);
 	else
 		status = take_new(&data_source, MAX(count, 1), &output, as_json);

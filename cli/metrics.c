@@ -12,7 +12,7 @@ struct metric {
 	double value; /* NAN if unknown */
 };
 
-#define DEVICE_METRIC_COUNT 10
+#define DEVICE_METRIC_COUNT 11
 
 struct device_metrics {
 	struct metric rows[DEVICE_METRIC_COUNT];
@@ -45,6 +45,8 @@ static struct device_metrics measure(const struct device_snapshot *device)
 		{ "device_rejected_readings_total", "Readings that the estimator rejected.",
 		  (double)info->rejected_readings },
 		{ "device_failed_reads_total", "Reads that failed.", (double)info->failed_reads },
+		{ "device_lost_spans_total", "Spans that firmware sent and the store never got.",
+		  (double)info->lost_spans },
 		{ "device_epochs_total", "Epochs; a reset or a reboot starts one.", info->epoch },
 	} };
 }

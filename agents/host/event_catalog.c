@@ -1,6 +1,7 @@
 #include "event_catalog.h"
 
 #include "timesync_armv7_events.h"
+#include "timesync_dwt.h"
 #include "lib/base/util.h"
 
 #include <ctype.h>
@@ -20,6 +21,7 @@ static const struct event_cpu cpus[] = {
 	  6,
 	  { armv7_common_events, cortex_a9_events } },
 	{ "armv7", TIMESYNC_FAMILY_ARMV7, 0, TIMESYNC_LINK_MAX_EVENTS, { armv7_common_events } },
+	{ "cortex-m", TIMESYNC_FAMILY_CORTEX_M, 0, TIMESYNC_LINK_MAX_EVENTS, { dwt_events } },
 	{ "power5+",
 	  TIMESYNC_FAMILY_POWER,
 	  TIMESYNC_PVR_POWER5P,
@@ -38,7 +40,8 @@ static const uint32_t power5p_equivalents[][3] = {
 const struct event_cpu *event_cpu_by_name(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(cpus); i++)
-		if (cpus[i].chip && strcasecmp(cpus[i].name, name) == 0)
+		if ((cpus[i].chip || cpus[i].family != TIMESYNC_FAMILY_ARMV7) &&
+		    strcasecmp(cpus[i].name, name) == 0)
 			return &cpus[i];
 	return NULL;
 }
@@ -143,6 +146,17 @@ static bool plan_armv7(const struct event_cpu *cpu, struct event_plan *plan)
 	return true;
 }
 
+static bool plan_dwt(struct event_plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		if (plan->codes[i] > TIMESYNC_DWT_FOLDED)
+			return refuse(plan, "cortex-m has no event %s", plan->names[i]);
+		plan->counters[i] = plan->codes[i];
+		plan->is_modulo_256[i] = plan->codes[i] != TIMESYNC_DWT_CYCLES;
+	}
+	return true;
+}
+
 /* A code with which, in place of event @index, the list would fit; or 0. */
 static uint32_t find_equivalent(const struct event_plan *plan, size_t index)
 {
@@ -196,5 +210,24 @@ bool event_plan(const struct event_cpu *cpu, const char *const *words, size_t co
 	for (size_t i = 0; i < count; i++)
 		if (!add_event(cpu, words[i], plan))
 			return false;
+	if (cpu->family == TIMESYNC_FAMILY_CORTEX_M)
+		return plan_dwt(plan);
 	return cpu->family == TIMESYNC_FAMILY_POWER ? plan_power5p(plan) : plan_armv7(cpu, plan);
+}
+
+static bool some_cpu_counts(const char *const *words, size_t count, struct event_plan *plan)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(cpus); i++)
+		if (event_plan(&cpus[i], words, count, plan))
+			return true;
+	return false;
+}
+
+bool event_plan_for_any_cpu(const char *const *words, size_t count, struct event_plan *plan)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!some_cpu_counts(&words[i], 1, plan))
+			return refuse(plan, "no core has an event named '%.64s'", words[i]);
+	return some_cpu_counts(words, count, plan) ||
+	       refuse(plan, "no core can count these %zu events together", count);
 }

@@ -14,6 +14,7 @@ struct event_name {
 extern const struct event_name armv7_common_events[];
 extern const struct event_name cortex_r5_events[];
 extern const struct event_name cortex_a9_events[];
+extern const struct event_name dwt_events[];
 extern const struct event_name power5p_events[];
 
 struct event_cpu {
@@ -36,6 +37,7 @@ struct event_plan {
 	uint32_t codes[TIMESYNC_LINK_MAX_EVENTS];
 	char names[TIMESYNC_LINK_MAX_EVENTS][32]; /* the code in hex, for one that has no name */
 	unsigned int counters[TIMESYNC_LINK_MAX_EVENTS]; /* from 0 on Arm, from 1 on POWER */
+	bool is_modulo_256[TIMESYNC_LINK_MAX_EVENTS];
 	struct timesync_power5p_plan power;
 	char refusal[256];
 };
@@ -44,3 +46,5 @@ struct event_plan {
  * why. */
 bool event_plan(const struct event_cpu *cpu, const char *const *words, size_t count,
 		struct event_plan *plan);
+/* For a board that is not known yet. If no core could count @words, @plan->refusal says why. */
+bool event_plan_for_any_cpu(const char *const *words, size_t count, struct event_plan *plan);

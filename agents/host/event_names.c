@@ -133,6 +133,17 @@ const struct event_name cortex_a9_events[] = {
 	{ 0 },
 };
 
+/* In the order of enum timesync_dwt_event. The names say that these counters have eight bits. */
+const struct event_name dwt_events[] = {
+	{ 0, "cycles", "Cycle" },
+	{ 1, "stalls-mod-256", "Extra cycle of a slow instruction or a fetch (CPICNT)" },
+	{ 2, "exception-cycles-mod-256", "Cycle of exception entry or exit (EXCCNT)" },
+	{ 3, "sleep-cycles-mod-256", "Cycle asleep (SLEEPCNT)" },
+	{ 4, "load-store-cycles-mod-256", "Extra cycle of a load or store (LSUCNT)" },
+	{ 5, "folded-mod-256", "Instruction that took no cycle (FOLDCNT)" },
+	{ 0 },
+};
+
 const struct event_name power5p_events[] = {
 	{ 0x00000f, "cycles", "Cycle" },
 	{ 0x100009, "instructions", "Instruction completed" },

@@ -19,6 +19,19 @@ static bool take_header(struct timesync_link_fields *fields, struct link_message
 	       sequence < TIMESYNC_LINK_SEQUENCES && boot_identity <= UINT32_MAX;
 }
 
+/* A text ends at a NUL, or with the content. */
+static void take_text(struct timesync_link_fields *fields, char *text, size_t most)
+{
+	for (size_t i = 0; fields->next != fields->end; i++) {
+		char byte = (char)*fields->next++;
+
+		if (!byte)
+			return;
+		if (i < most)
+			text[i] = byte;
+	}
+}
+
 static bool parse(const struct link_open_frame *frame, struct link_message *message)
 {
 	struct timesync_link_fields fields;
@@ -28,14 +41,13 @@ static bool parse(const struct link_open_frame *frame, struct link_message *mess
 		return false;
 
 	if (message->type == TIMESYNC_LINK_SPAN) {
-		while (message->count < SPAN_FIELDS)
+		while (message->count <= SPAN_LENGTH_TICKS)
 			message->numbers[message->count++] = timesync_link_take_number(&fields);
-		for (size_t i = 0; i < TIMESYNC_LINK_MAX_NAME && fields.next != fields.end; i++)
-			message->name[i] = (char)*fields.next++;
-	} else {
-		while (message->count < LINK_MAX_NUMBERS && fields.next != fields.end)
-			message->numbers[message->count++] = timesync_link_take_number(&fields);
+		take_text(&fields, message->name, TIMESYNC_LINK_MAX_NAME);
+		take_text(&fields, message->track, TIMESYNC_LINK_MAX_TRACK);
 	}
+	while (message->count < LINK_MAX_NUMBERS && fields.next != fields.end)
+		message->numbers[message->count++] = timesync_link_take_number(&fields);
 	return !fields.malformed;
 }
 

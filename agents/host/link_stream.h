@@ -3,10 +3,25 @@
 
 #include "timesync_link.h"
 
-#define LINK_MAX_NUMBERS 8
+#define LINK_MAX_NUMBERS (SPAN_COUNTS + TIMESYNC_LINK_MAX_EVENTS)
 /* Frames that interrupt handlers began within one another. */
 #define LINK_MAX_NESTING 4
 #define LINK_MAX_STRAYS 3
+
+/* The numbers of each message. An older agent sends fewer, and the rest read as 0. */
+enum {
+	HELLO_VERSION,
+	HELLO_BITS,
+	HELLO_HZ,
+	HELLO_DIVIDER,
+	HELLO_FAMILY,
+	HELLO_CHIP,
+	HELLO_COUNTS_CYCLES,
+	HELLO_SPANS_REPORTED
+};
+enum { READ_TICKS, READ_SPANS_SENT };
+enum { SELECT_RESULT, SELECT_SELECTION };
+enum { SPAN_ID, SPAN_BEGIN_TICKS, SPAN_LENGTH_TICKS, SPAN_SELECTION, SPAN_COUNTS };
 
 struct link_message {
 	uint64_t offset; /* of its first byte in the stream */
@@ -16,10 +31,8 @@ struct link_message {
 	size_t count;
 	uint64_t numbers[LINK_MAX_NUMBERS];
 	char name[TIMESYNC_LINK_MAX_NAME + 1]; /* of a span */
+	char track[TIMESYNC_LINK_MAX_TRACK + 1];
 };
-
-enum { HELLO_VERSION, HELLO_BITS, HELLO_HZ, HELLO_DIVIDER, HELLO_FAMILY, HELLO_CHIP, HELLO_FIELDS };
-enum { SPAN_ID, SPAN_BEGIN_TICKS, SPAN_LENGTH_TICKS, SPAN_FIELDS };
 
 struct link_open_frame {
 	uint64_t offset;

@@ -2,18 +2,19 @@
 #include "chart.h"
 
 #include <inttypes.h>
-#include <limits.h>
 
 #include "cli/io/format.h"
 #include "lib/base/text.h"
 
 /* In pixels. The origin of a chart is the top left corner of its first panel. */
 #define LEFT_MARGIN 96
-#define WIDTH (LEFT_MARGIN + CHART_COLUMNS + 44)
+#define RIGHT_MARGIN 44
+#define WIDTH (LEFT_MARGIN + CHART_COLUMNS + RIGHT_MARGIN)
 #define HEADING_HEIGHT 56
 #define PANELS_HEIGHT 284
 #define CHART_HEIGHT (HEADING_HEIGHT + PANELS_HEIGHT + 48)
 #define LABEL_WIDTH 130
+#define CHARACTER_WIDTH 7
 
 static const struct panel {
 	const char *style;
@@ -33,6 +34,7 @@ static const char style_sheet[] =
 	".drift{stroke:#1565c0}.bound{stroke:#00796b}\n"
 	".mean{fill:none;stroke-width:1.5;stroke-linejoin:round;stroke-linecap:round}\n"
 	".spread{fill:none;opacity:.3}\n"
+	".clipped{fill:#e65100}\n"
 	"path.epoch{stroke:#6a4fb3}text.epoch{fill:#6a4fb3}\n"
 	"path.step{stroke:#c62828;stroke-dasharray:4 3}text.step{fill:#c62828}\n";
 
@@ -58,6 +60,11 @@ static void draw_label(struct output *output, const char *style, double x, doubl
 		       const char *text)
 {
 	output_printf(output, "<text class='%s' x='%.1f' y='%.1f'>%s</text>\n", style, x, y, text);
+}
+
+static int text_width(const char *text)
+{
+	return CHARACTER_WIDTH * (int)strlen(text);
 }
 
 static void draw_upright(struct output *output, const char *style, double x)
@@ -146,6 +153,30 @@ static void draw_series(struct output *output, const struct chart *chart, size_t
 	output_text(output, "'/>\n");
 }
 
+/* A triangle on the edge for each column that goes beyond it, and a note of the farthest value. */
+static void draw_clipping(struct output *output, const struct chart *chart, size_t series,
+			  const struct axis *axis, bool is_top)
+{
+	int edge_y = axis->panel->top + (is_top ? 0 : axis->panel->height);
+	double sign = is_top ? 1 : -1, limit = is_top ? axis->high : -axis->low, farthest = limit;
+	char note[2 * FORMAT_SIZE];
+
+	for (int x = 0; x < CHART_COLUMNS; x++) {
+		const struct spread *spread = &chart->columns[x].series[series];
+		double value = is_top ? spread->most : -spread->least;
+
+		if (value <= limit)
+			continue;
+		farthest = fmax(farthest, value);
+		output_printf(output, "<path class='clipped' d='M%d.5 %dl4 %.0fh-8z'/>\n", x,
+			      edge_y, 7 * sign);
+	}
+	if (farthest == limit)
+		return;
+	SET_TEXT(note, "off the scale while warming up: %.6g", sign * farthest);
+	draw_label(output, "clipped", 8, edge_y + (is_top ? 30 : -12), note);
+}
+
 static void draw_panel(struct output *output, const struct chart *chart, size_t series)
 {
 	const struct panel *panel = &panels[series];
@@ -155,6 +186,9 @@ static void draw_panel(struct output *output, const struct chart *chart, size_t 
 
 		draw_axis(output, &axis);
 		draw_series(output, chart, series, &axis);
+		/* A logarithmic axis covers every value. */
+		for (int is_top = 0; !panel->logarithmic && is_top <= 1; is_top++)
+			draw_clipping(output, chart, series, &axis, is_top);
 	}
 	output_printf(output, "<rect class='frame' y='%d' width='%d' height='%d'/>\n", panel->top,
 		      CHART_COLUMNS, panel->height);
@@ -206,22 +240,31 @@ static void draw_time_axis(struct output *output, const struct time_range *range
 	draw_label(output, "end", -46, PANELS_HEIGHT + 17, "UTC");
 }
 
-/* Each mark gets a line, and a label if there is room. */
-/* An epoch too short for its label goes without, or the label would seem to name the next. */
+/* Each gets a line, which shows the whole label under the pointer. An epoch too short for its label
+ * goes without, or the label would seem to name the next. */
 static void draw_epochs(struct output *output, const struct chart *chart)
 {
-	int next_x = INT_MAX;
-	char label[FORMAT_SIZE];
+	int end_x = CHART_COLUMNS + RIGHT_MARGIN;
 
 	for (int x = CHART_COLUMNS - 1; x >= 0; x--) {
-		if (!chart->columns[x].starts_epoch)
+		const struct chart_column *column = &chart->columns[x];
+		char number[FORMAT_SIZE], whole[2 * FORMAT_SIZE];
+		bool is_last = end_x > CHART_COLUMNS;
+
+		if (!column->starts_epoch)
 			continue;
+		SET_TEXT(number, "epoch %" PRIu32, column->epoch);
+		SET_TEXT(whole, "%s%s%s", number, column->epoch_cause ? ": " : "",
+			 column->epoch_cause ?: "");
+		output_printf(output, "<g><title>%s</title>\n", whole);
 		draw_upright(output, "epoch", x + 0.5);
-		if (next_x - x >= LABEL_WIDTH * 2 / 3) {
-			SET_TEXT(label, "epoch %" PRIu32, chart->columns[x].epoch);
-			draw_label(output, "epoch", MIN(x, CHART_COLUMNS - 20), -6, label);
-		}
-		next_x = MIN(x, CHART_COLUMNS - 20);
+		output_text(output, "</g>\n");
+		if (is_last || text_width(whole) <= end_x - x)
+			draw_label(output, "epoch", end_x = MIN(x, end_x - text_width(whole)), -6,
+				   whole);
+		else if (text_width(number) <= end_x - x)
+			draw_label(output, "epoch", x, -6, number);
+		end_x = MIN(end_x, x);
 	}
 }
 

@@ -21,6 +21,7 @@ struct chart_column {
 	struct spread series[SERIES_COUNT];
 	uint32_t epoch; /* of its last knot; 0 if it has none */
 	bool starts_epoch;
+	const char *epoch_cause; /* NULL if the epoch began before the range */
 	bool follows_break; /* no line leads here: a new epoch, lost knots or a long silence */
 	int64_t largest_step_ns;
 };

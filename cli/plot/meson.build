@@ -1,4 +1,5 @@
 cli_sources += files(
   'chart.c',
+  'epoch_cause.c',
   'plot.c',
 )

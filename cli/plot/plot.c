@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "chart.h"
+#include "epoch_cause.h"
 #include "cli/commands.h"
 #include "cli/data/selection.h"
 
@@ -34,6 +35,7 @@ static struct chart_column *column_at(struct chart *chart, int64_t ns)
 
 struct gatherer {
 	struct chart *chart;
+	struct timesync_device *device;
 	struct timesync_dev_time_info previous;
 	double interval_ns; /* between that knot and the one before it */
 	struct spread warm_drift_ppm;
@@ -51,6 +53,8 @@ static void add_knot(struct gatherer *gatherer, const struct timesync_dev_time_i
 
 	column->epoch = knot->epoch;
 	column->starts_epoch |= new_epoch;
+	if (new_epoch)
+		column->epoch_cause = epoch_cause(gatherer->device, &gatherer->previous, knot);
 	column->follows_break |=
 		new_epoch || knot->position != gatherer->previous.position + 1 ||
 		interval_ns > fmax(SILENCE_NS, SILENCE_INTERVALS * gatherer->interval_ns);
@@ -74,7 +78,9 @@ static void add_knot(struct gatherer *gatherer, const struct timesync_dev_time_i
 static int gather(struct chart *chart, const struct data_source *data_source,
 		  struct timesync_device *device)
 {
-	struct gatherer gatherer = { .chart = chart, .warm_drift_ppm = EMPTY_SPREAD };
+	struct gatherer gatherer = { .chart = chart,
+				     .device = device,
+				     .warm_drift_ppm = EMPTY_SPREAD };
 	const struct timesync_dev_time_info *knot;
 	struct knot_walk walk;
 

@@ -147,8 +147,8 @@ void store_settle_marks(struct store *store, int64_t device_id, struct view *vie
 			     newest < 0 ? INT64_MAX : newest);
 }
 
-static void read_external_ids(struct store *store, int64_t mark_id,
-			      struct timesync_external_ids *out)
+void store_read_external_ids(struct store *store, int64_t mark_id,
+			     struct timesync_external_ids *out)
 {
 	sqlite3_stmt *row = store_query(
 		store, "SELECT kind, external_id FROM mark_external_ids WHERE mark_id = ?", "i",
@@ -173,7 +173,7 @@ static void read_mark(struct store *store, sqlite3_stmt *row, struct timesync_ma
 	out->kind = (uint32_t)sqlite3_column_int64(row, 6);
 	STORE_TEXT(out->label, row, 7);
 	out->pid = sqlite3_column_int(row, 8);
-	read_external_ids(store, sqlite3_column_int64(row, 0), &out->external);
+	store_read_external_ids(store, sqlite3_column_int64(row, 0), &out->external);
 }
 
 static int time_found_mark(struct timesync *ts, int bits, struct timesync_mark *mark)

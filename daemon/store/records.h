@@ -28,7 +28,10 @@ void store_write_mark(struct store *store, int64_t device_id, const struct store
 		      struct view *view);
 /* Gives their final times to the marks that the view's knots have settled. */
 void store_settle_marks(struct store *store, int64_t device_id, struct view *view);
-/* Converts each mark afresh through @ts. @uid 0 sees everyone's. */
+/* Adds to @out. */
+void store_read_external_ids(struct store *store, int64_t mark_id,
+			     struct timesync_external_ids *out);
+/* Answers WIRE_FIND_MARKS. Converts each mark afresh through @ts. @uid 0 sees everyone's. */
 size_t store_find_marks(struct store *store, struct timesync *ts,
 			const struct wire_find_marks *request, uint32_t uid, struct wire_marks *out,
 			size_t capacity);

@@ -17,7 +17,6 @@ struct agent {
 	struct agent_link link;
 	struct agent_spans spans;
 	struct counter_traits traits; /* of the boot that was set up last, if any */
-	struct event_plan events;
 	uint32_t offered_identity; /* for the next board that has none */
 	uint32_t given_identity; /* the last that a board took, so no earlier run has seen that boot
 				  */
@@ -39,7 +38,7 @@ static void take_message(void *context, const struct link_message *message)
 	if (message->type == TIMESYNC_LINK_BOOTED && agent->link.listener->on_boot)
 		agent->link.listener->on_boot(agent->link.listener->context);
 	if (message->type == TIMESYNC_LINK_BOOTED)
-		agent->spans.held_count = 0;
+		agent_spans_keep_boot(&agent->spans, 0, false);
 	else if (message->type == TIMESYNC_LINK_SPAN && identity &&
 		 identity == agent->announced_identity && !agent->spans.held_count)
 		agent_spans_deliver(&agent->spans, message);
@@ -62,6 +61,7 @@ static int greet(struct agent *agent, struct problem *problem)
 	const struct agent_request request = { TIMESYNC_LINK_HELLO, &agent->offered_identity, 1,
 					       0 };
 	struct counter_traits traits;
+	struct span_events events;
 	struct agent_reply hello;
 	uint32_t identity;
 	int r = agent_link_insist(&agent->link, &request, &hello, problem);
@@ -78,16 +78,14 @@ static int greet(struct agent *agent, struct problem *problem)
 	if (identity && identity == agent->traits.boot_identity)
 		return 0;
 
-	r = agent_set_up(&agent->link, agent->spec, &hello.message, &traits, &agent->events,
-			 problem);
+	r = agent_set_up(&agent->link, agent->spec, &hello.message, &traits, &events, problem);
 	if (r < 0) {
 		agent->sure = false;
 		return r;
 	}
 	agent->traits = traits;
 	agent->traits.restarted = identity == agent->given_identity;
-	agent->spans.counting = false;
-	agent->spans.lost = 0;
+	agent_spans_begin_boot(&agent->spans, &hello.message, &events);
 	return 0;
 }
 
@@ -108,8 +106,18 @@ static int check_boot(struct agent *agent, struct problem *problem)
 
 static void agent_close(struct counter *counter)
 {
-	agent_link_close(&((struct agent *)counter)->link);
-	free(counter);
+	const struct agent_request request = { .type = TIMESYNC_LINK_READ };
+	struct agent *agent = (struct agent *)counter;
+	struct agent_reply reply;
+	struct problem unused;
+
+	/* The next daemon counts as lost whatever the board sent after its last READ. */
+	if (agent->spans.arrived_since_check &&
+	    agent_link_ask(&agent->link, &request, &reply, &unused) == 0 && agent->sure)
+		agent_spans_check(&agent->spans, &reply.message);
+	agent_spans_keep_boot(&agent->spans, 0, false);
+	agent_link_close(&agent->link);
+	free(agent);
 }
 
 /* The port stays open across a reboot, which is just when a board prints the most. */
@@ -127,9 +135,12 @@ static int agent_open(const struct device_spec *spec, const struct counter_addre
 		      const struct counter_listener *listener, struct counter_traits *traits,
 		      struct counter **out, struct problem *problem)
 {
-	struct agent *agent = calloc(1, sizeof(*agent));
-	int r;
+	struct agent *agent;
+	int r = agent_check_spec(spec, problem);
 
+	if (r < 0)
+		return r;
+	agent = calloc(1, sizeof(*agent));
 	if (!agent)
 		return problem_set(problem, -ENOMEM, "out of memory");
 	agent->spec = spec;
@@ -173,9 +184,10 @@ static int agent_read(struct counter *counter, struct timesync_reading *out,
 		return r < 0 ? r :
 			       problem_set(problem, -EAGAIN, "the board's reply makes no sense");
 	}
+	agent_spans_check(&agent->spans, &reply.message);
 	*out = (struct timesync_reading){
 		.before_ns = reply.before_ns,
-		.ticks = reply.message.numbers[0] & agent->spans.ticks_mask,
+		.ticks = reply.message.numbers[READ_TICKS] & agent->spans.ticks_mask,
 		.after_ns = reply.after_ns,
 	};
 	return 0;
@@ -198,36 +210,34 @@ static int agent_serve(struct counter *counter, struct problem *problem)
 	return r == -EAGAIN ? 0 : r;
 }
 
-static void add_count(struct timesync_event_sample *sample, const char *name, uint64_t value)
-{
-	SET_TEXT(sample->events[sample->count].name, "%s", name);
-	sample->events[sample->count++].value = value;
-}
-
 static int agent_read_events(struct counter *counter, struct timesync_event_sample *out,
 			     struct problem *problem)
 {
 	const struct agent_request request = { .type = TIMESYNC_LINK_READ_EVENTS };
 	struct agent *agent = (struct agent *)counter;
+	const struct event_plan *plan = &agent->spans.events.plan;
 	struct agent_reply reply;
+	int r;
 
 	out->count = 0;
-	if (agent->sure && agent->events.count) {
-		int r = agent_link_insist(&agent->link, &request, &reply, problem);
-
-		if (r < 0)
-			return r == -EAGAIN ? 0 : r;
-		if (agent->sure && reply.message.count == agent->events.count)
-			for (size_t i = 0; i < agent->events.count; i++)
-				add_count(out, agent->events.names[i], reply.message.numbers[i]);
+	if (!agent->sure || !plan->count)
+		return 0;
+	r = agent_link_insist(&agent->link, &request, &reply, problem);
+	if (r < 0 || !agent->sure || reply.message.count != plan->count)
+		return r == -EAGAIN ? 0 : r;
+	for (size_t i = 0; i < plan->count; i++) {
+		/* Eight bits say nothing about a whole period. */
+		if (plan->is_modulo_256[i])
+			continue;
+		SET_TEXT(out->events[out->count].name, "%s", plan->names[i]);
+		out->events[out->count++].value = reply.message.numbers[i];
 	}
-	if (agent->spans.lost)
-		add_count(out, "lost-spans", agent->spans.lost);
 	return 0;
 }
 
 static const struct driver_option agent_options[] = {
-	{ "path", OPTION_TEXT, 0, 0, "the board's serial port or Unix socket" },
+	{ "path", OPTION_TEXT, 0, 0,
+	  "the board's serial port, other character device or Unix socket" },
 	{ "baud", OPTION_INTEGER, 2400, 4000000, "the rate of its UART, 8N1; 115200 by default" },
 	{ "events", OPTION_TEXT, 0, 0, "events to count, by name or code, as in cycles+0x03" },
 	{ "log", OPTION_TEXT, 0, 0, "a file for its log text, in place of RUNTIME_DIR/NAME.log" },
@@ -240,6 +250,7 @@ const struct counter_driver agent_driver = {
 	.singular = true,
 	.prints_text = true,
 	.options = agent_options,
+	.check = agent_check_spec,
 	.open = agent_open,
 	.read = agent_read,
 	.close = agent_close,

@@ -13,7 +13,6 @@
 #define MOST_PATIENCE_NS (500 * NS_PER_MS)
 
 #define BITS_PER_BYTE 10
-#define BAUD_TOLERANCE_PERCENT 3
 #define MAX_PADDING 1024
 #define PADDING_NS (20 * NS_PER_MS)
 #define MEASURE_ROUNDS 5
@@ -66,7 +65,7 @@ static void take_message(void *context, const struct link_message *message)
 	if (round_trip && message->type == round_trip->reply_type &&
 	    message->sequence == link->sequence && !round_trip->answered) {
 		round_trip->reply->message = *message;
-		round_trip->answered = true;
+		round_trip->answered = link->has_answered = true;
 	}
 	link->on_message(link->context, message);
 }
@@ -204,10 +203,18 @@ static bool set_bracket(const struct agent_link *link, const struct round_trip *
 
 static int no_answer(const struct agent_link *link, struct problem *problem)
 {
-	return problem_set(problem, -EAGAIN,
-			   "the board does not answer: check that it runs%s, and that it gives "
-			   "each byte to timesync_agent_receive()",
-			   link->port.is_socket ? "" : " at this baud rate");
+	const char *advice =
+		"it sends nothing, so it may be halted or off; if it runs, check that it "
+		"gives each byte to timesync_agent_receive()";
+
+	if (link->has_answered)
+		advice = "it did before, so it may be halted, asleep or hung";
+	else if (link->stream.offset && link->port.baud)
+		advice = "check that it runs at this baud rate, and that it gives each byte to "
+			 "timesync_agent_receive()";
+	else if (link->stream.offset)
+		advice = "check that it gives each byte to timesync_agent_receive()";
+	return problem_set(problem, -EAGAIN, "the board does not answer: %s", advice);
 }
 
 int agent_link_ask(struct agent_link *link, const struct agent_request *request,

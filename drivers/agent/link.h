@@ -27,6 +27,7 @@ struct agent_link {
 	void (*on_message)(void *context, const struct link_message *message);
 	void *context;
 	bool paced; /* bytes were seen to take the time that the baud rate gives them */
+	bool has_answered;
 	int64_t patience_ns;
 	uint32_t sequence;
 	struct round_trip *round_trip; /* the one under way */

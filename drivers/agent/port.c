@@ -2,19 +2,28 @@
 
 #include "drivers/common/system.h"
 
+/* The C library's <termios.h> has only the standard rates. */
+#include <asm/termbits.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/serial.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <termios.h>
 #include <unistd.h>
 
 #define DEFAULT_BAUD 115200
+
+/* On POWER the plain structure has the rates. */
+#ifndef TCGETS2
+#define termios2 termios
+#define TCGETS2 TCGETS
+#define TCSETS2 TCSETS
+#endif
 
 static int open_socket(const char *path, struct problem *problem)
 {
@@ -46,76 +55,78 @@ static void ask_for_low_latency(int fd)
 	(void)ioctl(fd, TIOCSSERIAL, &serial);
 }
 
-/* A UART that cannot reach a rate keeps another, and tcsetattr() need not say so. */
-static bool apply_settings(int fd, const struct termios *wanted)
+static void make_raw(struct termios2 *settings, uint32_t baud)
 {
-	struct termios actual;
-
-	return tcsetattr(fd, TCSANOW, wanted) == 0 && tcgetattr(fd, &actual) == 0 &&
-	       cfgetospeed(&actual) == cfgetospeed(wanted);
+	settings->c_iflag = settings->c_oflag = settings->c_lflag = 0;
+	/* Without HUPCL, DTR stays up between a close and the next open. Many boards reset on it.
+	 */
+	settings->c_cflag = BOTHER | CS8 | CLOCAL | CREAD;
+	settings->c_ispeed = settings->c_ospeed = baud;
+	settings->c_cc[VMIN] = 1;
+	settings->c_cc[VTIME] = 0;
 }
 
 static int configure_serial(int fd, const char *path, uint32_t baud, struct problem *problem)
 {
-	struct termios settings;
+	struct termios2 settings = { 0 };
+	bool is_set = ioctl(fd, TCGETS2, &settings) == 0;
 
-	if (tcgetattr(fd, &settings) < 0)
-		return problem_set(problem, -ENOTTY, "%s is neither a serial port nor a socket",
-				   path);
-	/* Two readers would each get some of the bytes. */
-	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
-		return problem_set(problem, -EBUSY,
-				   "another program has locked %s: close it, and read the board's "
-				   "text from the log file",
-				   path);
-
-	cfmakeraw(&settings);
-	settings.c_iflag &= ~(tcflag_t)(IXOFF | IXANY | INPCK);
-	/* Without HUPCL, DTR stays up between a close and the next open. Many boards reset on it.
-	 */
-	settings.c_cflag &= ~(tcflag_t)(HUPCL | CSTOPB | CRTSCTS);
-	settings.c_cflag |= CLOCAL | CREAD;
-	if (cfsetspeed(&settings, baud) < 0 || !apply_settings(fd, &settings))
-		return problem_set(problem, -EINVAL,
-				   "%s cannot run at %u baud: use a standard rate, such as 115200",
-				   path, baud);
+	make_raw(&settings, baud);
+	/* A UART that cannot reach a rate keeps another, and the call need not say so. */
+	is_set = is_set && ioctl(fd, TCSETS2, &settings) == 0 && ioctl(fd, TCGETS2, &settings) == 0;
+	if (!is_set || llabs((long long)settings.c_ospeed - baud) * 100 >
+			       (long long)baud * BAUD_TOLERANCE_PERCENT)
+		return problem_set(
+			problem, -EINVAL,
+			"%s cannot run at %u baud: give the board a rate that it can reach", path,
+			baud);
 	ask_for_low_latency(fd);
 	return 0;
 }
 
-static int open_serial(const char *path, uint32_t baud, struct problem *problem)
+/* A character device that is no terminal, such as an rpmsg endpoint, has nothing to set. */
+static int prepare_device(struct agent_port *port, const char *path, struct problem *problem)
 {
-	int fd = node_open(path, O_RDWR | O_NOCTTY | O_NONBLOCK, problem);
-	int r;
-
-	if (fd < 0)
-		return fd;
-	r = configure_serial(fd, path, baud, problem);
-	if (r < 0)
-		close(fd);
-	return r < 0 ? r : fd;
+	/* Two readers would each get some of the bytes. */
+	if (flock(port->fd, LOCK_EX | LOCK_NB) < 0)
+		return problem_set(problem, -EBUSY,
+				   "another program has locked %s: close it, and read the board's "
+				   "text from the log file",
+				   path);
+	port->is_terminal = isatty(port->fd);
+	if (!port->is_terminal)
+		return 0;
+	port->baud = port->baud ?: DEFAULT_BAUD;
+	return configure_serial(port->fd, path, port->baud, problem);
 }
 
 int agent_port_open(struct agent_port *port, const struct device_spec *spec,
 		    struct problem *problem)
 {
-	const char *path = spec_text(spec, "path", NULL);
+	const char *path = spec_text(spec, "path", "");
 	struct stat node;
+	bool exists = stat(path, &node) == 0;
+	int r;
 
-	if (!path)
-		return problem_set(problem, -EINVAL,
-				   "name the board's port, as in agent:path=/dev/ttyUSB0");
-	port->is_socket = stat(path, &node) == 0 && S_ISSOCK(node.st_mode);
-	port->baud = (uint32_t)spec_integer(spec, "baud", port->is_socket ? 0 : DEFAULT_BAUD);
+	*port = (struct agent_port){ .is_socket = exists && S_ISSOCK(node.st_mode),
+				     .baud = (uint32_t)spec_integer(spec, "baud", 0) };
+	if (exists && !port->is_socket && !S_ISCHR(node.st_mode))
+		return problem_set(problem, -ENOTTY,
+				   "%s is neither a character device nor a socket", path);
 	port->fd = port->is_socket ? open_socket(path, problem) :
-				     open_serial(path, port->baud, problem);
-	return MIN(port->fd, 0);
+				     node_open(path, O_RDWR | O_NOCTTY | O_NONBLOCK, problem);
+	if (port->fd < 0 || port->is_socket)
+		return MIN(port->fd, 0);
+	r = prepare_device(port, path, problem);
+	if (r < 0)
+		close(port->fd);
+	return r;
 }
 
 /* close() waits up to 30 s for unsent bytes, which a halted board's USB port never takes. */
 void agent_port_close(struct agent_port *port)
 {
-	if (!port->is_socket)
-		tcflush(port->fd, TCOFLUSH);
+	if (port->is_terminal)
+		(void)ioctl(port->fd, TCFLSH, TCOFLUSH);
 	close(port->fd);
 }

@@ -1,12 +1,16 @@
-/* Opens the serial port or Unix socket of a board. */
+/* Opens the serial port, other character device or Unix socket of a board. */
 #pragma once
 
 #include "drivers/common/spec.h"
 
+#define BAUD_TOLERANCE_PERCENT 3
+
 struct agent_port {
 	int fd; /* non-blocking */
 	bool is_socket;
-	uint32_t baud; /* 0 for a socket, unless the user says that a UART lies behind it */
+	bool is_terminal;
+	uint32_t baud; /* 0 for any but a terminal, unless the user says that a UART lies behind it
+			*/
 };
 
 int agent_port_open(struct agent_port *port, const struct device_spec *spec,

@@ -19,7 +19,7 @@ static int check_hello(const struct link_message *hello, struct problem *problem
 				   "the board speaks link version %" PRIu64 " and this daemon %d: "
 				   "build the firmware with the agent of this release",
 				   hello->numbers[HELLO_VERSION], TIMESYNC_LINK_VERSION);
-	if (hello->count < HELLO_FIELDS || !hello->boot_identity || !hello->numbers[HELLO_BITS] ||
+	if (hello->count <= HELLO_CHIP || !hello->boot_identity || !hello->numbers[HELLO_BITS] ||
 	    hello->numbers[HELLO_BITS] > 64 || !hello->numbers[HELLO_DIVIDER])
 		return problem_set(problem, -EPROTO,
 				   "the board describes an impossible timer: check the struct "
@@ -69,13 +69,14 @@ static int estimate_rate(struct agent_link *link, struct counter_traits *traits,
 			return r;
 		elapsed_ns = clock_ns(CLOCK_MONOTONIC_RAW) - start_ns;
 	} while (elapsed_ns < RATE_BASELINE_NS);
-	traits->nominal_hz = (double)(last.message.numbers[0] - first.message.numbers[0]) * 1e9 /
-			     (double)elapsed_ns;
+	traits->nominal_hz =
+		(double)(last.message.numbers[READ_TICKS] - first.message.numbers[READ_TICKS]) *
+		1e9 / (double)elapsed_ns;
 	traits->rate_source = TIMESYNC_RATE_FROM_DEFAULT;
 	return 0;
 }
 
-/* Splits at '+', since commas separate the options of a device. */
+/* Splits at '+', since commas separate the options of a device. A NULL @cpu stands for any. */
 static bool plan_events(const struct event_cpu *cpu, const char *list, struct event_plan *events)
 {
 	char text[TIMESYNC_TEXT_SIZE];
@@ -86,7 +87,20 @@ static bool plan_events(const struct event_cpu *cpu, const char *list, struct ev
 	SET_TEXT(text, "%s", list);
 	for (char *word = strtok_r(text, "+ ", &rest); word; word = strtok_r(NULL, "+ ", &rest))
 		words[count++] = word;
-	return event_plan(cpu, words, count, events);
+	return cpu ? event_plan(cpu, words, count, events) :
+		     event_plan_for_any_cpu(words, count, events);
+}
+
+int agent_check_spec(const struct device_spec *spec, struct problem *problem)
+{
+	struct event_plan plan;
+
+	if (!spec_text(spec, "path", NULL))
+		return problem_set(problem, -EINVAL,
+				   "name the board's port, as in agent:path=/dev/ttyUSB0");
+	if (!plan_events(NULL, spec_text(spec, "events", ""), &plan))
+		return problem_set(problem, -EINVAL, "%s; see `timesync events`", plan.refusal);
+	return 0;
 }
 
 static const char *explain_refusal(uint64_t result)
@@ -104,9 +118,10 @@ static const char *explain_refusal(uint64_t result)
 }
 
 static int select_events(struct agent_link *link, const char *list, const struct event_cpu *cpu,
-			 struct counter_traits *traits, struct event_plan *events,
+			 struct counter_traits *traits, struct span_events *out,
 			 struct problem *problem)
 {
+	struct event_plan *events = &out->plan;
 	struct agent_request request = { TIMESYNC_LINK_SELECT_EVENTS, .numbers = events->codes };
 	const char *refusal = explain_refusal(TIMESYNC_EVENTS_UNSUPPORTED);
 	struct agent_reply reply;
@@ -118,9 +133,12 @@ static int select_events(struct agent_link *link, const char *list, const struct
 
 		request.count = events->count;
 		r = agent_link_insist(link, &request, &reply, problem);
-		if (r < 0 || reply.message.numbers[0] == TIMESYNC_EVENTS_OK)
+		if (r < 0)
 			return r;
-		refusal = explain_refusal(reply.message.numbers[0]);
+		out->selection = reply.message.numbers[SELECT_SELECTION];
+		if (reply.message.numbers[SELECT_RESULT] == TIMESYNC_EVENTS_OK)
+			return 0;
+		refusal = explain_refusal(reply.message.numbers[SELECT_RESULT]);
 	}
 	SET_TEXT(traits->warning, "no events are counted: %s; see `timesync events`", refusal);
 	events->count = 0;
@@ -129,7 +147,7 @@ static int select_events(struct agent_link *link, const char *list, const struct
 
 int agent_set_up(struct agent_link *link, const struct device_spec *spec,
 		 const struct link_message *hello, struct counter_traits *traits,
-		 struct event_plan *events, struct problem *problem)
+		 struct span_events *events, struct problem *problem)
 {
 	const char *list = spec_text(spec, "events", NULL);
 	int64_t round_trip_ns;
@@ -155,7 +173,9 @@ int agent_set_up(struct agent_link *link, const struct device_spec *spec,
 		 hello->numbers[HELLO_BITS], round_trip_ns / NS_PER_US,
 		 link->paced ? "time on the wire taken out" : "no time on the wire seen");
 
-	events->count = 0;
+	*events = (struct span_events){ 0 };
+	if (hello->numbers[HELLO_COUNTS_CYCLES])
+		events->cycles_per_tick = hello->numbers[HELLO_DIVIDER];
 	if (!hello->numbers[HELLO_HZ] && !spec_text(spec, "hz", NULL))
 		r = estimate_rate(link, traits, problem);
 	if (r == 0 && list)

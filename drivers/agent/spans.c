@@ -1,39 +1,94 @@
 #include "spans.h"
 
+#include <string.h>
+
 /* A span that interrupted another arrives ahead of it, with a later number. */
 #define MOST_OVERTAKEN 64u
 
-static void count_gap(struct agent_spans *spans, uint32_t sequence)
+static void report_lost(const struct agent_spans *spans, uint64_t count)
 {
-	uint32_t gap = (sequence - spans->next_sequence) % TIMESYNC_LINK_SEQUENCES;
+	if (count && spans->listener->on_spans_lost)
+		spans->listener->on_spans_lost(spans->listener->context, count);
+}
 
-	if (spans->counting && gap >= TIMESYNC_LINK_SEQUENCES - MOST_OVERTAKEN) {
-		spans->lost -= spans->lost > 0;
+void agent_spans_begin_boot(struct agent_spans *spans, const struct link_message *hello,
+			    const struct span_events *events)
+{
+	spans->events = *events;
+	spans->accounted = (uint32_t)hello->numbers[HELLO_SPANS_REPORTED];
+	spans->has_sequence = false;
+	spans->sent_by_sequence = 0;
+}
+
+static void follow_sequence(struct agent_spans *spans, uint32_t sequence)
+{
+	uint32_t gap = spans->has_sequence ?
+			       (sequence - spans->next_sequence) % TIMESYNC_LINK_SEQUENCES :
+			       0;
+
+	if (gap >= TIMESYNC_LINK_SEQUENCES - MOST_OVERTAKEN)
 		return;
-	}
-	if (spans->counting)
-		spans->lost += gap;
-	spans->counting = true;
+	spans->sent_by_sequence += gap + 1;
+	spans->has_sequence = true;
 	spans->next_sequence = sequence + 1;
 }
 
-void agent_spans_deliver(struct agent_spans *spans, const struct link_message *span)
+void agent_spans_check(struct agent_spans *spans, const struct link_message *reply)
 {
-	const struct counter_listener *listener = spans->listener;
-	struct counter_span edge = {
-		.id = span->numbers[SPAN_ID],
-		.ticks = span->numbers[SPAN_BEGIN_TICKS] & spans->ticks_mask,
-		.kind = TIMESYNC_MARK_BEGIN,
-		.label = span->name,
+	uint32_t sent = reply->count > READ_SPANS_SENT ? (uint32_t)reply->numbers[READ_SPANS_SENT] :
+							 spans->sent_by_sequence;
+	int32_t missing = (int32_t)(sent - spans->accounted);
+
+	spans->arrived_since_check = false;
+	/* Spans that came after the reply make it negative, until the next check. */
+	if (missing <= 0 || spans->held_count)
+		return;
+	spans->accounted = sent;
+	report_lost(spans, (uint64_t)missing);
+}
+
+static void add_count(struct counter_span *span, const char *name, uint64_t count)
+{
+	span->event_names[span->event_count] = name;
+	span->event_counts[span->event_count++] = count;
+}
+
+static void add_counts(const struct span_events *events, const struct link_message *message,
+		       struct counter_span *span)
+{
+	const struct event_plan *plan = &events->plan;
+	bool has_cycles = false;
+
+	if (message->count == SPAN_COUNTS + plan->count &&
+	    message->numbers[SPAN_SELECTION] == events->selection) {
+		for (size_t i = 0; i < plan->count; i++) {
+			uint64_t count = message->numbers[SPAN_COUNTS + i];
+
+			add_count(span, plan->names[i],
+				  plan->is_modulo_256[i] ? count % 256 : count);
+			has_cycles |= strcmp(plan->names[i], "cycles") == 0;
+		}
+	}
+	if (!has_cycles && events->cycles_per_tick)
+		add_count(span, "cycles", span->length_ticks * events->cycles_per_tick);
+}
+
+void agent_spans_deliver(struct agent_spans *spans, const struct link_message *message)
+{
+	struct counter_span span = {
+		.id = message->numbers[SPAN_ID],
+		.begin_ticks = message->numbers[SPAN_BEGIN_TICKS] & spans->ticks_mask,
+		.length_ticks = message->numbers[SPAN_LENGTH_TICKS],
+		.name = message->name,
+		.track = message->track,
 	};
 
-	count_gap(spans, span->sequence);
-	if (!listener->on_span)
-		return;
-	listener->on_span(listener->context, &edge);
-	edge.ticks = (edge.ticks + span->numbers[SPAN_LENGTH_TICKS]) & spans->ticks_mask;
-	edge.kind = TIMESYNC_MARK_END;
-	listener->on_span(listener->context, &edge);
+	follow_sequence(spans, message->sequence);
+	spans->accounted++;
+	spans->arrived_since_check = true;
+	add_counts(&spans->events, message, &span);
+	if (spans->listener->on_span)
+		spans->listener->on_span(spans->listener->context, &span);
 }
 
 void agent_spans_hold(struct agent_spans *spans, const struct link_message *span)
@@ -52,6 +107,7 @@ void agent_spans_keep_boot(struct agent_spans *spans, uint32_t boot_identity, bo
 		if (boot ? boot == boot_identity : with_unnamed)
 			spans->held[kept++] = spans->held[i];
 	}
+	report_lost(spans, spans->held_count - kept);
 	spans->held_count = kept;
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "handle.h"
+#include "span_export.h"
 #include "lib/timeline/excerpt.h"
 #include "lib/timeline/history.h"
 
@@ -13,8 +13,10 @@ struct export_job {
 	struct file_writer *writer;
 	int64_t from_ns;
 	int64_t to_ns;
-	size_t device_count;
 	bool is_one_job;
+	bool has_store; /* false if only the pages are left of a daemon */
+	size_t device_count;
+	struct timeline *devices[FILE_MAX_DEVICES];
 };
 
 /* A knot on either side of the range is needed to settle the ticks at its edges. */
@@ -49,8 +51,11 @@ static int export_timeline(struct export_job *job, struct timeline *timeline)
 		r = find_range(&view, job, &first, &end);
 	if (r != 0 || first == end)
 		return r;
-	job->device_count++;
-	return excerpt_write(job->writer, &view, first, end, job->is_one_job);
+	if (job->device_count == FILE_MAX_DEVICES)
+		return -E2BIG;
+	job->devices[job->device_count++] = timeline;
+	r = excerpt_write(job->writer, &view, first, end, job->is_one_job);
+	return r == 0 && job->has_store ? span_export_events(job->writer, timeline, first, end) : r;
 }
 
 /* A device may be named twice, and by different names. */
@@ -89,11 +94,12 @@ static int export_devices(struct timesync *ts, struct export_job *job, const cha
 }
 
 /* Pages outlive the daemon, so what they hold can be exported without it. */
-static int describe_origin(struct timesync *ts, struct timesync_host_info *out)
+static int describe_origin(struct timesync *ts, struct timesync_host_info *out, bool *has_store)
 {
 	struct timesync_host_info source = { .utc_error_ns = -1 };
 	int r = timesync_describe_host(ts, &source);
 
+	*has_store = r == 0;
 	if (r == -ECONNREFUSED) {
 		gethostname(source.host_name, sizeof(source.host_name) - 1);
 		host_boot_id(source.boot_id);
@@ -111,7 +117,8 @@ static int export_range(struct timesync *ts, int fd, const char *const *names, s
 {
 	struct timesync_host_info host;
 	struct export_job *job;
-	int r = from_ns <= to_ns ? describe_origin(ts, &host) : -EINVAL;
+	bool has_store;
+	int r = from_ns <= to_ns ? describe_origin(ts, &host, &has_store) : -EINVAL;
 
 	if (r < 0)
 		return r;
@@ -121,9 +128,13 @@ static int export_range(struct timesync *ts, int fd, const char *const *names, s
 	job->from_ns = from_ns;
 	job->to_ns = to_ns;
 	job->is_one_job = is_one_job;
+	job->has_store = has_store;
 	r = file_writer_new(fd, &host, &job->writer);
 	if (r == 0)
 		r = export_devices(ts, job, names, name_count);
+	if (r == 0 && has_store)
+		r = span_export_spans(job->writer, ts, job->devices, job->device_count, from_ns,
+				      to_ns);
 	if (r == 0)
 		r = file_writer_finish(job->writer);
 	file_writer_free(job->writer);

@@ -1,6 +1,5 @@
 /* Recording counter values under correlation IDs, and finding them again. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "device.h"
 #include "ids.h"
@@ -29,57 +28,66 @@ int timesync_record_mark(struct timesync_device *device, uint64_t id, uint64_t t
 	return handle_ask(device->timeline->ts, WIRE_MARK, &mark, sizeof(mark), NULL, 0);
 }
 
-/* The bytes of a reply need not be valid text or booleans. */
-static void copy_mark(const struct timesync_mark *mark, struct timesync_mark *out)
+static struct timesync_mark mark_from(const struct timesync_span *span, uint32_t kind)
 {
-	memcpy(out, mark, sizeof(*out));
-	out->time.settled = *(const uint8_t *)&mark->time.settled != 0;
-	out->time.warming_up = *(const uint8_t *)&mark->time.warming_up != 0;
-	END_TEXT(out->device);
-	END_TEXT(out->label);
+	struct timesync_mark mark = {
+		.id = span->id,
+		.external = span->external,
+		.ticks = kind == TIMESYNC_MARK_END ? span->end_ticks : span->begin_ticks,
+		.time = kind == TIMESYNC_MARK_END ? span->end : span->begin,
+		.kind = kind,
+		.pid = span->pid,
+	};
+
+	SET_TEXT(mark.device, "%s", span->device);
+	SET_TEXT(mark.label, "%s", span->name);
+	return mark;
 }
 
-static int find_marks(struct timesync *ts, struct wire_find_marks request,
+static int find_marks(struct timesync *ts, const struct timesync_span_filter *filter,
 		      struct timesync_mark *out, size_t capacity, size_t *count)
 {
-	struct wire_marks *reply = malloc(WIRE_MAX_REPLY_SIZE);
-	struct wire_call call = { WIRE_FIND_MARKS,     &request, sizeof(request), reply,
-				  WIRE_MAX_REPLY_SIZE, 0 };
+	struct timesync_span_reader *reader = NULL;
+	const struct timesync_span *span;
 	size_t total = 0;
-	int r = reply ? 0 : -ENOMEM;
+	int r = timesync_open_spans(ts, filter, &reader);
 
-	while (r == 0 && (r = handle_call(ts, &call)) == 0) {
-		if (call.reply_size < sizeof(*reply) ||
-		    (reply->resume && reply->resume <= request.after)) {
-			r = -EPROTO;
-			break;
-		}
-		for (size_t i = 0; i < (call.reply_size - sizeof(*reply)) / sizeof(*out);
-		     i++, total++)
-			if (total < capacity)
-				copy_mark(&reply->marks[i], &out[total]);
-		request.after = reply->resume;
-		if (!request.after) {
-			*count = total;
-			break;
-		}
+	while (r == 0 && (r = timesync_next_span(reader, &span)) == 0 && span) {
+		bool is_span = span->kind == TIMESYNC_MARK_SPAN;
+
+		if (total++ < capacity)
+			out[total - 1] =
+				mark_from(span, is_span ? TIMESYNC_MARK_BEGIN : span->kind);
+		if (is_span && total++ < capacity)
+			out[total - 1] = mark_from(span, TIMESYNC_MARK_END);
 	}
-	free(reply);
+	timesync_close_spans(reader);
+	if (r == 0)
+		*count = total;
 	return r;
 }
 
 int timesync_find_marks(struct timesync *ts, uint64_t id, struct timesync_mark *out,
 			size_t capacity, size_t *count)
 {
-	return find_marks(ts, (struct wire_find_marks){ WIRE_KIND_CORRELATION, id, 0 }, out,
-			  capacity, count);
+	const struct timesync_span_filter filter = {
+		.id = id, .flags = TIMESYNC_LIST_MARKS | TIMESYNC_LIST_SPANS
+	};
+
+	if (id)
+		return find_marks(ts, &filter, out, capacity, count);
+	*count = 0;
+	return 0;
 }
 
 int timesync_find_marks_by_external_id(struct timesync *ts, unsigned int kind, uint64_t external_id,
 				       struct timesync_mark *out, size_t capacity, size_t *count)
 {
+	struct timesync_span_filter filter = { .external_id = external_id,
+					       .flags = TIMESYNC_LIST_MARKS };
+
 	if (kind >= TIMESYNC_EXTERNAL_KINDS)
 		return -EINVAL;
-	return find_marks(ts, (struct wire_find_marks){ kind, external_id, 0 }, out, capacity,
-			  count);
+	filter.external_kinds = 1u << kind;
+	return find_marks(ts, &filter, out, capacity, count);
 }

@@ -25,6 +25,7 @@ class Emulated:
         self.path = path
         self.lines = queue.Queue()
         self.booted = threading.Event()
+        self.is_cut = False  # set it to lose what the board sends
         self.listener = socket.socket(socket.AF_UNIX)
         self.listener.bind(str(path))
         self.listener.listen()
@@ -55,7 +56,7 @@ class Emulated:
             elif not data:
                 daemon = daemon.close()
             try:
-                if daemon:
+                if daemon and not (self.is_cut and source is self.uart):
                     (daemon if source is self.uart else self.uart).sendall(data)
             except ConnectionError:
                 pass
@@ -140,6 +141,7 @@ def check_span(daemon, correlation_id, label, before_ns, after_ns):
     def stored():
         done = daemon.cli("id", "--json", correlation_id, check=False)
         marks = json.loads(done.stdout)["marks"] if done.stdout else []
+        marks = [mark for mark in marks if mark["label"] == label]
         return marks if len(marks) >= 2 else None
 
     begin, end = wait_for(stored, "the span's marks")
@@ -148,6 +150,10 @@ def check_span(daemon, correlation_id, label, before_ns, after_ns):
     for mark in begin, end:
         assert (mark["device"], mark["label"]) == ("board", label)
         assert mark["earliest_ns"] <= after_ns and before_ns <= mark["latest_ns"]
+
+
+def spans(daemon, *options):
+    return [json.loads(line) for line in daemon.cli("spans", "--json", *options).stdout.splitlines()]
 
 
 def sampled_events(daemon):

@@ -18,6 +18,7 @@
 enum {
 	DWT_CTRL = 0x1000,
 	DWT_CYCCNT = 0x1004,
+	DWT_LSUCNT = 0x1014,
 	DWT_COMP0 = 0x1020,
 	DWT_FUNCTION0 = 0x1028,
 	DWT_LAR = 0x1fb0,
@@ -26,6 +27,7 @@ enum {
 };
 
 #define TRCENA (1u << 24)
+#define LSUEVTENA (1u << 20)
 #define MON_EN (1u << 16)
 
 static void check(uc_err error)
@@ -61,6 +63,8 @@ static uint64_t read_register(uc_engine *engine, uint64_t offset, unsigned int s
 		return dwt->control;
 	case DWT_CYCCNT:
 		return (uint32_t)dwt->cycles;
+	case DWT_LSUCNT:
+		return dwt->control & LSUEVTENA ? dwt->load_store_cycles : 0;
 	case DWT_FUNCTION0:
 		return dwt->function;
 	case DHCSR:

@@ -15,6 +15,7 @@
 struct dwt {
 	uint64_t cycles; /* the truth, of which CYCCNT shows the low half */
 	uint32_t demcr, dhcsr, control, compare, function;
+	uint8_t load_store_cycles; /* the test moves it */
 	bool locked; /* writes are ignored until the key comes, as on the Cortex-M7 */
 	bool stuck;
 	unsigned int counter_writes;

@@ -37,12 +37,13 @@ dwt_machine_dep = declare_dependency(dependencies: [unicorn_dep, lib_internal_de
     dependencies: [unicorn_dep, lib_internal_dep]))
 dwt_board = executable('dwt-board', 'dwt_board.c', dependencies: dwt_machine_dep)
 test_dwt = executable('test_dwt', 'test_dwt.c', include_directories: agent_include,
-  dependencies: [check_dep, dwt_machine_dep])
+  dependencies: [check_dep, dwt_machine_dep, agents_host_dep])
 foreach cpu, image : dwt_images
   test('dwt-' + cpu, test_dwt, args: image, protocol: 'tap', env: test_env, timeout: 120,
     suite: ['agents', 'heavy'])
 endforeach
 
 test('boards', python, args: [pytest_args, files('test_boards.py')], env: test_env,
-  depends: [board_images, dwt_board, dwt_images['m4'], example_firmware], timeout: 600,
+  depends: [board_images, dwt_board, dwt_images['m4'], example_firmware, example_firmware_r5,
+    example_requests], timeout: 600,
   suite: ['agents', 'heavy'])

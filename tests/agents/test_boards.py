@@ -6,9 +6,9 @@ import subprocess
 import time
 
 import pytest
-from boards import (PROGRAMS, Emulated, check_span, check_stamps, convert, sampled_events, track,
-                    wait_for_epoch)
-from harness import BUILD, cli, wait_for
+from boards import (PROGRAMS, Emulated, check_span, check_stamps, convert, sampled_events, spans,
+                    track, wait_for_epoch)
+from harness import BUILD, SOURCE, cli, wait_for
 
 IMAGES = PROGRAMS / "firmware"
 WRAP = 1 << 32
@@ -84,7 +84,7 @@ def test_cortex_m4_dwt_across_wraps_under_unicorn(start_board, start_daemon):
     assert device["nominal_hz"] == 4e9
 
 
-def test_cortex_r5_across_wraps_with_events_and_spans(start_board, start_daemon):
+def test_cortex_r5_across_wraps_with_events_and_spans(start_board, start_daemon, folder):
     board = start_board(Emulated, r5("r5.elf"))
     assert present_events(board) == listed_events("cortex-r5")
     daemon = track(start_daemon, board, ",events=sw-increment+0x11")
@@ -95,10 +95,14 @@ def test_cortex_r5_across_wraps_with_events_and_spans(start_board, start_daemon)
     assert (device["model"], device["nominal_hz"]) == ("cortex-r5 (0x411fc153)", 1e9)
 
     assert latest_events(daemon, lambda events: events["cycles"] > WRAP)["sw-increment"] == 5
-    first, *_, last = sampled_events(daemon)
+    first, *_, last = sampled = sampled_events(daemon)
     assert last["events"]["cycles"] - first["events"]["cycles"] == pytest.approx(
         last["ticks"] - first["ticks"], abs=WRAP / 4)
     assert "sw-increment" in daemon.cli("history", "--device", "board").stdout
+
+    daemon.cli("export", "--output", folder / "board.cal")
+    exported = json.loads(cli("history", "--file", folder / "board.cal", "--json").stdout)["knots"]
+    assert [knot for knot in exported if "events" in knot][:len(sampled)] == sampled
 
 
 def test_cortex_r5_divided_by_64(start_board, start_daemon):
@@ -183,7 +187,84 @@ def test_the_example_on_a_serial_port_through_a_reset(example, start_daemon, fol
         assert earliest_ns <= after_ns and before_ns <= latest_ns
         check_span(daemon, 1000 + epoch, "job", before_ns, after_ns)
 
-        boots = len(logged("booted, with the FPGA counter"))
+        boots = len(logged("booted"))
         print("system_reset", file=example.stdin, flush=True)
         wait_for_epoch(daemon, epoch + 1)
-        assert len(logged("booted, with the FPGA counter")) == boots + 1
+        assert len(logged("booted")) == boots + 1
+
+
+def run_tasks(start_board, start_daemon, image, key):
+    board = start_board(Emulated, qemu("arm", "-M mps2-an385 -kernel {}", image))
+    daemon = track(start_daemon, board)
+    answer, before_ns, after_ns = board.command(key)
+    assert answer["switches"] > 0, "no task was preempted as it sent a span"
+    return daemon, before_ns, after_ns
+
+
+@pytest.mark.parametrize("image, hz", [("tasks-fast.elf", 25e6), ("tasks-32khz.elf", 32765)])
+def test_10000_spans_of_two_preempting_tasks_arrive_whole(start_board, start_daemon, image, hz):
+    daemon, before_ns, after_ns = run_tasks(start_board, start_daemon, image, "q")
+    found = wait_for(lambda: (listed := spans(daemon))[9999:] and listed, "all the spans")
+    assert daemon.device("board")["nominal_hz"] == pytest.approx(hz, abs=1)
+    assert daemon.device("board")["lost_spans"] == 0
+    for track_name in "first", "second":
+        own = [span for span in found if span["track"] == track_name]
+        assert [(span["id"], span["name"]) for span in own] == [
+            (number, name) for number in range(1, 2501) for name in ("inner", "outer")]
+        for inner, outer in zip(own[::2], own[1::2]):
+            edges = outer["begin"], inner["begin"], inner["end"], outer["end"]
+            assert [edge["ns"] for edge in edges] == sorted(edge["ns"] for edge in edges)
+            assert before_ns <= edges[0]["latest_ns"] and edges[3]["earliest_ns"] <= after_ns
+    assert hz > 1e6 or any(span["length_ticks"] == 0 for span in found)
+
+
+def test_spans_that_tasks_garble_without_the_queue_are_counted_exactly(start_board, start_daemon):
+    daemon, *_ = run_tasks(start_board, start_daemon, "tasks-fast.elf", "u")
+    wait_for(lambda: len(spans(daemon)) + daemon.device("board")["lost_spans"] == 10000)
+    assert daemon.device("board")["lost_spans"] > 0
+
+
+def test_a_board_with_the_agent_of_release_0_1_0_keeps_working(start_board, start_daemon):
+    """The image is that release's example firmware, as a raw binary."""
+    def run_job(number):
+        before_ns = time.time_ns()
+        board.uart.sendall(b"%d\n" % number)
+        while not (line := board.lines.get(timeout=30))[0].endswith("job done"):
+            pass
+        return before_ns, line[1]
+
+    image = SOURCE / "tests/agents/firmware/example-0.1.0.bin"
+    board = start_board(Emulated, qemu("arm", "-M mps2-an385 -kernel {}", image))
+    daemon = track(start_daemon, board)
+    check_span(daemon, 1, "job", *run_job(1))
+    board.is_cut = True
+    run_job(2)
+    board.is_cut = False
+    check_span(daemon, 3, "job", *run_job(3))
+    wait_for(lambda: daemon.device("board")["lost_spans"] == 1)
+    assert [(span["id"], span["track"]) for span in spans(daemon)] == [(1, ""), (3, "")]
+
+
+@pytest.mark.parametrize("cpu, hz", [("cortex-m3", 25e6), ("cortex-r5", 1e9)])
+def test_the_example_ends_in_one_trace(folder, cpu, hz):
+    subprocess.run([SOURCE / "examples/spans/run.sh", BUILD, cpu, folder / "trace.json"], check=True)
+    events = json.loads((folder / "trace.json").read_text())["traceEvents"]
+    requests = {event["args"]["timesync_id"]: event for event in events
+                if (event["ph"], event["name"]) == ("X", "request")}
+    rounds = {"filter": 2000, "transform": 8000, "job": 10000}
+    on_board = [event for event in events if event["ph"] == "X" and event["name"] in rounds]
+    assert (len(requests), len(on_board)) == (20, 60)
+    for span in on_board:
+        request = requests[span["args"]["timesync_id"]]
+        bound_us = (span["args"]["bound_ns"] + request["args"]["bound_ns"]) / 1000
+        assert bound_us < 250_000
+        assert request["ts"] - bound_us <= span["ts"]
+        assert span["ts"] + span["dur"] <= request["ts"] + request["dur"] + bound_us
+        # The cycle event is read just outside the ticks, and the emulator may be held up there.
+        assert span["args"]["cycles"] >= span["args"]["ticks"] > 0
+        assert span["args"]["ticks"] == pytest.approx(span["dur"] * hz / 1e6, rel=0.2, abs=2)
+        assert cpu != "cortex-r5" or span["args"]["sw-increment"] == rounds[span["name"]]
+    assert sorted(event["ts"] for event in events if event["ph"] == "s") == sorted(
+        request["ts"] for request in requests.values())
+    assert {event["name"] for event in events if event["ph"] == "C"} == (
+        {"sw-increment", "cycles"} if cpu == "cortex-r5" else set())

@@ -224,6 +224,57 @@ static void test_event_counts_pass_wraps_reconnections_and_refusals(void **state
 	assert_int_equal(last.numbers[0], TIMESYNC_EVENTS_UNSUPPORTED);
 }
 
+static void test_a_span_has_its_track_and_the_counts_of_one_selection(void **state)
+{
+	static struct timesync_agent_events events = { .select = select_events,
+						       .read = read_event };
+	const char *longest = "0123456789012345678901234567890123456789012345678901";
+	const uint32_t codes[] = { 1, 2, 3, 4, 5, 6 };
+	struct timesync_agent_span outer, inner;
+	uint64_t selection;
+
+	boot(64, &events);
+	timesync_agent_span_begin(&outer, "outer", 1);
+	ask(TIMESYNC_LINK_SELECT_EVENTS, codes, 6);
+	selection = last.numbers[SELECT_SELECTION];
+	event_counts[0] = 7;
+	timesync_agent_span_begin_on(&inner, longest, longest, UINT64_MAX);
+	event_counts[0] += 5;
+	for (int i = 0; i < 5; i++) {
+		event_counts[5] += 3000000000;
+		timesync_agent_poll();
+	}
+	timesync_agent_span_end(&inner);
+	assert_string_equal(last.track, "0123456789012345");
+	assert_int_equal(last.numbers[SPAN_SELECTION], selection);
+	assert_int_equal(last.numbers[SPAN_COUNTS], 5);
+	assert_int_equal(last.numbers[SPAN_COUNTS + 5], 15000000000);
+	timesync_agent_span_end(&outer);
+	assert_int_equal(last.count, SPAN_SELECTION);
+}
+
+static void test_the_fullest_span_fits_a_frame(void **state)
+{
+	const size_t number = 10, header = 1 + 2 + 5, selection = 2, crc = 4;
+
+	assert_in_range(header + (3 + TIMESYNC_LINK_MAX_EVENTS) * number + TIMESYNC_LINK_MAX_NAME +
+				1 + TIMESYNC_LINK_MAX_TRACK + 1 + selection + crc,
+			0, TIMESYNC_LINK_MAX_CONTENT);
+}
+
+static void test_a_span_across_a_restart_is_counted_and_not_sent(void **state)
+{
+	struct timesync_agent_span span;
+
+	boot(32, NULL);
+	timesync_agent_span_begin(&span, "old ticks", 1);
+	boot(32, NULL);
+	timesync_agent_span_end(&span);
+	assert_int_equal(last.type, TIMESYNC_LINK_BOOTED);
+	ask(TIMESYNC_LINK_READ, NULL, 0);
+	assert_int_equal(last.numbers[READ_SPANS_SENT], 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -236,6 +287,9 @@ int main(void)
 		cmocka_unit_test(test_damaged_overlong_and_echoed_requests_get_no_answer),
 		cmocka_unit_test(test_the_largest_span_arrives_with_its_name_cut_at_a_character),
 		cmocka_unit_test(test_event_counts_pass_wraps_reconnections_and_refusals),
+		cmocka_unit_test(test_a_span_has_its_track_and_the_counts_of_one_selection),
+		cmocka_unit_test(test_the_fullest_span_fits_a_frame),
+		cmocka_unit_test(test_a_span_across_a_restart_is_counted_and_not_sent),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -22,14 +22,14 @@ static struct rig {
 	struct counter_traits traits;
 	struct counter *counter;
 	struct problem problem;
-	size_t edge_count;
+	size_t span_count;
+	uint64_t lost_count;
 	uint64_t last_id;
 } rig;
 
 static void take_span(void *context, const struct counter_span *span)
 {
-	assert_int_equal(span->kind,
-			 rig.edge_count++ % 2 ? TIMESYNC_MARK_END : TIMESYNC_MARK_BEGIN);
+	rig.span_count++;
 	rig.last_id = span->id;
 }
 
@@ -41,7 +41,14 @@ static void take_text(void *context, uint8_t byte)
 		rig.text[length] = (char)byte;
 }
 
-static const struct counter_listener listener = { .on_span = take_span, .on_text = take_text };
+static void take_loss(void *context, uint64_t count)
+{
+	rig.lost_count += count;
+}
+
+static const struct counter_listener listener = { .on_span = take_span,
+						  .on_spans_lost = take_loss,
+						  .on_text = take_text };
 
 static int64_t await_answer(void)
 {
@@ -210,10 +217,10 @@ static void test_a_reboot_keeps_the_connection_its_text_and_its_first_spans(void
 	tell("say between");
 	rig.driver->reopen(rig.counter, &rig.traits);
 	assert_int_not_equal(rig.traits.boot_identity, first_boot);
-	assert_int_equal(rig.edge_count, 0);
+	assert_int_equal(rig.span_count, 0);
 
 	check_brackets(1);
-	assert_int_equal(rig.edge_count, 2);
+	assert_int_equal(rig.span_count, 1);
 	assert_int_equal(rig.last_id, 77);
 	assert_string_equal(rig.text, "before\nbetween\n");
 }
@@ -245,25 +252,55 @@ static void test_spans_of_a_boot_that_was_never_sampled_are_dropped(void **state
 	tell("reboot 1");
 	tell("reboot 2");
 	take_reading();
-	assert_int_equal(rig.edge_count, 2);
+	assert_int_equal(rig.span_count, 1);
 	assert_int_equal(rig.last_id, 2);
+	assert_int_equal(rig.lost_count, 1);
 }
 
-static void test_lost_spans_are_counted(void **state)
+static void test_lost_spans_are_counted_even_if_none_follows(void **state)
 {
-	struct timesync_event_sample sample;
-
 	start_board(NULL, NULL, "");
 	take_reading();
 	tell("span 1 a");
 	tell("drop 2 b");
-	tell("drop 3 c");
-	tell("span 4 d");
+	tell("span 3 c");
+	tell("drop 4 d");
 	take_reading();
-	assert_int_equal(rig.driver->read_events(rig.counter, &sample, &rig.problem), 0);
-	assert_int_equal(sample.count, 1);
-	assert_string_equal(sample.events[0].name, "lost-spans");
-	assert_int_equal(sample.events[0].value, 2);
+	assert_int_equal(rig.span_count, 2);
+	assert_int_equal(rig.lost_count, 2);
+}
+
+static void test_spans_that_nobody_listened_to_are_counted_and_no_others(void **state)
+{
+	start_board(NULL, NULL, "");
+	take_reading();
+	tell("span 1 a");
+	while (!rig.span_count)
+		assert_int_equal(rig.driver->serve(rig.counter, &rig.problem), 0);
+	rig.driver->close(rig.counter);
+	tell("drop 2 b");
+	assert_int_equal(open_counter(), 0);
+	take_reading();
+	assert_int_equal(rig.lost_count, 1);
+}
+
+static void test_a_halted_board_is_not_blamed_on_the_baud_rate(void **state)
+{
+	struct timesync_reading reading;
+
+	start_board("--pty", NULL, ",baud=74880");
+	take_reading();
+	tell("sleep");
+	assert_int_equal(rig.driver->read(rig.counter, &reading, &rig.problem), -EAGAIN);
+	assert_non_null(strstr(rig.problem.text, "halted"));
+	assert_null(strstr(rig.problem.text, "baud"));
+
+	reopen();
+	assert_int_equal(rig.driver->read(rig.counter, &reading, &rig.problem), -EAGAIN);
+	assert_null(strstr(rig.problem.text, "baud"));
+	tell("say what another rate makes of a frame");
+	assert_int_equal(rig.driver->read(rig.counter, &reading, &rig.problem), -EAGAIN);
+	assert_non_null(strstr(rig.problem.text, "baud"));
 }
 
 static void test_a_silent_board_stays_open_and_its_text_is_kept(void **state)
@@ -320,7 +357,9 @@ int main(void)
 		RIG_TEST(test_a_reboot_keeps_the_connection_its_text_and_its_first_spans),
 		RIG_TEST(test_only_a_reboot_changes_the_identity_and_it_need_not_be_announced),
 		RIG_TEST(test_spans_of_a_boot_that_was_never_sampled_are_dropped),
-		RIG_TEST(test_lost_spans_are_counted),
+		RIG_TEST(test_lost_spans_are_counted_even_if_none_follows),
+		RIG_TEST(test_spans_that_nobody_listened_to_are_counted_and_no_others),
+		RIG_TEST(test_a_halted_board_is_not_blamed_on_the_baud_rate),
 		RIG_TEST(test_a_silent_board_stays_open_and_its_text_is_kept),
 		RIG_TEST(test_a_board_that_goes_away_is_an_error_and_no_reboot),
 		RIG_TEST(test_a_serial_port_is_locked_and_closing_it_leaves_dtr_up),

@@ -2,11 +2,12 @@
 #include "check.h"
 #include "dwt_machine.h"
 #include "timesync_dwt.h"
+#include "agents/host/link_stream.h"
 
 #include <string.h>
 
 #define WRAP (UINT64_C(1) << 32)
-#define TIMER_STRUCT_BYTES 20
+#define TIMER_STRUCT_BYTES 24
 
 static const char *image_path;
 static struct machine machine;
@@ -51,12 +52,12 @@ static void assert_ticks_are_true(void)
 	assert_int_equal(ticks, machine.cycles_read);
 }
 
-static void test_it_fits_in_2_kb_of_flash_and_128_bytes_of_ram(void **state)
+static void test_it_fits_in_2500_bytes_of_flash_and_200_bytes_of_ram(void **state)
 {
 	print_message("# flash %zu, RAM %zu + %d for the timer\n", machine.flash_bytes,
 		      machine.ram_bytes, TIMER_STRUCT_BYTES);
-	assert_in_range(machine.flash_bytes, 1, 2048);
-	assert_in_range(machine.ram_bytes, 1, 128 - TIMER_STRUCT_BYTES);
+	assert_in_range(machine.flash_bytes, 1, 2500);
+	assert_in_range(machine.ram_bytes, 1, 200 - TIMER_STRUCT_BYTES);
 }
 
 static void test_a_locked_counter_is_started(void **state)
@@ -209,12 +210,82 @@ static void test_a_read_leaves_masked_interrupts_masked(void **state)
 	assert_int_equal(primask, 1);
 }
 
+static struct link_message last;
+
+static void take_message(void *context, const struct link_message *message)
+{
+	last = *message;
+}
+
+static void take_frame(const uint8_t *bytes, size_t length)
+{
+	link_stream_feed(&(struct link_stream){ .on_message = take_message }, bytes, length);
+}
+
+static uint64_t select_events(const uint32_t *codes, size_t count)
+{
+	struct timesync_link_writer writer;
+
+	timesync_link_begin(&writer, TIMESYNC_LINK_SELECT_EVENTS, 0);
+	for (size_t i = 0; i < count; i++)
+		timesync_link_put_number(&writer, codes[i]);
+	timesync_link_end(&writer);
+	for (size_t i = 0; i < writer.length; i++)
+		machine_call(&machine, "timesync_agent_receive", writer.frame[i], 0);
+	return last.numbers[SELECT_RESULT];
+}
+
+/* A span of 1000 idle cycles with a name of three bytes, a track of four and an ID of 60 bits. */
+static void run_span(const char *kind)
+{
+	const uint32_t span = MACHINE_TIMER + 0x100, texts = MACHINE_TIMER + 0x200;
+	const uint32_t stack_top = MACHINE_TIMER + 0x1000, name = texts + 5;
+	uint64_t id = UINT64_C(1) << 59, start = machine.instructions, begin_cost;
+
+	uc_mem_write(machine.engine, texts, "main\0fft", 9);
+	uc_mem_write(machine.engine, stack_top, &id, sizeof(id));
+	uc_reg_write(machine.engine, UC_ARM_REG_SP, &stack_top);
+	uc_reg_write(machine.engine, UC_ARM_REG_R2, &name);
+	machine_call(&machine, "timesync_agent_span_begin_on", span, texts);
+	begin_cost = machine.instructions - start;
+	machine_idle(&machine, 1000);
+	machine.dwt.load_store_cycles += 200;
+	machine_call(&machine, "timesync_agent_span_end", span, 0);
+	print_message("# a span %s: begin %" PRIu64 " instructions, end %" PRIu64 ", %" PRIu64
+		      " within it\n",
+		      kind, begin_cost, machine.instructions - start - begin_cost,
+		      last.numbers[SPAN_LENGTH_TICKS] - 1000);
+	assert_int_equal(last.numbers[SPAN_ID], id);
+	assert_string_equal(last.name, "fft");
+	assert_in_range(last.numbers[SPAN_LENGTH_TICKS], 1000, 1060);
+}
+
+static void test_a_span_counts_cycles_and_the_eight_bit_events(void **state)
+{
+	const uint32_t codes[] = { TIMESYNC_DWT_CYCLES, TIMESYNC_DWT_LOAD_STORE_CYCLES };
+	const uint32_t no_profiling = 1u << 24;
+
+	machine.on_write = take_frame;
+	machine.dwt.cycles = 3000000000;
+	start_agent();
+	run_span("with no events");
+	assert_int_equal(select_events(&(uint32_t){ 6 }, 1), TIMESYNC_EVENTS_NO_SUCH_EVENT);
+	assert_int_equal(select_events(codes, 2), TIMESYNC_EVENTS_OK);
+	run_span("with two");
+	assert_in_range(last.numbers[SPAN_COUNTS], 1000, 1300);
+	assert_int_equal(last.numbers[SPAN_COUNTS + 1] % 256, 200);
+
+	machine.dwt.control |= no_profiling;
+	assert_int_equal(select_events(codes + 1, 1), TIMESYNC_EVENTS_NO_SUCH_EVENT);
+}
+
 #define MACHINE_TEST(test) cmocka_unit_test_setup_teardown(test, open_machine, close_machine)
 
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
-		MACHINE_TEST(test_it_fits_in_2_kb_of_flash_and_128_bytes_of_ram),
+		MACHINE_TEST(test_it_fits_in_2500_bytes_of_flash_and_200_bytes_of_ram),
+		MACHINE_TEST(test_a_span_counts_cycles_and_the_eight_bit_events),
 		MACHINE_TEST(test_a_locked_counter_is_started),
 		MACHINE_TEST(test_a_running_counter_is_left_as_it_is),
 		MACHINE_TEST(test_an_absent_or_stopped_counter_is_noticed),

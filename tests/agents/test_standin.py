@@ -3,9 +3,14 @@
 import os
 import re
 
+import contextlib
+import os
+import sqlite3
+import subprocess
+
 import pytest
-from boards import StandIn, check_span, check_stamps, sampled_events, track, wait_for_epoch
-from harness import wait_for
+from boards import StandIn, check_span, check_stamps, spans, track, wait_for_epoch
+from harness import DAEMON, wait_for
 
 
 def without_notes(log):
@@ -135,9 +140,40 @@ def test_events_that_cannot_be_counted_leave_the_clock_usable(start_board, start
     check_stamps(daemon, [board.stamp()])
 
 
-def test_history_shows_lost_spans(start_board, start_daemon):
+def test_lost_spans_show_in_status_metrics_and_the_log(start_board, start_daemon):
     board = start_board(StandIn)
     daemon = track(start_daemon, board)
-    for command in "span 1 a", "drop 2 b", "span 3 c":
+    for command in "span 1 a", "drop 2 b", "span 3 c", "drop 4 d":
         board.tell(command)
-    assert wait_for(lambda: sampled_events(daemon))[-1]["events"] == {"lost-spans": 1}
+    wait_for(lambda: daemon.device("board")["lost_spans"] == 2)
+    assert [span["name"] for span in spans(daemon)] == ["a", "c"]
+    assert "board: spans lost: 2" in daemon.cli("status", check=False).stdout
+    assert 'timesync_device_lost_spans_total{device="board"} 2\n' in daemon.cli("metrics").stdout
+    assert "spans were lost on the link" in daemon.log() and "2 in all" in daemon.log()
+
+
+def test_spans_wait_for_a_locked_store(start_board, start_daemon):
+    board = start_board(StandIn)
+    daemon = track(start_daemon, board)
+    with contextlib.closing(sqlite3.connect(daemon.store, timeout=30)) as store:
+        store.execute("BEGIN IMMEDIATE")
+        for number in range(1, 1001):
+            board.tell(f"span {number} waiting")
+        wait_for(lambda: daemon.status()["host"]["store_problem"])
+        board.tell("span 1001 last")
+    wait_for(lambda: spans(daemon, "--name", "last"))
+    assert [span["id"] for span in spans(daemon)] == list(range(1, 1002))
+    assert daemon.device("board")["lost_spans"] == 0
+
+
+@pytest.mark.parametrize("options, words", [
+    ("", "name the board's port"), ("path=/dev/ttyS9,events=cycles+cylces", "'cylces'"),
+    ("path=/dev/ttyS9,events=folded-mod-256+loads", "together")])
+def test_check_config_refuses_a_board_that_cannot_work(options, words):
+    def check(options):
+        return subprocess.run([DAEMON, "--config", os.devnull, "--check-config", "--device",
+                               f"agent:{options}"], text=True, capture_output=True)
+
+    refused = check(options)
+    assert refused.returncode != 0 and words in refused.stderr
+    assert check("path=/dev/ttyS9,baud=250000,events=cycles+0x53").returncode == 0

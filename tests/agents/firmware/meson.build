@@ -1,5 +1,4 @@
-ram_args = ['-T', meson.current_source_dir() / 'ram.ld', '-Wl,--no-warn-rwx-segments']
-test_firmware_files = [firmware_headers, mps2_files, files('board.h', 'ram.ld')]
+test_firmware_files = [firmware_headers, mps2_files, ram_script, files('board.h')]
 
 # The core and the DWT port, and nothing else.
 dwt_images = {}
@@ -21,6 +20,13 @@ board_images = [custom_target('board-m0', output: 'm0.elf',
   command: [arm_cc, '-mcpu=cortex-m0', firmware_args, mps2_args, '-e', 'reset_handler'],
   depend_files: test_firmware_files)]
 
+foreach name, prescale : {'fast': '0', '32khz': '762'}
+  board_images += custom_target('board-tasks-' + name, output: 'tasks-@0@.elf'.format(name),
+    input: ['tasks.c', mps2_startup, agent_core_sources], depend_files: test_firmware_files,
+    command: [arm_cc, '-mcpu=cortex-m3', '-DPRESCALE=' + prescale, firmware_args, mps2_args,
+      '-e', 'reset_handler'])
+endforeach
+
 foreach name, args : {
   'r5': ['-mcpu=cortex-r5', '-marm', '-DBOARD_INTEGRATOR', '-Ttext=0'],
   'r5-divided': ['-mcpu=cortex-r5', '-marm', '-DBOARD_INTEGRATOR', '-DDIVIDE_BY_64=true', '-Ttext=0'],
@@ -41,6 +47,7 @@ board_images += custom_target('board-power5p', output: 'power5p.bin', input: pow
   command: [power_objcopy, '-O', 'binary', '@INPUT@', '@OUTPUT@'])
 
 # Never built. It tells clang-tidy and editors where these files find their headers.
-static_library('firmware_flags', 'main.c', 'armv7.c', 'cortex_m0.c', 'power5p.c', mps2_startup,
-  '../../../examples/firmware/main.c', build_by_default: false,
+static_library('firmware_flags', 'main.c', 'armv7.c', 'cortex_m0.c', 'power5p.c', 'tasks.c', mps2_startup,
+  '../../../examples/firmware/main.c', '../../../examples/firmware/integrator_startup.c',
+  c_args: '-DPRESCALE=0', build_by_default: false,
   include_directories: [agent_include, '../../../examples/firmware'])

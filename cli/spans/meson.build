@@ -1,0 +1,4 @@
+cli_sources += files(
+  'print.c',
+  'walk.c',
+)

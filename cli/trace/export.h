@@ -1,0 +1,3 @@
+#pragma once
+
+int trace_export_main(int argc, char **argv);

@@ -1,0 +1,1 @@
+example_requests = executable('requests', 'requests.c', dependencies: libtimesync_dep)

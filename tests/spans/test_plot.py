@@ -1,0 +1,41 @@
+"""What `timesync plot` says about epochs, and about values that its axes leave out."""
+
+import contextlib
+import sqlite3
+import xml.etree.ElementTree as xml
+
+from harness import cli
+
+START_NS = 1_800_000_000 * 10**9
+
+
+def plot(tmp_path, ticks_by_second):
+    times = (START_NS + second * 10**9 for second in range(len(ticks_by_second)))
+    rows = (f"{ns - 500},{ticks},{ns + 500}\n" for ns, ticks in zip(times, ticks_by_second))
+    cli("fit", "--device", "dut", "--hz", 1e9, "--output", tmp_path / "dut.cal",
+        stdin="before_ns,ticks,after_ns\n" + "".join(rows))
+    return list(xml.fromstring(cli("plot", "--file", tmp_path / "dut.cal").stdout).iter())
+
+
+def texts(elements, style):
+    return [element.text for element in elements if element.get("class") == style and element.text]
+
+
+def test_each_epoch_says_why_it_began(tmp_path):
+    starts = 10**13, 10**8, 10**15, 10**14
+    drawn = plot(tmp_path, [start + second * 10**9 for start in starts for second in range(200)])
+    assert sorted(texts(drawn, "epoch")) == ["epoch 1: first resync", "epoch 2: counter restarted",
+                                             "epoch 3: counter jumped", "epoch 4: counter went back"]
+    assert not texts(drawn, "clipped")
+
+
+def test_values_off_the_scale_are_marked(daemon):
+    daemon.cli("export", "--output", daemon.runtime_dir.parent / "settled.cal")
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.store)) as store, store:
+        store.execute("UPDATE knots SET flags = position = 0,"
+                      " raw_slope = raw_slope + (position = 0) * (1 << 58)")
+    drawn = list(xml.fromstring(cli("plot", "--file", daemon.store, "--device", "dut").stdout).iter())
+    [note] = texts(drawn, "clipped")
+    assert note.startswith("off the scale") and float(note.split()[-1]) < -10000
+    assert sum(element.get("class") == "clipped" and "d" in element.attrib for element in drawn) == 1

@@ -1,0 +1,65 @@
+"""`timesync trace export`: lanes, arrows, and what other commands make of its trace."""
+
+import json
+import random
+from collections import defaultdict
+
+from harness import cli
+from spanning import record, spans
+
+
+def export(daemon, path, *options):
+    done = daemon.cli("trace", "export", "--output", path, *options)
+    trace = json.loads(path.read_text())
+    for event in trace["traceEvents"]:
+        event["ns"] = round(event.get("ts", 0) * 1000) + trace["baseTimeNanoseconds"]
+        event["end_ns"] = event["ns"] + round(event.get("dur", 0) * 1000)
+    return trace["traceEvents"], done.stderr
+
+
+def of_phase(events, phase):
+    return [event for event in events if event["ph"] == phase]
+
+
+def test_spans_keep_their_nanosecond_and_nest_in_every_lane(daemon, tmp_path):
+    draw = random.Random(1)
+    record(daemon, *(f"1 {number} {draw.randrange(3000)} {draw.randrange(draw.choice((3, 900)))}"
+                     f" t{number % 2} s" for number in range(1, 601)))
+    events, _ = export(daemon, tmp_path / "trace.json")
+    assert {(event["args"]["timesync_id"], event["ns"], event["end_ns"])
+            for event in of_phase(events, "X")} == {
+        (str(span["id"]), span["begin"]["ns"], span["end"]["ns"]) for span in spans(daemon)}
+
+    lanes = defaultdict(list)
+    for event in of_phase(events, "X"):
+        lanes[event["pid"], event["tid"]].append(event)
+    named = {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
+    assert set(lanes) == named and 2 < len(lanes) < 120
+    for lane in lanes.values():
+        assert not any(a["ns"] < b["ns"] < a["end_ns"] < b["end_ns"] for a in lane for b in lane)
+
+
+def test_an_arrow_leads_from_the_request_to_each_outermost_span(daemon, tmp_path):
+    record(daemon, "1 9 0 10 s too early")
+    record(daemon, "1 7 0 1000 t request", "1 7 10 10 t part", "1 9 0 10 t request",
+           "0 7 5 0 - note", device="host")
+    record(daemon, "1 7 10 10 s inner", "1 7 0 100 s work", "1 7 200 100 s more", "1 8 400 9 s alone")
+    events, warnings = export(daemon, tmp_path / "trace.json")
+    starts = {(event["pid"], event["tid"], event["ns"]): event["name"]
+              for event in of_phase(events, "X")}
+    arrows = defaultdict(list)
+    for event in of_phase(events, "s") + of_phase(events, "f"):
+        arrows[event["id"]].append(starts[event["pid"], event["tid"], event["ns"]])
+    assert sorted(arrows.values()) == [["request", "more"], ["request", "work"]]
+    assert "no arrow" in warnings and warnings.endswith(": 1\n")
+    assert [event["name"] for event in of_phase(events, "i")] == ["note"]
+    cli("trace", "check", tmp_path / "trace.json")
+
+    daemon.cli("export", "--output", tmp_path / "job.cal")
+    assert export(daemon, tmp_path / "again.json", "--file", tmp_path / "job.cal")[0] == events
+
+
+def test_nothing_to_export_is_an_error_and_writes_nothing(daemon, tmp_path):
+    done = daemon.cli("trace", "export", "--output", tmp_path / "trace.json", check=False)
+    assert done.returncode == 1 and "no such spans" in done.stderr
+    assert not list(tmp_path.iterdir())
