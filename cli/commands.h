@@ -23,6 +23,7 @@
 	row(history, "List a device's resyncs") \
 	row(plot, "Draw drift, bound, epochs and host steps as an SVG") \
 	row(id, "Take a correlation ID, or look one up") \
+	row(spans, "List the spans of programs and boards") \
 	row(export, "Write a calibration file, to convert anywhere later") \
 	row(fit, "Make a calibration file from logged readings") \
 	row(push, "Feed the daemon a counter's readings from a pipe") \

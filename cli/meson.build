@@ -7,9 +7,10 @@ cli_sources = files(
   'metrics.c',
   'push.c',
   'release.c',
+  'spans.c',
   'status.c',
 )
-foreach folder : ['io', 'data', 'stamps', 'annotate', 'convert', 'doctor', 'fit', 'plot', 'run', 'sql']
+foreach folder : ['io', 'data', 'spans', 'stamps', 'annotate', 'convert', 'doctor', 'fit', 'plot', 'run', 'sql']
   subdir(folder)
 endforeach
 if yajl_dep.found()

@@ -81,6 +81,7 @@ static void print_json_device(struct json *json, const struct screen *screen,
 	json_uint(json, "resyncs", info->resyncs);
 	json_uint(json, "rejected_readings", info->rejected_readings);
 	json_uint(json, "failed_reads", info->failed_reads);
+	json_uint(json, "lost_spans", info->lost_spans);
 	json_optional_ns(json, "age_ns", device->has_knot ? device->age_ns : -1);
 	json_optional_ns(json, "live_bound_ns", device->live_bound_ns);
 	if (device->oldest_ns != INT64_MIN)
@@ -183,6 +184,13 @@ static void print_devices(struct screen *screen)
 	for (const struct device_snapshot *device = first; device < end; device++)
 		print_device(screen, device, name_width);
 	for (const struct device_snapshot *device = first; device < end; device++) {
+		if (device->info.lost_spans) {
+			output_printf(&screen->output,
+				      "%s%s: spans lost: %" PRIu64
+				      "; the daemon's log says where\n",
+				      gap, TEXT_SAFE(device->info.name), device->info.lost_spans);
+			gap = "";
+		}
 		if (!device->info.problem[0] || screen->snapshot.problem)
 			continue;
 		output_printf(&screen->output, "%s%s: %s\n", gap, TEXT_SAFE(device->info.name),

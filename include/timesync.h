@@ -150,7 +150,8 @@ struct timesync_device_info {
 	uint64_t wrap_ticks; /* of a fitted log whose counter wrapped at this value, or 0 */
 	uint32_t
 		missing_clocks; /* of a fitted log: bit 1 << CLOCK_* for each that gives -ENOTSUP */
-	uint32_t reserved[5];
+	uint32_t reserved[3];
+	uint64_t lost_spans; /* of its firmware, since the daemon started */
 };
 
 /* "tracking", "warming-up" and so on. The text is static. */
@@ -437,7 +438,7 @@ struct timesync_event_sample {
 	} events[TIMESYNC_MAX_EVENTS];
 };
 
-/* As timesync_read_history(), for the knots that have event counts. Calibration files hold none. */
+/* As timesync_read_history(), for the knots that have event counts. */
 int timesync_read_events(struct timesync_device *device, uint64_t *position,
 			 struct timesync_event_sample *out, size_t capacity, size_t *count);
 
@@ -447,7 +448,8 @@ int timesync_read_events(struct timesync_device *device, uint64_t *position,
  * @names: the devices to include; all of them if @name_count is 0
  * @from_ns: with @to_ns, the CLOCK_REALTIME range to cover; INT64_MIN and INT64_MAX for all
  *
- * It does not settle. Return: -ERANGE if no device has history in that range.
+ * The file also gets the event counts, and the marks and spans that the caller may see. It does not
+ * settle. Return: -ERANGE if no device has history in that range.
  */
 int timesync_export(struct timesync *ts, int fd, const char *const *names, size_t name_count,
 		    int64_t from_ns, int64_t to_ns);
@@ -498,8 +500,9 @@ int timesync_find_lease(struct timesync *ts, uint64_t id, struct timesync_lease 
 
 enum timesync_mark_kind {
 	TIMESYNC_MARK_POINT,
-	TIMESYNC_MARK_BEGIN, /* of a span that firmware reported */
+	TIMESYNC_MARK_BEGIN, /* of a span */
 	TIMESYNC_MARK_END,
+	TIMESYNC_MARK_SPAN, /* only from timesync_next_span() */
 };
 
 struct timesync_mark {
@@ -526,14 +529,91 @@ struct timesync_mark {
 int timesync_record_mark(struct timesync_device *device, uint64_t id, uint64_t ticks,
 			 const struct timesync_query *query, const char *label);
 
-/* The marks under an ID, oldest first. Sets @count to the number that there are, of which the first
- * @capacity are copied. A user sees their own marks and firmware's; root sees all. */
+/* The marks under an ID, oldest first, then the begin and end of each span. Sets @count to the
+ * number that there are, of which the first @capacity are copied. A user sees their own marks and
+ * firmware's; root sees all. */
 int timesync_find_marks(struct timesync *ts, uint64_t id, struct timesync_mark *out,
 			size_t capacity, size_t *count);
 
 /* The same, for the marks that belong to an external ID. */
 int timesync_find_marks_by_external_id(struct timesync *ts, unsigned int kind, uint64_t external_id,
 				       struct timesync_mark *out, size_t capacity, size_t *count);
+
+/* ---- Spans ---- */
+
+/* A stretch of work, in the ticks of one device. */
+struct timesync_span_ticks {
+	uint64_t id; /* a correlation ID, or 0 */
+	uint64_t begin_ticks;
+	uint64_t end_ticks; /* may lie across one wrap */
+	const char *name;
+	const char *track; /* a task, core or stream; NULL for the calling thread */
+};
+
+/**
+ * timesync_record_spans() - keep spans in the store
+ * @query: places each begin, as in timesync_convert()
+ * @recorded: gets the number of spans, from the first, that the store has committed; also on
+ *            failure. May be NULL.
+ *
+ * Each few hundred spans cost one round trip to the daemon, so pass many at a time.
+ *
+ * Return: a conversion's errors; -EINVAL for an end before its begin, -ENAMETOOLONG for a name or
+ * track that does not fit TIMESYNC_TEXT_SIZE or TIMESYNC_NAME_SIZE, -ENOSPC if the store cannot be
+ * written.
+ */
+int timesync_record_spans(struct timesync_device *device, const struct timesync_span_ticks *spans,
+			  size_t count, const struct timesync_query *query, size_t *recorded);
+
+#define TIMESYNC_LIST_SPANS 0x1u
+#define TIMESYNC_LIST_MARKS 0x2u
+#define TIMESYNC_UID_FIRMWARE UINT32_MAX
+
+/* A field that is zero or NULL lets everything pass. */
+struct timesync_span_filter {
+	const char *device;
+	const char *name;
+	uint64_t id;
+	int64_t from_ns; /* with @to_ns, a CLOCK_REALTIME range that the span must touch */
+	int64_t to_ns;
+	uint64_t external_id; /* counts if it is under one of @external_kinds, a bit for each */
+	uint32_t external_kinds;
+	uint32_t flags; /* TIMESYNC_LIST_*; 0 means spans */
+};
+
+/* A span, or a mark, whose end is its begin. */
+struct timesync_span {
+	uint64_t id;
+	uint64_t begin_ticks;
+	uint64_t end_ticks;
+	uint64_t length_ticks;
+	struct timesync_time
+		begin; /* CLOCK_REALTIME; ns is INT64_MIN if the ticks do not convert */
+	struct timesync_time end;
+	int64_t duration_ns; /* steps of the host clock do not count; -1 if an end has no time */
+	const char *device;
+	const char *name;
+	const char *track;
+	const char *const *event_names; /* "cycles", and the events that the board counts */
+	const uint64_t *event_counts;
+	uint32_t event_count;
+	uint32_t kind; /* enum timesync_mark_kind */
+	uint32_t uid; /* who recorded it, or TIMESYNC_UID_FIRMWARE */
+	int32_t pid; /* 0 for firmware */
+	struct timesync_external_ids external; /* of a mark */
+};
+
+/* It belongs to one thread at a time, and its memory does not grow. */
+struct timesync_span_reader;
+
+/* Lists marks and then spans, each in the order of recording. A user sees their own and firmware's;
+ * root sees all. @filter may be NULL. -ENODEV for an unknown device. */
+int timesync_open_spans(struct timesync *ts, const struct timesync_span_filter *filter,
+			struct timesync_span_reader **out);
+/* @span gets NULL at the end. What it points to lasts until the reader's next call. */
+int timesync_next_span(struct timesync_span_reader *reader, const struct timesync_span **span);
+/* NULL is ignored. */
+void timesync_close_spans(struct timesync_span_reader *reader);
 
 /* ---- Pushed readings ---- */
 

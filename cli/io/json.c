@@ -154,6 +154,11 @@ void json_real(struct json *json, const char *key, double value, int decimals)
 	output_write(after_key(json, key), text, strlen(text));
 }
 
+void json_number(struct json *json, const char *key, const char *text, size_t length)
+{
+	output_write(after_key(json, key), text, length);
+}
+
 void json_bool(struct json *json, const char *key, bool value)
 {
 	output_text(after_key(json, key), value ? "true" : "false");

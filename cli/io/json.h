@@ -29,6 +29,8 @@ void json_int(struct json *json, const char *key, int64_t value);
 void json_uint(struct json *json, const char *key, uint64_t value);
 /* With @decimals digits after the point; null if it is not finite. */
 void json_real(struct json *json, const char *key, double value, int decimals);
+/* @text is a number already. */
+void json_number(struct json *json, const char *key, const char *text, size_t length);
 void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 

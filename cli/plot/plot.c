@@ -36,6 +36,7 @@ static struct chart_column *column_at(struct chart *chart, int64_t ns)
 struct gatherer {
 	struct chart *chart;
 	struct timesync_device *device;
+	struct timesync_device_info info; /* with the nominal rate of the present epoch */
 	struct timesync_dev_time_info previous;
 	double interval_ns; /* between that knot and the one before it */
 	struct spread warm_drift_ppm;
@@ -47,10 +48,14 @@ static void add_knot(struct gatherer *gatherer, const struct timesync_dev_time_i
 	struct chart_column *column = column_at(chart, knot->start_realtime_ns);
 	double interval_ns =
 		ns_between(gatherer->previous.start_realtime_ns, knot->start_realtime_ns);
-	double drift_ppm = knot_drift_ppm(knot, chart->info);
 	double bound_ns = (double)MAX(knot_bound_ns(knot), 1);
 	bool new_epoch = knot->epoch != gatherer->previous.epoch;
+	struct timesync_epoch_info epoch;
+	double drift_ppm;
 
+	if (new_epoch && timesync_describe_epoch(gatherer->device, knot->epoch, &epoch) == 0)
+		gatherer->info.nominal_hz = epoch.nominal_hz;
+	drift_ppm = knot_drift_ppm(knot, &gatherer->info);
 	column->epoch = knot->epoch;
 	column->starts_epoch |= new_epoch;
 	if (new_epoch)
@@ -80,6 +85,7 @@ static int gather(struct chart *chart, const struct data_source *data_source,
 {
 	struct gatherer gatherer = { .chart = chart,
 				     .device = device,
+				     .info = *chart->info,
 				     .warm_drift_ppm = EMPTY_SPREAD };
 	const struct timesync_dev_time_info *knot;
 	struct knot_walk walk;

@@ -8,6 +8,9 @@ cli_sources += files(
   'event_selection.c',
   'merge.c',
   'repair.c',
+  'export.c',
+  'export_content.c',
+  'export_layout.c',
   'retime.c',
   'trace.c',
 )

@@ -1,16 +1,16 @@
 /* `timesync trace`: picks what to do with a Chrome trace. */
 #include "trace.h"
 
+#include "export.h"
 #include "cli/commands.h"
 
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } subcommands[] = {
-	{ "trace check", trace_check_main },
-	{ "trace repair", trace_repair_main },
-	{ "trace merge", trace_merge_main },
-	{ "trace retime", trace_retime_main },
+	{ "trace check", trace_check_main },   { "trace repair", trace_repair_main },
+	{ "trace merge", trace_merge_main },   { "trace retime", trace_retime_main },
+	{ "trace export", trace_export_main },
 };
 
 int trace_main(int argc, char **argv)
@@ -21,7 +21,8 @@ int trace_main(int argc, char **argv)
 		"  check   Find the events that happen before their cause\n"
 		"  repair  Move each device's events to where their causes put them\n"
 		"  merge   Put the traces of ranks and hosts on one timeline\n"
-		"  retime  Convert the events that are in device ticks\n\n"
+		"  retime  Convert the events that are in device ticks\n"
+		"  export  Write recorded marks and spans as a trace\n\n"
 		"Each has its own --help.",
 		1, 1
 	};

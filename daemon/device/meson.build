@@ -10,4 +10,5 @@ daemon_sources += files(
   'source.c',
   'source_control.c',
   'source_push.c',
+  'source_spans.c',
 )

@@ -8,6 +8,7 @@
 
 #include "board_log.h"
 #include "host_clock.h"
+#include "source_spans.h"
 
 /* A slow link gets fewer readings rather than a late knot. */
 #define LONGEST_BURST_NS (250 * NS_PER_MS)
@@ -53,6 +54,15 @@ static void on_span(void *context, const struct counter_span *span)
 	pthread_mutex_lock(&sampler->source->lock);
 	if (sampler->source->sampler == &sampler->bell)
 		source_add_span(sampler->source, span);
+	pthread_mutex_unlock(&sampler->source->lock);
+}
+
+static void on_spans_lost(void *context, uint64_t count)
+{
+	struct sampler *sampler = context;
+
+	pthread_mutex_lock(&sampler->source->lock);
+	source_add_lost_spans(sampler->source, count, "on the link");
 	pthread_mutex_unlock(&sampler->source->lock);
 }
 
@@ -275,9 +285,11 @@ int sampler_start(struct source *source)
 	sampler->spec = *source->spec;
 	sampler->address = source->address;
 	board_log_init(&sampler->log, &sampler->spec, source->context->runtime->path, source->name);
-	sampler->listener = (struct counter_listener){
-		.on_span = on_span, .on_text = on_text, .on_boot = on_boot, .context = sampler
-	};
+	sampler->listener = (struct counter_listener){ .on_span = on_span,
+						       .on_spans_lost = on_spans_lost,
+						       .on_text = on_text,
+						       .on_boot = on_boot,
+						       .context = sampler };
 	thread_init_condition(&sampler->bell.condition);
 	sampler->bell.descriptor = needs_bell ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
 	r = needs_bell && sampler->bell.descriptor < 0 ?

@@ -117,9 +117,11 @@ int source_on_open(struct source *source, const struct counter_traits *traits)
 		       config->nominal_hz == traits->nominal_hz &&
 		       config->step_ticks == traits->step_ticks;
 
-	/* Stamps in seconds depend on the nominal rate, so a new one needs a new epoch. */
+	/* Stamps in seconds depend on the nominal rate, so a new one needs a new epoch. A default
+	 * is no new rate: it stands in for a board that is silent, or is a guess that varies. */
 	source->has_restarted |=
-		traits->restarted || publisher_has_other_rate(source->page, traits->nominal_hz);
+		traits->restarted || (traits->rate_source != TIMESYNC_RATE_FROM_DEFAULT &&
+				      publisher_has_other_rate(source->page, traits->nominal_hz));
 	if (traits->boot_identity) {
 		source->has_restarted |=
 			source->boot_identity && source->boot_identity != traits->boot_identity;
@@ -227,30 +229,6 @@ void source_end_burst(struct source *source, struct burst *burst, int error, con
 		source_set_state(source,
 				 error == -ENODEV ? TIMESYNC_STATE_ABSENT : TIMESYNC_STATE_FAILING,
 				 problem);
-}
-
-void source_add_span(struct source *source, const struct counter_span *span)
-{
-	const struct knot *newest = publisher_newest(source->page);
-	struct stored_mark mark = { .mark = { .id = span->id },
-				    .kind = span->kind,
-				    .uid = STORE_UID_FIRMWARE };
-	uint64_t mask = counter_mask(source->info.bits);
-
-	/* Before the first knot since a restart, the span belongs to the epoch that it will begin.
-	 */
-	mark.mark.epoch = source->info.epoch;
-	mark.mark.extended_ticks = span->ticks;
-	if (!newest || newest->boot_tag != source->page->boot_tag || source->has_restarted ||
-	    source->awaits_new_epoch)
-		mark.mark.epoch++;
-	else if (mask != UINT64_MAX)
-		mark.mark.extended_ticks =
-			newest->ticks - MIN(mask / 2, newest->ticks) +
-			((span->ticks - newest->ticks + MIN(mask / 2, newest->ticks)) & mask);
-	SET_TEXT(mark.mark.device, "%s", source->name);
-	SET_TEXT(mark.mark.label, "%s", span->label);
-	store_thread_add_mark(source->context->store_thread, &mark);
 }
 
 void source_tell_waiters(struct source *source)

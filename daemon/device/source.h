@@ -82,6 +82,5 @@ int source_on_open(struct source *source, const struct counter_traits *traits);
 void source_begin_burst(struct source *source);
 /* @problem is why the device could not be opened or read, or NULL. */
 void source_end_burst(struct source *source, struct burst *burst, int error, const char *problem);
-void source_add_span(struct source *source, const struct counter_span *span);
 void source_tell_waiters(struct source *source);
 void source_set_state(struct source *source, enum timesync_state state, const char *problem);

@@ -2,5 +2,6 @@ daemon_sources += files(
   'device_requests.c',
   'requests.c',
   'server.c',
+  'span_requests.c',
   'supervisor.c',
 )

@@ -5,8 +5,10 @@
 #include <stdlib.h>
 
 #include "device_requests.h"
+#include "span_requests.h"
 #include "daemon/device/host_clock.h"
 #include "lib/base/small_file.h"
+#include "lib/format/span_stream.h"
 #include "lib/timeline/locate.h"
 
 /*
@@ -203,6 +205,13 @@ static int handle_mark(struct client_request *client_request, struct source *sou
 	return pass_to_store_thread(client_request, store_thread_record_mark);
 }
 
+static int handle_spans(struct client_request *client_request, struct source *source)
+{
+	if (!span_request_is_sound(&client_request->job.call, source_info(source).epoch))
+		return -EINVAL;
+	return pass_to_store_thread(client_request, store_thread_record_spans);
+}
+
 static const struct handler {
 	int (*handle)(struct client_request *client_request, struct source *source);
 	size_t size; /* of the request, which any number of elements may follow */
@@ -226,6 +235,9 @@ static const struct handler {
 	[WIRE_MARK] = { handle_mark, sizeof(struct wire_mark), .ration = RATION_MARKS,
 			.names_device = true },
 	[WIRE_FIND_MARKS] = { handle_from_store, .size = sizeof(struct wire_find_marks) },
+	[WIRE_RECORD_SPANS] = { handle_spans, sizeof(struct wire_record_spans), 1,
+				.names_device = true },
+	[WIRE_LIST_SPANS] = { handle_from_store, .size = sizeof(struct wire_list_spans) },
 	[WIRE_REGISTER] = { handle_register, sizeof(struct timesync_counter),
 			    .ration = RATION_LEASES },
 	[WIRE_PUSH] = { handle_push, sizeof(struct wire_push), sizeof(struct timesync_reading),

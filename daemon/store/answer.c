@@ -4,6 +4,7 @@
 
 #include "epochs.h"
 #include "records.h"
+#include "span_search.h"
 #include "timelines.h"
 
 static void answer_knots(struct store *store, struct wire_call *call)
@@ -83,6 +84,8 @@ int store_answer(struct store *store, struct timesync *ts, uint32_t uid, struct 
 	case WIRE_FIND_MARKS:
 		answer_marks(store, ts, uid, call);
 		return 0;
+	case WIRE_LIST_SPANS:
+		return span_search_answer(store, uid, call);
 	default:
 		return -ENOTSUP;
 	}

@@ -6,6 +6,9 @@ store_sources = files(
   'records.c',
   'retention.c',
   'schema.c',
+  'span_schema.c',
+  'span_search.c',
+  'span_store.c',
   'store_file.c',
   'timelines.c',
 )
@@ -14,3 +17,4 @@ store_dep = declare_dependency(dependencies: store_deps,
   link_with: static_library('store', store_sources, dependencies: store_deps))
 
 daemon_sources += files('epoch_file.c', 'store_lock.c', 'store_thread.c', 'writer.c')
+daemon_sources += files('span_writer.c')

@@ -1,5 +1,6 @@
 #include "retention.h"
 
+#include "span_store.h"
 #include "lib/base/util.h"
 
 #define ROWS_PER_PASS INT64_C(8192)
@@ -132,6 +133,8 @@ static int64_t drop_records(struct store *store, const struct retention *limits,
 	STORE_RUN(store, DROP_OLD_RECORDS("leases", "first_id", "leased_ns"), "ii", cutoff_ns,
 		  ROWS_PER_PASS);
 	dropped += changes(store);
+	dropped += span_store_drop_old(store, cutoff_ns, ROWS_PER_PASS);
+	dropped += span_store_drop_surplus(store, limits->max_bytes, ROWS_PER_PASS);
 	if (!is_full)
 		return dropped;
 	return dropped +
@@ -146,6 +149,7 @@ static int64_t drop_records(struct store *store, const struct retention *limits,
 static void drop_device(struct store *store, int64_t device_id)
 {
 	drop_before(store, device_id, INT64_MAX);
+	span_store_drop_device(store, device_id);
 	STORE_RUN(store, "DELETE FROM marks WHERE device_id = ?", "i", device_id);
 	STORE_RUN(store, "DELETE FROM devices WHERE id = ?", "i", device_id);
 }

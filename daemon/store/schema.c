@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#include "span_schema.h"
+
 #define ISO_TIME(column)                                                             \
 	"strftime('%Y-%m-%dT%H:%M:%S', " column " / 1000000000, 'unixepoch') || '.'" \
 	" || printf('%09d', " column " % 1000000000) || 'Z'"
@@ -181,7 +183,7 @@ static const char *const to_version_2[] = {
 
 const struct schema_step schema_steps[STORE_VERSION] = {
 	{ .changes = { to_version_1 }, .borrow = borrow_version_1 },
-	{ .changes = { to_version_2 } },
+	{ .changes = { to_version_2, span_schema } },
 };
 
 const char *const schema_views[] = {
@@ -208,6 +210,23 @@ const char *const schema_views[] = {
 	"  first_id, first_id + count - 1 AS last_id, " ISO_TIME("leased_ns") " AS leased,\n"
 	"  pid, uid, " HARMLESS("command") "\n"
 	"FROM leases",
+
+	VIEW("span_list") "SELECT\n"
+	"  " UNSIGNED("correlation_id") ", device, epoch,\n"
+	"  " HARMLESS("name") ",\n"
+	"  " HARMLESS("track") ",\n"
+	"  " ISO_TIME("begin_ns") " AS time, duration_ns,\n"
+	"  begin_ns, max(begin_early_ns, begin_late_ns) AS begin_bound_ns,\n"
+	"  end_ns, max(end_early_ns, end_late_ns) AS end_bound_ns, pending,\n"
+	"  " UNSIGNED("begin_ticks") ", length_ticks,\n"
+	"  (SELECT value FROM span_counts AS c WHERE c.span_id = spans.id AND c.name = 'cycles')\n"
+	"  AS cycles,\n"
+	"  (SELECT group_concat(c.name || '=' || value, ' ') FROM span_counts AS c\n"
+	"   WHERE c.span_id = spans.id AND c.name != 'cycles') AS events,\n"
+	"  pid, uid, spans.id AS span_id, " TEXT_OF("correlation_id") ", " TEXT_OF("begin_ticks") "\n"
+	"FROM span_batches JOIN (SELECT id AS device_id, name AS device FROM devices) USING (device_id)\n"
+	"CROSS JOIN spans ON spans.id BETWEEN first_span AND first_span + count - 1\n"
+	"LEFT JOIN span_times ON span_times.span_id = spans.id",
 
 	VIEW("mark_list") "SELECT\n"
 	"  " UNSIGNED("correlation_id") ", name AS device, epoch,\n"

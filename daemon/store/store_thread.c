@@ -10,6 +10,7 @@
 
 #define COMMIT_INTERVAL_NS (5 * NS_PER_S)
 #define LEAST_COMMIT_GAP_NS (10 * NS_PER_MS)
+#define SPAN_WAIT_NS NS_PER_S
 #define RETRY_INTERVAL_NS NS_PER_S
 #define PRUNE_INTERVAL_NS (60 * NS_PER_S)
 #define STUCK_NS (120 * NS_PER_S)
@@ -41,6 +42,7 @@ struct store_thread {
 	size_t uncollected_jobs;
 	uint32_t last_served_uid;
 	bool commit_wanted;
+	bool has_spans; /* a board's wait in the writer's queue */
 	bool prune_wanted;
 	bool stopping;
 	int64_t max_age_ns;
@@ -144,7 +146,7 @@ static int commit(struct store_thread *store_thread, struct entry *extra, bool i
 		device->next = store_thread->writer.devices;
 		store_thread->writer.devices = device;
 	}
-	store_thread->commit_wanted = false;
+	store_thread->commit_wanted = store_thread->has_spans = false;
 	pthread_mutex_unlock(&store_thread->lock);
 
 	if (extra)
@@ -159,6 +161,7 @@ static int commit(struct store_thread *store_thread, struct entry *extra, bool i
 
 	pthread_mutex_lock(&store_thread->lock);
 	store_thread->entry_count -= written;
+	store_thread->commit_wanted |= store_thread->writer.spans.has_backlog;
 	pthread_mutex_unlock(&store_thread->lock);
 	publish_status(store_thread);
 	return r;
@@ -172,7 +175,8 @@ int store_thread_answer_from_store(struct store_thread *store_thread, struct sto
 	if (job->call.type == WIRE_KNOTS)
 		return read_knots(store_thread, &job->call);
 	pthread_mutex_lock(&store_thread->lock);
-	has_entries = store_thread->entry_count > 0;
+	has_entries = store_thread->entry_count > 0 || store_thread->has_spans ||
+		      store_thread->commit_wanted;
 	pthread_mutex_unlock(&store_thread->lock);
 	if (has_entries && !writer->problem[0]) {
 		commit(store_thread, NULL, false);
@@ -192,6 +196,16 @@ int store_thread_record_mark(struct store_thread *store_thread, struct store_job
 		return -ENOSPC;
 	memcpy(entry.device, entry.mark.mark.device, sizeof(entry.device));
 	return commit(store_thread, &entry, false);
+}
+
+int store_thread_record_spans(struct store_thread *store_thread, struct store_job *job)
+{
+	int status = 0;
+	struct entry entry = { .kind = ENTRY_SPANS,
+			       .spans = { &job->call, job->uid, job->pid, &status } };
+	int r = store_thread->writer.problem[0] ? -ENOSPC : commit(store_thread, &entry, false);
+
+	return r < 0 ? r : status;
 }
 
 static int let_go(struct store_thread *store_thread, struct store_job *job)
@@ -267,6 +281,8 @@ static int64_t commit_due_ns(const struct store_thread *store_thread)
 {
 	if (store_thread->writer.problem[0])
 		return store_thread->committed_ns + RETRY_INTERVAL_NS;
+	if (store_thread->has_spans && !store_thread->commit_wanted)
+		return store_thread->committed_ns + SPAN_WAIT_NS;
 	return store_thread->committed_ns +
 	       (store_thread->commit_wanted ? LEAST_COMMIT_GAP_NS : COMMIT_INTERVAL_NS);
 }
@@ -328,8 +344,8 @@ int store_thread_new(const struct config *config, const struct runtime *runtime,
 	STAILQ_INIT(&store_thread->entries);
 	STAILQ_INIT(&store_thread->entries_in_hand);
 	TAILQ_INIT(&store_thread->jobs);
-	store_thread_set_limits(store_thread, config);
 	r = writer_open(&store_thread->writer, config->store_path, runtime, problem);
+	store_thread_set_limits(store_thread, config);
 	if (r == 0)
 		*out = store_thread;
 	else
@@ -418,7 +434,8 @@ void store_thread_set_limits(struct store_thread *store_thread, const struct con
 {
 	pthread_mutex_lock(&store_thread->lock);
 	store_thread->max_age_ns = config->history_max_age_ns;
-	store_thread->max_bytes = config->history_max_bytes;
+	store_thread->writer.spans.store_bytes = store_thread->max_bytes =
+		config->history_max_bytes;
 	pthread_mutex_unlock(&store_thread->lock);
 	set_flag(store_thread, &store_thread->prune_wanted);
 }
@@ -479,10 +496,13 @@ void store_thread_add_lease(struct store_thread *store_thread, const struct time
 		  is_from_flood);
 }
 
-void store_thread_add_mark(struct store_thread *store_thread, const struct stored_mark *mark)
+bool store_thread_add_span(struct store_thread *store_thread, const struct span_record *record)
 {
-	add_entry(store_thread, mark->mark.device,
-		  &(struct entry){ .kind = ENTRY_MARK, .mark = *mark }, false);
+	size_t pieces = span_writer_queue(&store_thread->writer.spans, record);
+
+	set_flag(store_thread,
+		 pieces > 1 ? &store_thread->commit_wanted : &store_thread->has_spans);
+	return pieces > 0;
 }
 
 void store_thread_add_events(struct store_thread *store_thread, const char *device,

@@ -9,6 +9,7 @@
 #include "daemon/base/mailbox.h"
 #include "daemon/config/config.h"
 #include "daemon/runtime/runtime.h"
+#include "lib/format/span_stream.h"
 
 struct store_thread;
 
@@ -61,7 +62,8 @@ bool store_thread_is_stuck(struct store_thread *store_thread);
  * all of the room. */
 void store_thread_add_lease(struct store_thread *store_thread, const struct timesync_lease *lease,
 			    bool is_from_flood);
-void store_thread_add_mark(struct store_thread *store_thread, const struct stored_mark *mark);
+/* False if there was no room. */
+bool store_thread_add_span(struct store_thread *store_thread, const struct span_record *record);
 void store_thread_add_events(struct store_thread *store_thread, const char *device,
 			     const struct timesync_event_sample *sample);
 
@@ -74,4 +76,5 @@ void store_thread_job_collected(struct store_thread *store_thread);
 
 /* For a job's run(). */
 int store_thread_answer_from_store(struct store_thread *store_thread, struct store_job *job);
+int store_thread_record_spans(struct store_thread *store_thread, struct store_job *job);
 int store_thread_record_mark(struct store_thread *store_thread, struct store_job *job);

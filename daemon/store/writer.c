@@ -114,6 +114,29 @@ static int reopen(struct writer *writer)
 	return r;
 }
 
+static int open_view(struct writer *writer, const struct watched_device *device, struct view *out)
+{
+	struct timeline *timeline;
+	int r = handle_find_timeline(writer->reader, device->name, &timeline);
+
+	return r < 0 ? r : view_open(timeline, out);
+}
+
+static bool find_span_device(void *context, const char *name, int64_t *id, struct view *view)
+{
+	struct writer *writer = context;
+	struct watched_device *device = writer->devices;
+
+	while (device && (name ? strcmp(device->name, name) != 0 : device->stored.id != *id))
+		device = device->next;
+	if (!device)
+		return false;
+	*id = device->stored.id;
+	/* Whoever reads the spans from the store needs the knots too. */
+	device->written_ns = 0;
+	return !view || open_view(writer, device, view) == 0;
+}
+
 int writer_open(struct writer *writer, const char *path, const struct runtime *runtime,
 		struct problem *problem)
 {
@@ -121,6 +144,7 @@ int writer_open(struct writer *writer, const char *path, const struct runtime *r
 	int r;
 
 	*writer = (struct writer){ .runtime = runtime, .lock = STORE_LOCK_NONE };
+	span_writer_init(&writer->spans, &writer->store, find_span_device, writer);
 	r = path_resolve(path, writer->path);
 	if (r == -EPERM)
 		return problem_set(
@@ -159,6 +183,7 @@ void writer_close(struct writer *writer)
 	if (empty_log(writer) && is_writable(writer))
 		store_leave_wal_mode(&writer->store);
 	store_close(&writer->store);
+	span_writer_close(&writer->spans);
 	while (writer->devices) {
 		struct watched_device *device = writer->devices;
 
@@ -219,14 +244,6 @@ static void write_knots(struct writer *writer, struct stored_device *stored, str
 	stored->history_tag = view->history_tag;
 }
 
-static int open_view(struct writer *writer, const struct watched_device *device, struct view *out)
-{
-	struct timeline *timeline;
-	int r = handle_find_timeline(writer->reader, device->name, &timeline);
-
-	return r < 0 ? r : view_open(timeline, out);
-}
-
 /* A commit rewrites some 8 KB for each device however few its knots, so they wait in the page. Less
  * so at first, when someone may be looking in the store to see that all works. */
 static bool are_knots_due(const struct writer *writer, struct watched_device *device)
@@ -270,6 +287,10 @@ static void write_entry(struct writer *writer, const struct entry *entry)
 
 	if (entry->kind == ENTRY_LEASE) {
 		store_write_lease(&writer->store, &entry->lease);
+		return;
+	}
+	if (entry->kind == ENTRY_SPANS) {
+		span_writer_add(&writer->spans, &entry->spans);
 		return;
 	}
 	while (device && strcmp(device->name, entry->device) != 0)
@@ -331,7 +352,9 @@ int writer_commit(struct writer *writer, const struct entry_list *entries, bool 
 	writer->is_current = true;
 	STAILQ_FOREACH(entry, entries, link)
 		write_entry(writer, entry);
+	span_writer_commit(&writer->spans, is_last);
 	r = finish_writing(writer);
+	span_writer_finish(&writer->spans, r == 0);
 	if (r == 0)
 		publish_range(writer);
 	return r;

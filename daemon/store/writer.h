@@ -7,18 +7,20 @@
 #include "epochs.h"
 #include "records.h"
 #include "retention.h"
+#include "span_writer.h"
 #include "store_lock.h"
 #include "timelines.h"
 #include "daemon/runtime/runtime.h"
 
 /* Something other than a knot that waits to be written. */
 struct entry {
-	enum { ENTRY_LEASE, ENTRY_MARK, ENTRY_EVENTS } kind;
+	enum { ENTRY_LEASE, ENTRY_MARK, ENTRY_EVENTS, ENTRY_SPANS } kind;
 	char device[TIMESYNC_NAME_SIZE];
 	union {
 		struct timesync_lease lease;
 		struct stored_mark mark;
 		struct timesync_event_sample events;
+		struct program_spans spans;
 	};
 	STAILQ_ENTRY(entry) link;
 };
@@ -45,6 +47,7 @@ struct writer {
 	struct store_lock lock;
 	bool missed_a_run; /* a daemon has run since the store was last written */
 	struct watched_device *devices;
+	struct span_writer spans;
 	bool is_current; /* the host's row is written, and each device's ids hold */
 	char problem[TIMESYNC_TEXT_SIZE]; /* why the last commit failed, or empty */
 	char set_aside_path[PATH_MAX]; /* of a corrupt store, or empty */

@@ -162,6 +162,16 @@ int *timesync_find_marks*(struct timesync \*ts, uint64_t id, struct timesync_mar
 int *timesync_find_marks_by_external_id*(struct timesync \*ts, unsigned int kind, uint64_t external_id, struct timesync_mark \*out, size_t capacity, size_t \*count);
 	Find marks again. A user sees their own and firmware's; root sees all.
 
+## Spans
+
+int *timesync_record_spans*(struct timesync_device \*device, const struct timesync_span_ticks \*spans, size_t count, const struct timesync_query \*query, size_t \*recorded);
+	Keep a batch of spans in the store.
+
+int *timesync_open_spans*(struct timesync \*ts, const struct timesync_span_filter \*filter, struct timesync_span_reader \*\*out);++
+int *timesync_next_span*(struct timesync_span_reader \*reader, const struct timesync_span \*\*span);++
+void *timesync_close_spans*(struct timesync_span_reader \*reader);
+	List spans and marks, in constant memory.
+
 ## Pushed readings
 
 int *timesync_register_counter*(struct timesync \*ts, const struct timesync_counter \*counter, struct timesync_device \*\*out);++

@@ -243,6 +243,17 @@ placing options, and needs at least one of these two, which may be repeated:
 *--base* _TIME_
 	The other events count from _TIME_, so the result does too.
 
+## trace export
+
+*timesync trace export* [_OPTION_]... *--output* _FILE_
+
+Write marks, spans and event counts as a Chrome trace. It chooses them as *spans*
+does.
+
+*--id* _ID_++
+*--name* _NAME_
+	Only those with this correlation ID, or name.
+
 ## history
 
 *timesync history* [_OPTION_]... [_DEVICE_]
@@ -270,7 +281,7 @@ default is every device. Takes *--file*, *--runtime-dir*, *--from*, *--to* and
 *timesync id* [_OPTION_]... [_ID_]
 
 With no _ID_, print a new correlation ID. With one, say which process took its
-block of IDs and when, and list the marks under it. Takes *--file* (a store),
+block of IDs and when, and list its marks and spans. Takes *--file*,
 *--runtime-dir* and *--json*.
 
 *--external* [_KIND_:]_ID_
@@ -278,6 +289,18 @@ block of IDs and when, and list the marks under it. Takes *--file* (a store),
 
 *--count* _N_
 	Print _N_ new IDs.
+
+## spans
+
+List spans, one on each line. Takes *--device*, *--file*, *--runtime-dir*,
+*--from*, *--to*, *--json* and *--output*.
+
+*--id* _ID_++
+*--name* _NAME_
+	Only those with this correlation ID, or name.
+
+*--marks*
+	List the marks first.
 
 ## export
 

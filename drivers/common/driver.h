@@ -39,17 +39,22 @@ struct counter_traits {
 	bool restarted; /* it has restarted since any daemon last had it open */
 };
 
-/* The begin or end of a span that firmware reported. @ticks are as read() would give them. */
+/* A span that firmware reported. @begin_ticks are as read() would give them. */
 struct counter_span {
 	uint64_t id;
-	uint64_t ticks;
-	enum timesync_mark_kind kind;
-	const char *label;
+	uint64_t begin_ticks;
+	uint64_t length_ticks;
+	const char *name;
+	const char *track;
+	size_t event_count;
+	const char *event_names[TIMESYNC_MAX_EVENTS];
+	uint64_t event_counts[TIMESYNC_MAX_EVENTS];
 };
 
 /* Called only from within the driver's own calls. */
 struct counter_listener {
 	void (*on_span)(void *context, const struct counter_span *span);
+	void (*on_spans_lost)(void *context, uint64_t count); /* may be NULL */
 	void (*on_text)(void *context, uint8_t byte); /* what the device prints; may be NULL */
 	void (*on_boot)(void *context); /* the text from here on is a new boot's; may be NULL */
 	void *context;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "handle.h"
+#include "span_file.h"
 #include "lib/format/file_sections.h"
 
 static int answer_knots(struct timesync *ts, struct wire_call *call)
@@ -11,16 +12,20 @@ static int answer_knots(struct timesync *ts, struct wire_call *call)
 	const struct wire_range *range = call->request;
 	const struct file_section *knots =
 		file_sections_find(file, FILE_SECTION_KNOTS, range->device);
+	const struct file_section *entry =
+		file_sections_find(file, FILE_SECTION_DEVICE, range->device);
 	struct wire_knots *reply = call->reply;
-	struct timeline *timeline;
+	struct wire_device device;
 	uint64_t first, end;
 	size_t size;
-	int r = knots ? handle_find_timeline(ts, range->device, &timeline) : -ENODEV;
+	/* Not from its timeline, which another handle has taken if this file was joined to it. */
+	int r = knots && entry ? file_sections_read(file, entry, 0, &device, sizeof(device)) :
+				 -ENODEV;
 
 	if (r != 0)
 		return r;
-	first = timeline->page->oldest;
-	end = timeline->page->end;
+	first = device.first_position;
+	end = device.end_position;
 	reply->position = CLAMP(range->position, first, end);
 	size = MIN(range->count, end - reply->position) * sizeof(struct knot);
 	call->reply_size = sizeof(*reply) + size;
@@ -71,7 +76,9 @@ static int answer(struct timesync *ts, struct wire_call *call)
 		memcpy(call->reply, &file->header.host, call->reply_size);
 		return 0;
 	case WIRE_EVENTS:
-		return 0;
+		return span_file_answer_events(file, call);
+	case WIRE_LIST_SPANS:
+		return span_file_answer_spans(file, call);
 	default:
 		return -ENOTSUP;
 	}

@@ -15,5 +15,10 @@ lib_sources += files(
   'messages.c',
   'other_batches.c',
   'thread_state.c',
+  'span_export.c',
+  'span_file.c',
+  'span_reader.c',
+  'span_recorder.c',
+  'span_timer.c',
   'timelines.c',
 )

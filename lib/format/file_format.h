@@ -28,6 +28,8 @@ enum file_section_type {
 	FILE_SECTION_EPOCHS, /* a struct epoch_record for each, in order */
 	FILE_SECTION_LATER, /* a struct later_history */
 	FILE_SECTION_JOB, /* empty: only stamps from the time that the knots cover will be asked */
+	FILE_SECTION_SPANS = 16, /* marks and spans of all devices; see span_file.h */
+	FILE_SECTION_EVENTS,
 };
 
 struct file_section_header {

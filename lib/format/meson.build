@@ -3,4 +3,5 @@ lib_sources += files(
   'file_writer.c',
   'page.c',
   'runtime_dir.c',
+  'span_stream.c',
 )

@@ -29,6 +29,8 @@ enum wire_type {
 	WIRE_EPOCHS,
 	WIRE_UNREGISTER,
 	WIRE_SETTLE_MANY,
+	WIRE_RECORD_SPANS, /* this and the next are in span_stream.h */
+	WIRE_LIST_SPANS,
 	WIRE_TYPE_END,
 };
 

@@ -11,6 +11,7 @@ if get_option('python_wheel')
     'timesync/_records.py',
     'timesync/_session.py',
     'timesync/_stamps.py',
+    'timesync/_spans.py',
     'timesync/py.typed',
     subdir: 'timesync', pure: false)
 

@@ -153,7 +153,7 @@ def check_span(daemon, correlation_id, label, before_ns, after_ns):
 
 
 def spans(daemon, *options):
-    return [json.loads(line) for line in daemon.cli("spans", "--json", *options).stdout.splitlines()]
+    return list(map(json.loads, daemon.cli("spans", "--json", *options).stdout.splitlines()))
 
 
 def sampled_events(daemon):

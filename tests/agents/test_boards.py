@@ -247,7 +247,8 @@ def test_a_board_with_the_agent_of_release_0_1_0_keeps_working(start_board, star
 
 @pytest.mark.parametrize("cpu, hz", [("cortex-m3", 25e6), ("cortex-r5", 1e9)])
 def test_the_example_ends_in_one_trace(folder, cpu, hz):
-    subprocess.run([SOURCE / "examples/spans/run.sh", BUILD, cpu, folder / "trace.json"], check=True)
+    subprocess.run([SOURCE / "examples/spans/run.sh", BUILD, cpu, folder / "trace.json"],
+                   check=True)
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
     requests = {event["args"]["timesync_id"]: event for event in events
                 if (event["ph"], event["name"]) == ("X", "request")}

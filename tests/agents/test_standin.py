@@ -1,10 +1,8 @@
 """The daemon with the stand-in board: reboots, absences, noise and the log."""
 
-import os
-import re
-
 import contextlib
 import os
+import re
 import sqlite3
 import subprocess
 

@@ -109,12 +109,13 @@ def test_the_file_being_read_is_never_replaced(steady, tmp_path, command):
 
 def test_a_short_epoch_does_not_lend_its_label_to_the_next(record):
     picture = record(600, reset_at=9.5).cli("plot").stdout
-    assert ">epoch 2<" in picture and ">epoch 1<" not in picture
+    assert "-6.0'>epoch 2" in picture and "-6.0'>epoch 1" not in picture
 
 
 def test_plot_breaks_its_lines_where_an_epoch_starts(restarted):
     picture = ElementTree.fromstring(restarted.cli("plot").stdout)
-    assert {"dut", "epoch 1", "epoch 2", "2026-03-01", "12:01:00"} <= set(texts(picture))
+    assert {"dut", "epoch 1: first resync", "epoch 2: counter restarted", "2026-03-01",
+            "12:01:00"} <= set(texts(picture))
     [line] = paths(picture, "mean drift")
     assert [float(x) for x in re.findall(r"M(\S+)", line)] == pytest.approx([0, 420], abs=10)
 

@@ -10,7 +10,8 @@ if python.found()
 
   test('binding', find_program('env'),
     args: ['LD_LIBRARY_PATH=' + meson.project_build_root() / 'lib', sanitizer_preload, python.full_path(),
-      pytest_args, files('test_abi.py', 'test_arguments.py', 'test_daemon.py', 'test_file.py', 'test_stamps.py')],
+      pytest_args, files('test_abi.py', 'test_arguments.py', 'test_daemon.py', 'test_file.py', 'test_stamps.py',
+        'test_spans.py')],
     env: test_env, depends: [libtimesync, cli_exe, daemon_exe], suite: 'python', timeout: 300)
   test('pip', python, args: [pytest_args, files('test_install.py')], env: test_env,
     depends: cli_exe, suite: ['python', 'heavy'], timeout: 600)

@@ -31,7 +31,7 @@ def spans(daemon, *options):
 
 
 def home_of(daemon, uid):
-    """A folder of the user's, with a copy of the CLI: the build may lie where only root can look."""
+    """It has a copy of the CLI, as the build may lie where only root can look."""
     home = daemon.runtime_dir.parent / str(uid)
     if not home.exists():
         home.mkdir()
@@ -42,6 +42,6 @@ def home_of(daemon, uid):
 
 def cli_as(daemon, uid, *args):
     home = home_of(daemon, uid)
-    return subprocess.run([home / "timesync", *args], user=uid, group=uid, extra_groups=[], cwd=home,
-                          env={**os.environ, **daemon.env}, check=True, text=True,
+    return subprocess.run([home / "timesync", *args], user=uid, group=uid, extra_groups=[],
+                          cwd=home, env={**os.environ, **daemon.env}, check=True, text=True,
                           stdout=subprocess.PIPE).stdout

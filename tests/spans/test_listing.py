@@ -98,7 +98,8 @@ def test_a_request_is_checked_owned_by_its_sender_and_safe_to_repeat(daemon):
                   run(device=b"host") + span, (run() + span) * 2):
         assert request(daemon, piece) == -22
     assert [request(daemon, run() + span * 2, token) for token in (1, 1, 2)] == [0, 0, 0]
-    assert [(span["uid"], span["pid"]) for span in spans(daemon)] == [(os.geteuid(), os.getpid())] * 4
+    assert [(span["uid"], span["pid"]) for span in spans(daemon)] == [
+        (os.geteuid(), os.getpid())] * 4
 
 
 @needs_users
@@ -151,7 +152,8 @@ def test_old_spans_age_out_whole(start_daemon, tmp_path):
     daemon.start()
     wait_for(lambda: [span["name"] for span in spans(daemon)] == ["new"])
     assert query(daemon, "SELECT (SELECT count(*) FROM spans), (SELECT count(*) FROM span_times),"
-                 " (SELECT bytes FROM span_owners) = (SELECT bytes FROM span_batches)") == [(1, 1, 1)]
+                 " (SELECT bytes FROM span_owners) = (SELECT bytes FROM span_batches)"
+                 ) == [(1, 1, 1)]
 
 
 @pytest.mark.parametrize("options, words", [

@@ -24,8 +24,9 @@ def texts(elements, style):
 def test_each_epoch_says_why_it_began(tmp_path):
     starts = 10**13, 10**8, 10**15, 10**14
     drawn = plot(tmp_path, [start + second * 10**9 for start in starts for second in range(200)])
-    assert sorted(texts(drawn, "epoch")) == ["epoch 1: first resync", "epoch 2: counter restarted",
-                                             "epoch 3: counter jumped", "epoch 4: counter went back"]
+    assert sorted(texts(drawn, "epoch")) == [
+        "epoch 1: first resync", "epoch 2: counter restarted",
+        "epoch 3: counter jumped", "epoch 4: counter went back"]
     assert not texts(drawn, "clipped")
 
 
@@ -35,7 +36,8 @@ def test_values_off_the_scale_are_marked(daemon):
     with contextlib.closing(sqlite3.connect(daemon.store)) as store, store:
         store.execute("UPDATE knots SET flags = position = 0,"
                       " raw_slope = raw_slope + (position = 0) * (1 << 58)")
-    drawn = list(xml.fromstring(cli("plot", "--file", daemon.store, "--device", "dut").stdout).iter())
+    picture = cli("plot", "--file", daemon.store, "--device", "dut").stdout
+    drawn = list(xml.fromstring(picture).iter())
     [note] = texts(drawn, "clipped")
     assert note.startswith("off the scale") and float(note.split()[-1]) < -10000
-    assert sum(element.get("class") == "clipped" and "d" in element.attrib for element in drawn) == 1
+    assert sum(part.get("class") == "clipped" and "d" in part.attrib for part in drawn) == 1

@@ -43,7 +43,8 @@ def test_an_arrow_leads_from_the_request_to_each_outermost_span(daemon, tmp_path
     record(daemon, "1 9 0 10 s too early")
     record(daemon, "1 7 0 1000 t request", "1 7 10 10 t part", "1 9 0 10 t request",
            "0 7 5 0 - note", device="host")
-    record(daemon, "1 7 10 10 s inner", "1 7 0 100 s work", "1 7 200 100 s more", "1 8 400 9 s alone")
+    record(daemon, "1 7 10 10 s inner", "1 7 0 100 s work", "1 7 200 100 s more",
+           "1 8 400 9 s alone")
     events, warnings = export(daemon, tmp_path / "trace.json")
     starts = {(event["pid"], event["tid"], event["ns"]): event["name"]
               for event in of_phase(events, "X")}

@@ -18,7 +18,7 @@ LAYERS = [
     "cli/trace/clock",
     "cli/trace/evidence cli/trace/solver",
     "cli/trace/io",
-    "cli/stamps",
+    "cli/spans cli/stamps",
     "cli/data",
     "cli/io",
     "daemon",

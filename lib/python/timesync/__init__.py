@@ -19,6 +19,7 @@ from ._records import (Candidate, CandidateKind, Clock, DevTimeInfo, DeviceInfo,
                        EventSample, HostInfo, KnotFlags, Lease, Mark, MarkKind, Query, RateSource,
                        Reading, State, Time, Times)
 from ._session import Session, connect, open_file
+from ._spans import Span, SpanRecorder
 from ._stamps import Stamps
 
 __version__: str = _abi.lib.timesync_version().decode()
@@ -38,4 +39,5 @@ __all__ = [
     "TimedOutError", "Times", "TimesyncError", "UnknownDeviceError", "connect",
     "current_correlation_id", "external_id", "open_file", "pop_external_id", "push_external_id",
     "BadStampError", "Stamps",
+    "Span", "SpanRecorder",
 ]

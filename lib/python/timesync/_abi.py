@@ -36,7 +36,8 @@ class DeviceInfo(Structure):
         nominal_hz=c_double, step_ticks=c_uint64, resyncs=c_uint64, rejected_readings=c_uint64,
         failed_reads=c_uint64, period_ns=c_int64, bits=c_uint32, state=c_uint32,
         rate_source=c_uint32, wander_ppb=c_uint32, epoch=c_uint32, owner_uid=c_uint32,
-        wrap_ticks=c_uint64, missing_clocks=c_uint32, reserved=c_uint32 * 5)
+        wrap_ticks=c_uint64, missing_clocks=c_uint32, reserved=c_uint32 * 3,
+        lost_spans=c_uint64)
 
 
 class Query(Structure):
@@ -104,6 +105,24 @@ class Mark(Structure):
                        pid=c_int32, device=c_char * NAME_SIZE, label=c_char * TEXT_SIZE)
 
 
+class SpanTicks(Structure):
+    _fields_ = _fields(id=c_uint64, begin_ticks=c_uint64, end_ticks=c_uint64, name=c_void_p,
+                       track=c_void_p)
+
+
+class SpanFilter(Structure):
+    _fields_ = _fields(device=c_char_p, name=c_char_p, id=c_uint64, from_ns=c_int64, to_ns=c_int64,
+                       external_id=c_uint64, external_kinds=c_uint32, flags=c_uint32)
+
+
+class Span(Structure):
+    _fields_ = _fields(
+        id=c_uint64, begin_ticks=c_uint64, end_ticks=c_uint64, length_ticks=c_uint64, begin=Time,
+        end=Time, duration_ns=c_int64, device=c_char_p, name=c_char_p, track=c_char_p,
+        event_names=POINTER(c_char_p), event_counts=POINTER(c_uint64), event_count=c_uint32,
+        kind=c_uint32, uid=c_uint32, pid=c_int32, external=ExternalIds)
+
+
 class Reading(Structure):
     _fields_ = _fields(before_ns=c_int64, ticks=c_uint64, after_ns=c_int64)
 
@@ -161,10 +180,15 @@ ARGUMENTS: dict[str, list[Any]] = {
     "record_mark": [_HANDLE, c_uint64, c_uint64, _QUERY, c_char_p],
     "find_marks": [_HANDLE, c_uint64, POINTER(Mark), c_size_t, _SIZE],
     "find_marks_by_external_id": [_HANDLE, c_uint, c_uint64, POINTER(Mark), c_size_t, _SIZE],
+    "record_spans": [_HANDLE, _ARRAY, c_size_t, _QUERY, _SIZE],
+    "open_spans": [_HANDLE, POINTER(SpanFilter), POINTER(_HANDLE)],
+    "next_span": [_HANDLE, POINTER(POINTER(Span))],
+    "close_spans": [_HANDLE],
     "register_counter": [_HANDLE, POINTER(Counter), POINTER(_HANDLE)],
     "push_readings": [_HANDLE, POINTER(Reading), c_size_t],
 }
-_RESULTS = {"close": None, "close_stamps": None, "strerror": c_char_p, "version": c_char_p}
+_RESULTS = {"close": None, "close_spans": None,
+            "close_stamps": None, "strerror": c_char_p, "version": c_char_p}
 
 
 def _load() -> ctypes.CDLL:

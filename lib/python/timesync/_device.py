@@ -14,6 +14,7 @@ from ._arrays import TICKS, TIMES, ListBatch, NumpyBatch, batch_of
 from ._errors import ConversionError, InvalidArgumentError, TimesyncError, check, error_for
 from ._records import (Candidate, DeviceInfo, DevTimeInfo, EpochInfo, EventSample, Query, Time,
                        Times, candidate_from, collect, events_from, raw_query, record, time_from)
+from ._spans import Ids, SpanRecorder, Texts, record_spans
 from ._stamps import Number, Stamps
 
 if TYPE_CHECKING:
@@ -222,6 +223,16 @@ class Device:
         check(lib.timesync_record_mark(self._handle(), uint64(correlation_id, "correlation_id"),
                                        uint64(ticks), raw_query(query), text(label, "label")),
               self.name)
+
+    def record_spans(self, name: Texts, begin_ticks: Iterable[int], end_ticks: Iterable[int], *,
+                     correlation_id: Ids = 0, track: Texts | None = None,
+                     query: Query | None = None) -> None:
+        """Keeps spans in the store. Name, ID and track are one for all, or one for each."""
+        record_spans(self._handle(), name, begin_ticks, end_ticks, correlation_id, track, query)
+
+    def span_recorder(self) -> SpanRecorder:
+        """Times stretches of this program, on the device named "host"."""
+        return SpanRecorder(self._handle)
 
     def push(self, readings: Iterable[tuple[int, int, int]]) -> None:
         """Feeds one burst of (before_ns, ticks, after_ns) to a registered counter."""

@@ -56,6 +56,7 @@ class MarkKind(enum.IntEnum):
     POINT = 0
     BEGIN = 1
     END = 2
+    SPAN = 3
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,7 @@ class DeviceInfo:
     epoch: int
     owner_uid: int
     wrap_ticks: int
+    lost_spans: int
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import functools
 import os
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn, Union
 
@@ -19,6 +19,7 @@ from ._device import Device
 from ._errors import BadFileError, ConversionError, check, closed, error_for
 from ._records import (DeviceInfo, HostInfo, Lease, Mark, State, collect, external_from, mark_from,
                        record)
+from ._spans import Span, list_spans
 
 StrPath = Union[str, "os.PathLike[str]"]
 
@@ -155,6 +156,11 @@ class Session:
             if result < 0:
                 warnings.warn(f"cannot settle {name}, so the file ends at its last resync: "
                               f"{error_for(result).strerror}", RuntimeWarning, stacklevel=3)
+
+    def spans(self, device: str | None = None, *, name: str | None = None, correlation_id: int = 0,
+              from_ns: Moment = 0, to_ns: Moment = 0, marks: bool = False) -> Iterator[Span]:
+        """Those that this user may see, in the order of recording; with marks, those first."""
+        return list_spans(self._handle(), device, name, correlation_id, from_ns, to_ns, marks)
 
     def export(self, path: StrPath, devices: Iterable[str] = (), *,
                from_ns: Moment = _abi.INT64_MIN, to_ns: Moment = _abi.INT64_MAX) -> None:
