@@ -98,11 +98,11 @@ static int announce_ready(struct recorder *recorder)
 }
 
 /* Returns the next note, or 0 once `timesync run` has no more to say. */
-static char read_note(const struct recorder *recorder)
+static int read_note(const struct recorder *recorder)
 {
-	char note;
+	unsigned char note;
 
-	return recv(recorder->socket, &note, 1, 0) == 1 ? note : '\0';
+	return recv(recorder->socket, &note, 1, 0) == 1 ? note : 0;
 }
 
 static void keep_daemon_alive(struct recording *recording)

@@ -117,8 +117,8 @@ static void convert(sqlite3_context *context, int count, sqlite3_value **argumen
 	const char *name = (const char *)sqlite3_value_text(arguments[0]), *problem;
 	int type = sqlite3_value_type(arguments[1]), r;
 	struct timesync_device *device;
-	struct timesync_time time;
-	uint64_t ticks;
+	struct timesync_time time = { 0 };
+	uint64_t ticks = 0;
 
 	if (!name || type == SQLITE_NULL)
 		return;
