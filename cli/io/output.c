@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -68,9 +69,33 @@ static mode_t new_file_mode(void)
 	return 0666 & ~mask;
 }
 
+/* A file with no name yet, of which even SIGKILL leaves nothing. Network file systems have none. */
+static int open_unnamed(const char *folder)
+{
+	return access("/proc/self/fd", X_OK) == 0 ?
+		       open(*folder ? folder : ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600) :
+		       -1;
+}
+
+/* link() cannot replace a file, so an unnamed one gets a temporary name first. */
+static int name_temporary(const struct output *output)
+{
+	const char *slash = strrchr(output->final_path, '/');
+	char source[32];
+
+	if (temporary_path[0])
+		return 0;
+	SET_TEXT(source, "/proc/self/fd/%d", output->fd);
+	SET_TEXT(temporary_path, "%.*s.timesync-%d-%" PRId64,
+		 slash ? (int)(slash + 1 - output->final_path) : 0, output->final_path, getpid(),
+		 clock_ns(CLOCK_REALTIME));
+	return linkat(AT_FDCWD, source, AT_FDCWD, temporary_path, AT_SYMLINK_FOLLOW);
+}
+
 /* Beside the final file, since rename() cannot cross file systems. @old is NULL for a new file. */
 static int open_temporary(struct output *output, const struct stat *old)
 {
+	char folder[PATH_MAX];
 	const char *slash;
 
 	if (old && access(output->name, W_OK) < 0)
@@ -80,9 +105,13 @@ static int open_temporary(struct output *output, const struct stat *old)
 		return -1;
 	slash = strrchr(output->final_path, '/');
 	remove_temporary_at_death();
-	SET_TEXT(temporary_path, "%.*s.timesync-XXXXXX",
-		 slash ? (int)(slash + 1 - output->final_path) : 0, output->final_path);
-	output->fd = mkostemp(temporary_path, O_CLOEXEC);
+	SET_TEXT(folder, "%.*s", slash ? (int)(slash + 1 - output->final_path) : 0,
+		 output->final_path);
+	output->fd = open_unnamed(folder);
+	if (output->fd < 0) {
+		SET_TEXT(temporary_path, "%s.timesync-XXXXXX", folder);
+		output->fd = mkostemp(temporary_path, O_CLOEXEC);
+	}
 	/* Some file systems have no modes, and the file is good without. */
 	if (output->fd >= 0)
 		fchmod(output->fd, old ? old->st_mode & 0777 : new_file_mode());
@@ -182,7 +211,7 @@ int output_close(struct output *output, int status)
 
 	if (output->gzip && gzclose(output->gzip) != Z_OK)
 		fail(output);
-	if (keep && fsync(output->fd) < 0)
+	if (keep && (fsync(output->fd) < 0 || name_temporary(output) < 0))
 		fail(output);
 	if (output->fd != STDOUT_FILENO && close(output->fd) < 0)
 		fail(output);

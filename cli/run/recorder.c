@@ -14,13 +14,17 @@
 #include "job.h"
 #include "private_daemon.h"
 
-/* The file is rewritten while the job runs, in case the node dies or every process is killed. */
-#define WRITE_PERIOD_NS (60 * NS_PER_S)
-#define ENDING_WRITE_PERIOD_NS NS_PER_S
-/* Longer than schedulers wait between SIGTERM and SIGKILL. */
+/* The file is rewritten while the job runs, in case the node dies or every process is killed, as
+ * Slurm does when a script's shell dies. The period grows with the file, which keeps the bytes
+ * written each second level. */
+#define LEAST_WRITE_PERIOD_NS NS_PER_S
+#define JOB_TIME_PER_WRITE_PERIOD 50
+/* The period stays short for longer than schedulers wait between SIGTERM and SIGKILL. */
 #define ENDING_NS (600 * NS_PER_S)
 /* So that writing a long job's file takes a small share of one core. */
 #define PAUSE_PER_WRITE_TIME 20
+/* Each failure puts a message among the job's own. */
+#define PERIOD_AFTER_FAILURE_NS (60 * NS_PER_S)
 #define RESTART_WAIT_NS (5 * NS_PER_S)
 #define DAEMON_CHECK_PERIOD_MS 250
 
@@ -113,13 +117,25 @@ static void keep_daemon_alive(struct recording *recording)
 		readiness_wait(&any_device, &recording->recorder->data_source);
 }
 
+/* Returns how long to wait before the next time. */
+static int64_t write_so_far(struct recorder *recorder, int64_t job_ns, bool is_ending)
+{
+	int64_t start_ns = clock_ns(CLOCK_MONOTONIC), period_ns = LEAST_WRITE_PERIOD_NS;
+
+	if (job_file_write(&recorder->file, &recorder->data_source, &recorder->readiness, false))
+		period_ns = PERIOD_AFTER_FAILURE_NS;
+	if (!is_ending)
+		period_ns = MAX(period_ns, job_ns / JOB_TIME_PER_WRITE_PERIOD);
+	return MAX(period_ns, PAUSE_PER_WRITE_TIME * (clock_ns(CLOCK_MONOTONIC) - start_ns));
+}
+
 static void write_until_job_ends(struct recording *recording)
 {
 	struct recorder *recorder = recording->recorder;
-	int64_t due_ns = 0, ending_until_ns = 0;
+	int64_t start_ns = clock_ns(CLOCK_MONOTONIC), due_ns = 0, ending_until_ns = 0;
 
 	for (;;) {
-		int64_t now_ns = clock_ns(CLOCK_MONOTONIC), period_ns;
+		int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
 		if (has_news(recorder, now_ns < due_ns ? DAEMON_CHECK_PERIOD_MS : 0)) {
 			if (read_note(recorder) != NOTE_JOB_ENDING)
@@ -129,13 +145,9 @@ static void write_until_job_ends(struct recording *recording)
 			continue;
 		}
 		keep_daemon_alive(recording);
-		if (now_ns < due_ns)
-			continue;
-		job_file_write(&recorder->file, &recorder->data_source, &recorder->readiness,
-			       false);
-		period_ns = now_ns < ending_until_ns ? ENDING_WRITE_PERIOD_NS : WRITE_PERIOD_NS;
-		due_ns = now_ns + MAX(period_ns,
-				      PAUSE_PER_WRITE_TIME * (clock_ns(CLOCK_MONOTONIC) - now_ns));
+		if (now_ns >= due_ns)
+			due_ns = now_ns + write_so_far(recorder, now_ns - start_ns,
+						       now_ns < ending_until_ns);
 	}
 }
 

@@ -138,7 +138,8 @@ def test_a_failed_write_is_reported_and_leaves_no_file(steady, tmp_path):
 
 def test_an_interrupted_run_leaves_no_file(steady, tmp_path):
     with start_pipe("--file", steady.path, "--output", tmp_path / "times") as process:
-        wait_for(lambda: list(tmp_path.iterdir()), "the temporary file")
+        wait_for(lambda: any(str(tmp_path) in os.path.realpath(f"/proc/{process.pid}/fd/{fd}")
+                             for fd in range(3, 9)), "the temporary file")
         process.terminate()
         assert process.wait(PATIENCE_S) == -signal.SIGTERM
     assert not list(tmp_path.iterdir())

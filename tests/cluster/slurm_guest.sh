@@ -3,7 +3,7 @@
 # Prints each job's output and files as "FILE NAME BASE64", and what was left as "LEFT WHAT".
 set -u
 grep -q TIMESYNC_GUEST=1 /proc/cmdline || exit 1
-trap 'tail -n 30 /var/log/slurm*.log /scratch/*.out; systemctl poweroff --force' EXIT
+trap 'tail -n 30 /var/log/slurm*.log /scratch/*.{out,log}; systemctl poweroff --force' EXIT
 exec 2>&1
 
 export PATH=/opt/timesync/bin:/usr/sbin:/usr/bin HOME=/nonexistent
@@ -55,7 +55,7 @@ as_user() {
 # submit NAME SCRIPT [OPTION]...
 submit() {
 	printf '#!/bin/bash\n%s\n' "$2" | as_user sbatch --job-name="$1" --output="$1.out" "${@:3}"
-	await grep -qs '^id ' "$1.out"
+	await grep -qs '^id ' "$1.log"
 }
 
 has_ended() {
@@ -64,8 +64,8 @@ has_ended() {
 
 # Has the job make one more stamp, and then cancels it.
 cancel() {
-	sleep 2
 	echo >"$1.in"
+	sleep 3
 	as_user scancel --name="$1"
 	await has_ended --name="$1"
 }
@@ -76,7 +76,9 @@ cp /test/stamping-job /opt/timesync/bin
 cat >/opt/timesync/bin/job <<'EOF'
 #!/bin/sh
 mkfifo "$SLURM_JOB_NAME.in"
-exec stamping-job npu "$@" <>"$SLURM_JOB_NAME.in"
+[ "$1" = at-once ] || exec <>"$SLURM_JOB_NAME.in"
+# srun stops passing output on as soon as the job is cancelled.
+exec stamping-job npu "$@" >"$SLURM_JOB_NAME.log"
 EOF
 chmod +x /opt/timesync/bin/job
 chown nobody /scratch
@@ -84,13 +86,13 @@ cd /scratch || exit
 start_slurm
 
 submit time-limit "srun $run job" --time=1
-submit finished "srun $run stamping-job npu"
+submit finished "srun $run job at-once"
 submit step-cancelled "srun $run job" && cancel step-cancelled
 submit exec-cancelled "exec $run job" && cancel exec-cancelled
 submit script-cancelled "$run job; echo after" && cancel script-cancelled
 submit stubborn "srun $run job stubborn" && cancel stubborn
 patience_s=180 await has_ended
-submit next "$run stamping-job npu"
+submit next "$run job at-once"
 await has_ended
 
 rm -f ./*.in

@@ -280,9 +280,11 @@ def test_sigkill_ends_the_job_and_the_file_is_still_written(node, target):
     node.assert_left("job.cal")
 
 
-def test_a_job_that_outstays_sigterm_has_its_file_when_every_process_is_killed(node):
+@pytest.mark.parametrize("is_warned", [True, False])
+def test_a_job_has_its_file_when_every_process_is_killed(node, is_warned):
     process = node.start_job("stubborn")
-    node.signal_every_process(signal.SIGTERM)
+    if is_warned:
+        node.signal_every_process(signal.SIGTERM)
     for _ in range(3):
         node.read_until(process, "stamp ")
     stamps = fields(process.printed, "stamp")

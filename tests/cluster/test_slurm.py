@@ -50,18 +50,26 @@ def scratch(console, tmp_path_factory):
     return folder
 
 
+def read(scratch, name):
+    return (scratch / f"{name}.out").read_text() + (scratch / f"{name}.log").read_text()
+
+
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "stubborn"])
 def test_every_stamp_converts(scratch, name):
-    printed = (scratch / f"{name}.out").read_text()
+    printed = read(scratch, name)
     assert ("CANCELLED" in printed) == (name not in ("finished", "next"))
     assert ("TIME LIMIT" in printed) == (name == "time-limit")
-    assert fields(printed, "signal").count((15,)) == ("CANCELLED" in printed)
+    # Without srun or exec, SIGKILL follows at once.
+    if "CANCELLED" in printed and name != "script-cancelled":
+        # At a time limit Slurm itself sends SIGTERM twice.
+        assert fields(printed, "signal") in ([(15,)], [(15,)] * (1 + (name == "time-limit")))
+        assert fields(printed.partition("signal 15")[2], "stamp")
     assert len(fields(printed, "stamp")) >= 2
     assert_converts(scratch / f"{name}.cal", fields(printed, "stamp"))
 
 
 def test_a_job_that_has_to_be_killed_loses_only_its_last_seconds(scratch):
-    printed = (scratch / "stubborn.out").read_text()
+    printed = read(scratch, "stubborn")
     stamps = fields(printed, "stamp")
     kept = [stamp for stamp in stamps if stamp[0] < stamps[-1][0] - 5 * 10**9]
     assert fields(printed.partition("signal 15")[2], "stamp")[0] in kept
@@ -70,4 +78,5 @@ def test_a_job_that_has_to_be_killed_loses_only_its_last_seconds(scratch):
 
 def test_nothing_else_is_left(console, scratch):
     assert "\nLEFT " not in console
-    assert set(os.listdir(scratch)) == {name + end for name in NAMES for end in (".out", ".cal")}
+    assert set(os.listdir(scratch)) == {f"{name}.{end}" for name in NAMES
+                                        for end in ("out", "log", "cal")}
