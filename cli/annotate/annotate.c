@@ -69,6 +69,8 @@ static void look_ahead(struct annotation *job)
 		return;
 	job->lines.at = text;
 	job->lines.end = text + length;
+	/* The line that raised the doubt comes again. */
+	trial.lasting_doubt = job->converter.stamps.lasting_doubt = DOUBT_NONE;
 	trial.trusted_epoch = UINT32_MAX;
 	trial.certain_epoch = 0;
 	trial.is_irregular = false;

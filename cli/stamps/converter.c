@@ -229,6 +229,8 @@ const char *converter_strerror(const struct converter *converter, struct decimal
 			       "it is larger than --wrap or --bits allows";
 	case -ENOLINK:
 		return "its wrap and the counter's do not line up, so it could be from any moment; check --wrap and --bits, or track the counter with all its bits";
+	case -ENOTSUP:
+		return "the file was fitted from a log of another clock; leave out --clock";
 	case -EAGAIN:
 		return "the device has not been sampled yet; 'timesync status' says why";
 	case -ESTALE:

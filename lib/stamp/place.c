@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "lib/client/handle.h"
+#include "lib/client/cached.h"
 #include "lib/timeline/epochs.h"
 
 /* A counter that takes longer than this to wrap has not done so before we saw it. */
@@ -81,7 +81,7 @@ static int begin_search(const struct stamp_source *source, int128_t quanta,
 			struct stamp_search search, struct view *view, struct query *query,
 			struct matcher *matcher)
 {
-	int r = timeline_open_view(source->timeline, view);
+	int r = timeline_open_view(source->device->timeline, view);
 
 	*matcher = (struct matcher){ .hook = { .first_match = first_match,
 					       .period = period,
@@ -91,13 +91,47 @@ static int begin_search(const struct stamp_source *source, int128_t quanta,
 				     .source = source,
 				     .quanta = quanta };
 	return r < 0 ? r :
-		       query_resolve(view, source->own_epoch, search.query ?: &source->query,
+		       query_resolve(view, source->device->epoch, search.query ?: &source->query,
 				     query);
 }
 
-static uint64_t key_of(const struct view *view)
+static uint64_t key_of(const struct stamp_source *source, const struct view *view)
 {
-	return view->revision + (uintptr_t)view->page;
+	return view->revision + source->device->salt;
+}
+
+/* The cache holds an epoch's segments, and those cut to where the source's own query chose them. */
+static inline struct cache_lookup lookup_in(const struct stamp_source *source, uint32_t epoch,
+					    bool is_choice)
+{
+	struct cache_lookup lookup = lookup_salted(source->device, &source->query, FOR_TIMES);
+	uint64_t salt = source->salt * (2 * (2 * (uint64_t)epoch + is_choice) + 1);
+
+	lookup.salt += salt;
+	lookup.key += salt;
+	return lookup;
+}
+
+static void keep(const struct stamp_source *source, struct view *view, uint64_t ticks,
+		 const struct placement *placement, bool is_choice)
+{
+	struct cache_lookup lookup = lookup_in(source, placement->segment.epoch, is_choice);
+
+	lookup_follow_view(&lookup, source->device, view);
+	cached_add(&lookup, view, ticks, placement);
+}
+
+/* NULL on a miss. The result lasts until the cache is next used. */
+static inline const struct placement *recall(const struct stamp_source *source,
+					     const struct stamp_place *place, int128_t ticks,
+					     bool is_choice)
+{
+	struct cache_lookup lookup = lookup_in(source, stamp_epoch(place), is_choice);
+	const struct cache_entry *entry = NULL;
+
+	if (ticks == (uint64_t)ticks && stamp_place_is_fresh(source, place))
+		entry = segment_cache_find(this_thread.cache, &lookup, (uint64_t)ticks);
+	return entry ? &entry->placement : NULL;
 }
 
 int stamp_locate(const struct stamp_source *source, int128_t quanta, struct stamp_search search,
@@ -127,9 +161,11 @@ int stamp_locate(const struct stamp_source *source, int128_t quanta, struct stam
 	parts = quanta * matcher.scale.per_quantum;
 	if (!stamp_first_match(&matcher.scale, parts, ticks, &extended))
 		return -ERANGE;
+	if (!search.query && !search.after_epoch)
+		keep(source, &view, ticks, &placement, true);
 	*out = (struct stamp_place){ .scale = matcher.scale,
 				     .placement = placement,
-				     .key = placement.depends_on_clock ? 0 : key_of(&view),
+				     .key = placement.depends_on_clock ? 0 : key_of(source, &view),
 				     .is_in_newest_epoch = epoch.epoch == view.newest.epoch,
 				     .nominal_hz = epoch.nominal_hz,
 				     .parts = parts,
@@ -158,7 +194,7 @@ bool stamp_source_wraps(const struct stamp_source *source)
 
 	if (source->form.wrap || source->form.bits % 64)
 		return true;
-	return timeline_open_view(source->timeline, &view) == 0 &&
+	return timeline_open_view(source->device->timeline, &view) == 0 &&
 	       epochs_get(&view, view.newest.epoch, &epoch) == 0 &&
 	       counter_of(source, &epoch).wrap_ticks;
 }
@@ -167,52 +203,76 @@ static int find_segment(const struct stamp_source *source, struct view *view, ui
 			int128_t ticks, struct placement *out)
 {
 	bool predicted = source->query.flags & TIMESYNC_PREDICTED;
-	int r = ticks == (uint64_t)ticks ? timeline_open_view(source->timeline, view) : -ERANGE;
+	int r = ticks == (uint64_t)ticks ? timeline_open_view(source->device->timeline, view) :
+					   -ERANGE;
 
 	if (r != 0)
 		return r;
 	r = segment_find(view, epoch, (uint64_t)ticks, source->query.clock, predicted, out);
 	if (r == -ERANGE && !predicted)
-		return segment_reach_back(view, epoch, (uint64_t)ticks, source->query.clock, out);
+		r = segment_reach_back(view, epoch, (uint64_t)ticks, source->query.clock, out);
+	if (r == 0)
+		keep(source, view, (uint64_t)ticks, out, false);
 	return r;
+}
+
+static inline bool move_quickly(const struct stamp_source *source, struct stamp_place *place,
+				int128_t ticks, bool is_choice)
+{
+	if (!stamp_place_covers(source, place, ticks)) {
+		const struct placement *placement = recall(source, place, ticks, is_choice);
+
+		if (!placement)
+			return false;
+		place->placement = *placement;
+	}
+	place->ticks = (uint64_t)ticks;
+	return true;
 }
 
 int stamp_move(const struct stamp_source *source, struct stamp_place *place, int128_t ticks)
 {
 	struct placement placement;
 	struct view view;
+	int r;
 
-	if (!stamp_place_covers(source, place, ticks)) {
-		int r = find_segment(source, &view, stamp_epoch(place), ticks, &placement);
-
-		if (r != 0)
-			return r;
-		place->placement = placement;
-		place->key = key_of(&view);
-		place->is_in_newest_epoch = stamp_epoch(place) == view.newest.epoch;
-	}
+	if (LIKELY(move_quickly(source, place, ticks, false)))
+		return 0;
+	r = find_segment(source, &view, stamp_epoch(place), ticks, &placement);
+	if (r != 0)
+		return r;
+	place->placement = placement;
+	place->key = key_of(source, &view);
+	place->is_in_newest_epoch = stamp_epoch(place) == view.newest.epoch;
 	place->ticks = (uint64_t)ticks;
 	return 0;
 }
 
+bool stamp_move_as_before(const struct stamp_source *source, struct stamp_place *place,
+			  int128_t ticks)
+{
+	return move_quickly(source, place, ticks, true);
+}
+
 /* Takes in the bound of other ticks that the stamp may stand for. The counter may have slept on the
  * way there, so they go through the timeline. Where that ends, the rate is all that we have. */
-static void widen(const struct stamp_source *source, const struct stamp_place *place,
-		  int128_t ticks, struct timesync_time *time)
+__attribute__((noinline)) static void widen(const struct stamp_source *source,
+					    const struct stamp_place *place, int128_t wanted_ticks,
+					    struct timesync_time *time)
 {
-	const struct segment *segment = &place->placement.segment;
+	uint64_t ticks = (uint64_t)CLAMP(wanted_ticks, 0, UINT64_MAX);
+	const struct placement *known = line_covers(&place->placement.segment.line, ticks) ?
+						&place->placement :
+						recall(source, place, ticks, false);
 	struct timesync_time other = *time;
 	struct placement placement;
 	struct view view;
 
-	ticks = CLAMP(ticks, 0, UINT64_MAX);
-	if (LIKELY(line_covers(&segment->line, (uint64_t)ticks))) {
-		segment_convert(segment, (uint64_t)ticks, &other);
-	} else if (find_segment(source, &view, segment->epoch, ticks, &placement) == 0) {
-		segment_convert(&placement.segment, (uint64_t)ticks, &other);
+	if (known || find_segment(source, &view, stamp_epoch(place), ticks, &placement) == 0) {
+		segment_convert(&(known ?: &placement)->segment, ticks, &other);
 	} else {
-		double ns = (double)(ticks - place->ticks) * slope_to_double(segment->line.slope) *
-			    1.125;
+		double ns = (double)((int128_t)ticks - place->ticks) *
+			    slope_to_double(place->placement.segment.line.slope) * 1.125;
 
 		*(ns < 0 ? &other.earliest_ns : &other.latest_ns) +=
 			(int64_t)CLAMP(ns, -0x1p60, 0x1p60);
@@ -224,16 +284,28 @@ static void widen(const struct stamp_source *source, const struct stamp_place *p
 void stamp_time(const struct stamp_source *source, struct stamp_place *place, int exponent,
 		struct timesync_time *out)
 {
+	const struct segment *segment = &place->placement.segment;
+	uint64_t least, most;
+
 	if (UNLIKELY(exponent != place->margin_exponent)) {
 		int128_t ticks =
 			stamp_ticks(&place->scale, stamp_margin_quanta(&source->form, exponent) *
 							   place->scale.per_quantum);
 
 		place->margin_exponent = exponent;
-		place->margin_ticks = (uint64_t)MIN(ticks, UINT64_MAX);
+		place->margin_ticks = (uint64_t)MIN(ticks, INT64_MAX);
 	}
-	segment_convert(&place->placement.segment, place->ticks, out);
-	if (place->margin_ticks) {
+	segment_convert(segment, place->ticks, out);
+	if (!place->margin_ticks)
+		return;
+	least = place->ticks - place->margin_ticks;
+	most = place->ticks + place->margin_ticks;
+	/* Mostly both ends lie on the same line, whose margins are the same all along. */
+	if (LIKELY(segment->margins.growth_per_ns == 0 && least < most &&
+		   line_covers(&segment->line, least) && line_covers(&segment->line, most))) {
+		out->earliest_ns += line_time_ns(&segment->line, least) - out->ns;
+		out->latest_ns += line_time_ns(&segment->line, most) - out->ns;
+	} else {
 		widen(source, place, (int128_t)place->ticks - place->margin_ticks, out);
 		widen(source, place, (int128_t)place->ticks + place->margin_ticks, out);
 	}

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "scale.h"
+#include "lib/client/handle.h"
 #include "lib/timeline/locate.h"
 
 /* What holds for all the stamps of one input. */
 struct stamp_source {
-	struct timeline *timeline;
-	uint32_t own_epoch; /* the handle's */
+	struct timesync_device *device;
+	uint64_t salt; /* keeps its entries in the thread's cache apart from all others */
 	struct stamp_form form;
 	struct timesync_query query;
 	uint64_t device_wrap_ticks; /* of a counter that `fit` has unwrapped */
@@ -49,18 +50,26 @@ static inline uint32_t stamp_epoch(const struct stamp_place *place)
 	return place->placement.segment.epoch;
 }
 
+static inline bool stamp_place_is_fresh(const struct stamp_source *source,
+					const struct stamp_place *place)
+{
+	return place->key == *source->device->revision + source->device->salt;
+}
+
 static inline bool stamp_place_covers(const struct stamp_source *source,
 				      const struct stamp_place *place, int128_t ticks)
 {
-	const struct page *page = source->timeline->page;
-
 	return ticks == (uint64_t)ticks &&
 	       line_covers(&place->placement.segment.line, (uint64_t)ticks) &&
-	       place->key == page->revision + (uintptr_t)page;
+	       stamp_place_is_fresh(source, place);
 }
 
 /* Moves a place to other ticks of its epoch, on the query's clock. It is unchanged on failure. */
 int stamp_move(const struct stamp_source *source, struct stamp_place *place, int128_t ticks);
+
+/* Moves it only if a search has found that such ticks get the same choice. */
+bool stamp_move_as_before(const struct stamp_source *source, struct stamp_place *place,
+			  int128_t ticks);
 
 /* The time of a place, for a stamp whose last digit has this exponent. */
 void stamp_time(const struct stamp_source *source, struct stamp_place *place, int exponent,

@@ -122,6 +122,21 @@ static bool rate_as_fraction(double hz, int128_t *ticks, int128_t *seconds)
 	return *ticks && *seconds;
 }
 
+/* Small numbers divide faster. */
+static void reduce(int128_t *numerator, int128_t *denominator)
+{
+	uint64_t divisor = (uint64_t)*numerator, rest = (uint64_t)*denominator;
+
+	while (rest) {
+		uint64_t remainder = divisor % rest;
+
+		divisor = rest;
+		rest = remainder;
+	}
+	*numerator /= divisor;
+	*denominator /= divisor;
+}
+
 /* The shorter of two wraps, of which either may be 0 for none; -1 unless it divides the longer. */
 static int128_t common_wrap(int128_t a, int128_t b)
 {
@@ -140,6 +155,7 @@ int stamp_scale_make(const struct stamp_form *form, const struct stamp_counter *
 		if (!rate_as_fraction(counter->nominal_hz, &scale.per_quantum, &scale.per_tick))
 			return -ERANGE;
 		scale.per_tick *= PS_PER_S;
+		reduce(&scale.per_quantum, &scale.per_tick);
 		scale.rounding = scale.per_quantum * (PS_PER_S / 1000);
 	}
 	scale.offset = form->offset * scale.per_quantum;

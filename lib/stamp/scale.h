@@ -68,5 +68,7 @@ static inline int128_t stamp_ticks(const struct stamp_scale *scale, int128_t par
 	if (scale->per_tick == 1)
 		return parts;
 	parts += scale->per_tick / 2;
+	if (parts == (uint64_t)parts)
+		return (uint64_t)parts / (uint64_t)scale->per_tick;
 	return parts < 0 ? -1 : (int128_t)((uint128_t)parts / (uint64_t)scale->per_tick);
 }

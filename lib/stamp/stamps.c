@@ -6,7 +6,7 @@
 
 #include <errno.h>
 
-#include "lib/client/handle.h"
+#include "lib/base/random.h"
 
 /* How much older than the line above it a line may be, when two cores or an interrupt print. */
 #define CROSSING_PER_S 100
@@ -23,13 +23,15 @@ struct step {
 int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
 		 const struct timesync_stamp_form *form, const struct timesync_query *query)
 {
+	static _Atomic uint64_t last_serial;
+	uint64_t serial = ++last_serial;
 	struct timesync_device_info info;
 	int r = timesync_describe_device(device, &info);
 
 	if (r != 0)
 		return r;
-	*stamps = (struct timesync_stamps){ .source = { .timeline = device->timeline,
-							.own_epoch = device->epoch,
+	*stamps = (struct timesync_stamps){ .source = { .device = device,
+							.salt = random_next(&serial),
 							.query = *query,
 							.device_wrap_ticks = info.wrap_ticks },
 					    .is_stream = form->order == TIMESYNC_ORDER_STREAM };
@@ -50,6 +52,16 @@ static int refuse_the_rest(struct timesync_stamps *stamps, enum stamp_doubt doub
 	return refuse(stamps, doubt);
 }
 
+/* From a place to a stamp of @parts. One that lies past the counter's wrap states its wraps. */
+static inline int128_t wrap_of(const struct stamp_place *place, int128_t parts)
+{
+	const struct stamp_scale *scale = &place->scale;
+
+	return scale->own_wrap					      ?:
+		       MAX(parts, place->parts) < scale->counter_wrap ? scale->counter_wrap :
+									0;
+}
+
 static inline int128_t count_from_zero(const struct stamp_scale *scale, int128_t wrap,
 				       int128_t parts)
 {
@@ -62,14 +74,11 @@ static inline struct step measure_step(const struct timesync_stamps *stamps, int
 {
 	const struct stamp_place *last = &stamps->last;
 	const struct stamp_scale *scale = &last->scale;
-	struct step step = { .parts = quanta * scale->per_quantum,
-			     .wrap = scale->own_wrap,
-			     .is_possible = true };
+	struct step step = { .parts = quanta * scale->per_quantum, .is_possible = true };
 	int128_t last_count, fall, crossing, slack;
 
 	step.length = step.parts - last->parts;
-	if (!step.wrap && MAX(step.parts, last->parts) < scale->counter_wrap)
-		step.wrap = scale->counter_wrap;
+	step.wrap = wrap_of(last, step.parts);
 	last_count = count_from_zero(scale, step.wrap, last->parts);
 	fall = last_count - count_from_zero(scale, step.wrap, step.parts);
 	if (LIKELY(fall <= 0 && step.length >= 0 && (!step.wrap || step.length <= step.wrap / 2)))
@@ -131,14 +140,17 @@ static int locate_after(const struct timesync_stamps *stamps, int128_t quanta, u
 			    (struct stamp_search){ &query, epoch, wants_first }, out);
 }
 
+/* Whether a stamp fits an epoch after @place's; with a @wrap, within half of it from the last. */
 static bool fits_after(const struct timesync_stamps *stamps, int128_t quanta,
-		       const struct stamp_place *place)
+		       const struct stamp_place *place, int128_t wrap)
 {
-	struct stamp_place unused;
+	struct stamp_place rival;
 	int r = place->is_in_newest_epoch ?
 			-ERANGE :
-			locate_after(stamps, quanta, stamp_epoch(place), false, &unused);
+			locate_after(stamps, quanta, stamp_epoch(place), wrap, &rival);
 
+	if (r == 0 && wrap)
+		return ns_between(&stamps->last, &rival) <= parts_ns(place, wrap) / 2;
 	return r == 0 || r == -ENOTUNIQ;
 }
 
@@ -146,15 +158,20 @@ static bool fits_after(const struct timesync_stamps *stamps, int128_t quanta,
 static int choose_first(struct timesync_stamps *stamps, int128_t quanta, struct stamp_place *out)
 {
 	int r = locate_after(stamps, quanta, stamps->after_epoch, true, out);
+	double wraps;
 
 	if (r < 0 || !stamps->doubts_long_jumps)
 		return r;
-	if (out->scale.period && ns_between(&stamps->last, out) > parts_ns(out, out->scale.period))
+	wraps = out->scale.period ?
+			ns_between(&stamps->last, out) / parts_ns(out, out->scale.period) :
+			0;
+	if (wraps > 1)
 		return refuse_the_rest(stamps, DOUBT_LONG_JUMP);
-	if (!fits_after(stamps, quanta, out))
+	if (!fits_after(stamps, quanta, out,
+			wraps <= 0.5 && wrap_of(&stamps->last, 0) ? wrap_of(out, 0) : 0))
 		stamps->certain_epoch = stamp_epoch(out);
 	else if (stamp_epoch(out) > stamps->trusted_epoch)
-		return refuse(stamps, DOUBT_WHICH_BOOT);
+		return (out->scale.period ? refuse_the_rest : refuse)(stamps, DOUBT_WHICH_BOOT);
 	return 0;
 }
 
@@ -182,21 +199,6 @@ static int enter_later_epoch(struct timesync_stamps *stamps, int128_t quanta)
 	return 0;
 }
 
-/* Whether a stamp that fits the next wrap, or a little way back, fits a reset just as well. */
-static bool may_follow_reset(const struct timesync_stamps *stamps, int128_t quanta,
-			     const struct step *step)
-{
-	const struct stamp_place *last = &stamps->last;
-	struct stamp_place rival;
-
-	if (!step->falls || last->is_in_newest_epoch)
-		return false;
-	if (step->length < 0)
-		return fits_after(stamps, quanta, last);
-	return locate_after(stamps, quanta, stamp_epoch(last), true, &rival) == 0 &&
-	       ns_between(last, &rival) <= parts_ns(last, step->wrap) / 2;
-}
-
 static int follow_with_care(struct timesync_stamps *stamps, int128_t quanta,
 			    const struct step *step)
 {
@@ -206,8 +208,9 @@ static int follow_with_care(struct timesync_stamps *stamps, int128_t quanta,
 	if (r == 0 && stamps->doubts_long_jumps && step->wrap && step->length > step->wrap / 2)
 		return refuse_the_rest(stamps, DOUBT_LONG_JUMP);
 	/* A wrap and a reset stay in doubt until the stamps pass the end of this epoch. */
-	if (r == 0 &&
-	    (stamps->doubt == DOUBT_WRAP_OR_RESET || may_follow_reset(stamps, quanta, step)))
+	if (r == 0 && (stamps->doubt == DOUBT_WRAP_OR_RESET ||
+		       (step->falls && fits_after(stamps, quanta, &stamps->last,
+						  step->length < 0 ? 0 : step->wrap))))
 		return (step->length < 0 ? refuse_the_rest : refuse)(stamps, DOUBT_WRAP_OR_RESET);
 	if (r == 0)
 		stamps->last = next;
@@ -258,15 +261,17 @@ static inline int place_alone(struct timesync_stamps *stamps, int128_t quanta)
 {
 	struct stamp_place *last = &stamps->last;
 	int128_t parts = quanta * last->scale.per_quantum;
-	int128_t ticks = stamp_epoch(last) ? stamp_ticks(&last->scale, parts + last->shift) : -1;
-	bool stays = stamps->keeps_epoch ? stamp_epoch(last) :
-					   stamp_place_covers(&stamps->source, last, ticks);
 
-	if (!stays || !stamp_is_possible(&last->scale, parts) ||
-	    stamp_move(&stamps->source, last, ticks) < 0)
-		return stamp_locate(&stamps->source, quanta, (struct stamp_search){ 0 }, last);
-	last->parts = parts;
-	return 0;
+	if (stamp_epoch(last) && stamp_is_possible(&last->scale, parts)) {
+		int128_t ticks = stamp_ticks(&last->scale, parts + last->shift);
+
+		if (stamps->keeps_epoch ? stamp_move(&stamps->source, last, ticks) == 0 :
+					  stamp_move_as_before(&stamps->source, last, ticks)) {
+			last->parts = parts;
+			return 0;
+		}
+	}
+	return stamp_locate(&stamps->source, quanta, (struct stamp_search){ 0 }, last);
 }
 
 int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct timesync_time *out)

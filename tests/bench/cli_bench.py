@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -120,6 +120,34 @@ def bench_lines(bench: Bench, calibration: Command) -> None:
                       "`mawk`", bench.measure(["mawk", *awk], path), target)
 
 
+def bench_stamps(bench: Bench, calibration: Command) -> None:
+    """The stamp options, each on stamps that need it."""
+    count = round(LINES * bench.scale / 5)
+    near = f"--near {START_NS + 10**9}"
+    forms: list[tuple[str, Callable[[int], str]]] = [
+        ("--unit s --step 0.000001", lambda ticks: f"{ticks // HZ}.{ticks % HZ // 50:06}"),
+        (f"--unit ms --wrap 60000 --step 10 {near}", lambda ticks: f"{ticks // 500_000 % 6000}0"),
+        (f"--bits 32 --hex {near}", lambda ticks: f"{ticks % 2**32:08x}"),
+        (f"--offset {FIRST_TICKS}", lambda ticks: str(ticks - FIRST_TICKS)),
+    ]
+    log = "[{0}] <inf> dma: transfer {1} is complete\n"
+    log_awk = [f'{{ printf "%.0f %s\\n", substr($1, 2) {MULTIPLY}, $0 }}']
+    works: list[tuple[str, str, str, Command]] = [
+        ("convert --column t", "name,t,stream\n", "matmul_{1},{0},{1}\n",
+         ["-F,", f'{{ printf "%s,%.0f\\n", $0, $2 {MULTIPLY} }}']),
+        ("annotate --bounds", "", log, log_awk),
+        ("annotate --pattern ^\\[([0-9a-f.]+)]", "", log, log_awk),
+    ]
+    values = list(ticks_over_an_hour(count))
+    for (options, stamp), (work, header, line, awk) in itertools.product(forms, works):
+        path = bench.write(itertools.chain(
+            [header], (line.format(stamp(ticks), ticks % 97) for ticks in values)))
+        command: Command = [bench.cli, *work.split(), *options.split(), *calibration]
+        print_speedup(f"`{work} {options.removesuffix(near).strip()}`, {count:,} lines",
+                      bench.measure(command, path), "`mawk`",
+                      bench.measure(["mawk", *awk], path), 3)
+
+
 def launch_events(id: int, ticks: int) -> str:
     """One launch, laid out as PyTorch's profiler writes it, with the device's side in ticks."""
     host = f'"pid": 19392, "tid": 19392,\n    "ts": {ticks // 50 - 9}.{ticks % 1000:03}'
@@ -191,13 +219,15 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--scale", type=float, default=1, help="the share of full size")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--only", choices=["lines", "traces", "history"])
+    parser.add_argument("--only", choices=["lines", "stamps", "traces", "history"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="timesync-bench-") as folder:
         bench = Bench(options.build / "cli" / "timesync", Path(folder), options.scale, options.runs)
         _, calibration = bench.fit(HOUR_S)
         if options.only in (None, "lines"):
             bench_lines(bench, calibration)
+        if options.only in (None, "stamps"):
+            bench_stamps(bench, calibration)
         if options.only in (None, "traces"):
             bench_traces(bench, calibration)
         if options.only in (None, "history"):

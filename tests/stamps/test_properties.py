@@ -71,12 +71,15 @@ class Form:
 
 def make_lines(rng, board, form):
     """(boot, ticks, stamp) in time order. Each boot that prints does so at once and again before
-    it ends, and is never silent for half a wrap. Some print nothing."""
+    it ends, and is never silent for half a wrap. Unless that forbids it, some print nothing."""
     lines = []
     for boot, (_, length_s) in enumerate(board.boots):
-        if rng.random() < 0.15 and len(board.boots) > 1:
+        if rng.random() < 0.2 and len(board.boots) > 1 and form.wrap_s > 1000:
             continue
         at_s = rng.uniform(0 if boot else 0.06, 0.4)
+        # A reset shows only where the stamps step back.
+        if lines and lines[-1][1] / board.hz % form.wrap_s < at_s + 0.2:
+            break
         while at_s < length_s - 0.6:
             ticks = int(at_s * board.hz)
             lines.append((boot, ticks, form.stamp(ticks)))
@@ -123,4 +126,4 @@ def test_every_true_time_is_inside_its_bound_and_most_are_given(tmp_path):
     seeds = range(first, first + int(os.environ.get("TIMESYNC_TEST_ROUNDS", 150)))
     lines, answered = map(sum, zip(*(check_seed(seed, tmp_path) for seed in seeds)))
     print(f"{answered} of {lines} answered")
-    assert answered > 0.5 * lines
+    assert answered > 0.65 * lines
