@@ -4,4 +4,5 @@ cli_sources += files(
   'table.c',
   'table_options.c',
   'table_time.c',
+  'table_wrap.c',
 )

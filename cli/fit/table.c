@@ -6,13 +6,10 @@
 #include "cli/io/parse.h"
 #include "cli/io/report.h"
 #include "table_time.h"
+#include "table_wrap.h"
 
 /* A wall clock shows no earlier time, unless it was never set; an uptime no later one. */
 #define YEAR_2000_NS (INT64_C(946684800) * NS_PER_S)
-/* A nominal rate that is 1000 ppm off would miscount more laps than this. */
-#define MOST_LAPS_BETWEEN_ROWS 500
-/* As far as an oscillator may be from its nominal rate. */
-#define RATE_TOLERANCE 0.125
 #define SAME_FALL_PARTS 1000
 #define SHOWN_BYTES 64
 
@@ -26,6 +23,7 @@ struct table {
 	int64_t named_unit_ns[CSV_MAX_WANTED];
 	int64_t finest_digit_ns;
 	uint64_t empty_rows;
+	struct table_wrap wrap;
 	double last_fall; /* in ticks */
 	bool has_warned_of_wrap;
 	char other_point;
@@ -185,35 +183,6 @@ static struct timesync_reading widen(struct table *table, const struct values *v
 	return reading;
 }
 
-/*
- * Adds the laps that best fit the time since the last row. Where they cannot be counted, or the
- * counter is off its course and may have restarted, the count begins again, as after a reset.
- */
-static void unwrap(const struct table *table, struct table_row *row)
-{
-	struct timesync_reading *reading = &row->reading;
-	const struct timesync_reading *last = &table->last.reading;
-	const uint64_t wrap = table->options->wrap_ticks, first_lap = wrap + reading->ticks;
-	const uint64_t rise = (reading->ticks + wrap - last->ticks % wrap) % wrap;
-	const double ticks_per_ns = table->options->hz / 1e9;
-	const double step = (double)MAX(table->options->step_ticks, 1);
-	const double least = (double)(reading->before_ns - last->after_ns) * ticks_per_ns - step;
-	const double most = (double)(reading->after_ns - last->before_ns) * ticks_per_ns + step;
-	const double laps = round((MAX(least + most, 0) / 2 - (double)rise) / (double)wrap);
-	const double moved = (double)rise + laps * (double)wrap;
-	const double reach = most * (1 + RATE_TOLERANCE);
-	const bool is_off_course = moved < least * (1 - RATE_TOLERANCE) || moved > reach;
-
-	row->has_restarted = table->last.line &&
-			     (laps > MOST_LAPS_BETWEEN_ROWS || most - least >= (double)wrap ||
-			      (is_off_course && (double)reading->ticks <= reach));
-	if (!table->last.line || row->has_restarted)
-		reading->ticks = first_lap;
-	else
-		reading->ticks =
-			MAX(last->ticks + rise + (uint64_t)(int64_t)laps * wrap, first_lap);
-}
-
 /* Resets seldom come at the same count twice in a row. */
 static void warn_if_wrapping(struct table *table, const struct table_row *row)
 {
@@ -242,7 +211,8 @@ static void take_values(struct table *table, const struct values *values, struct
 	}
 	out->reading = widen(table, values);
 	if (table->options->wrap_ticks)
-		unwrap(table, out);
+		out->has_restarted =
+			table_wrap_add_laps(&table->wrap, table->options, &out->reading);
 	else
 		warn_if_wrapping(table, out);
 	table->last = *out;

@@ -184,6 +184,13 @@ def test_wraps_are_not_counted_across_a_long_silence(fit):
     assert " in 2 epochs," in done.stdout
 
 
+def test_laps_are_counted_at_the_measured_rate(fit):
+    # At the nominal rate, which is 5% low, the silence would be a lap short.
+    rows = readings(200, 100 * MS)
+    done = fit(wrapped(rows[:30] + rows[-30:], 700_000), "--wrap", 700_000, hz=950_000)
+    assert " in 1 epoch," in done.stdout
+
+
 def test_a_wrap_that_was_not_stated_is_pointed_out(fit):
     assert "fallen by about 69999" in fit(wrapped(readings(), 7_000_000)).stderr
 

@@ -1,0 +1,73 @@
+#include "table_wrap.h"
+
+#include <math.h>
+
+#include "lib/base/util.h"
+
+/* As far as an oscillator may be from its nominal rate, and from its mean rate so far. */
+#define NOMINAL_TOLERANCE 0.125
+#define MEAN_TOLERANCE 1e-3
+
+struct range {
+	double least, most;
+};
+
+/* In ticks a nanosecond: what the readings so far show, within what the nominal rate allows. */
+static struct range rate_so_far(const struct table_wrap *state, double nominal, double step)
+{
+	const double ticks = (double)(state->last.ticks - state->first.ticks);
+	const double shortest_ns = (double)(state->last.before_ns - state->first.after_ns);
+	const double longest_ns = (double)(state->last.after_ns - state->first.before_ns);
+	const struct range wide = { nominal * (1 - NOMINAL_TOLERANCE),
+				    nominal * (1 + NOMINAL_TOLERANCE) };
+	struct range rate = wide;
+
+	if (shortest_ns > 0) {
+		rate.least = MAX((ticks - step) / longest_ns * (1 - MEAN_TOLERANCE), wide.least);
+		rate.most = MIN((ticks + step) / shortest_ns * (1 + MEAN_TOLERANCE), wide.most);
+	}
+	return rate.least <= rate.most ? rate : wide;
+}
+
+/* False if the count has to begin again. */
+static bool count_on(const struct table_wrap *state, const struct table_options *options,
+		     const struct timesync_reading *reading, uint64_t *ticks)
+{
+	const struct timesync_reading *last = &state->last;
+	const uint64_t wrap = options->wrap_ticks;
+	const uint64_t rise = (reading->ticks + wrap - last->ticks % wrap) % wrap;
+	const double step = (double)MAX(options->step_ticks, 1);
+	const struct range rate = rate_so_far(state, options->hz / 1e9, step);
+	const double shortest_ns = (double)MAX(reading->before_ns - last->after_ns, 0);
+	const double longest_ns = (double)MAX(reading->after_ns - last->before_ns, 0);
+	const struct range fits = { shortest_ns * rate.least - step,
+				    longest_ns * rate.most + step };
+	/* The nominal rate counts the laps, as far as the readings allow it. */
+	const double likely =
+		CLAMP(options->hz / 1e9, rate.least, rate.most) * (shortest_ns + longest_ns) / 2;
+	const double laps = round((likely - (double)rise) / (double)wrap);
+	const double moved = (double)rise + laps * (double)wrap;
+	const double doubt =
+		(longest_ns - shortest_ns + 2 * MEAN_TOLERANCE * longest_ns) * rate.most;
+
+	if (doubt >= (double)wrap || (double)last->ticks + moved >= 0x1p63)
+		return false;
+	if ((moved < fits.least || moved > fits.most) && (double)reading->ticks <= fits.most)
+		return false;
+	*ticks = last->ticks + rise + (uint64_t)(int64_t)laps * wrap;
+	return *ticks >= wrap;
+}
+
+bool table_wrap_add_laps(struct table_wrap *state, const struct table_options *options,
+			 struct timesync_reading *reading)
+{
+	const bool has_begun = state->last.ticks != 0;
+	uint64_t ticks = 0;
+	const bool goes_on = has_begun && count_on(state, options, reading, &ticks);
+
+	reading->ticks = goes_on ? ticks : options->wrap_ticks + reading->ticks;
+	state->last = *reading;
+	if (!goes_on)
+		state->first = *reading;
+	return has_begun && !goes_on;
+}
