@@ -115,11 +115,11 @@ static void write_window(struct output *output, const struct verdict *verdict)
 	if (!verdict->fits_line)
 		output_text(output, "  No steady drift fits either.\n");
 	else if (!isinf(verdict->least_drift) && !isinf(verdict->most_drift))
-		output_printf(output, "  A drift of %+.1f to %+.1f ppm fits.\n",
+		output_printf(output, "  A shift that grows by %+.1f to %+.1f ppm fits.\n",
 			      verdict->least_drift / PPM, verdict->most_drift / PPM);
 	else if (!isinf(verdict->least_drift) || !isinf(verdict->most_drift))
 		output_printf(
-			output, "  A drift of %+.1f ppm or %s fits.\n",
+			output, "  A shift that grows by %+.1f ppm or %s fits.\n",
 			(isinf(verdict->most_drift) ? verdict->least_drift : verdict->most_drift) /
 				PPM,
 			isinf(verdict->most_drift) ? "more" : "less");

@@ -3,13 +3,12 @@
  * that a flow belongs to. So a first pass parses and notes the places to change in a scratch file,
  * and a second copies the trace around them.
  */
-#include <errno.h>
-#include <limits.h>
-#include <unistd.h>
-
 #include "event_selection.h"
 #include "cli/trace/io/microseconds.h"
 #include "cli/trace/io/rewriter.h"
+#include "cli/trace/io/source.h"
+#include "cli/trace/io/spool.h"
+#include "cli/trace/msprof/msprof.h"
 #include "trace.h"
 #include "cli/commands.h"
 
@@ -29,54 +28,17 @@ struct edit {
 };
 
 struct retime {
-	const char *name;
+	struct trace_source source;
 	struct trace_selection selection;
 	struct trace_summary summary;
 	const struct stamp_options *stamp;
 	int64_t base_ns; /* from which the host's events count */
-	FILE *edits;
-	FILE *copy; /* of an input that cannot be read twice */
+	struct spool edits;
 	bool saw_bad_value;
 };
 
 static const char host_time_hint[] =
 	"ticks are whole numbers; for a time give its --unit, and if this event already holds host time, do not select it";
-
-static const char *scratch_folder(void)
-{
-	const char *folder = getenv("TMPDIR");
-
-	/* Not /tmp, which is often held in memory. */
-	return folder && *folder ? folder : "/var/tmp";
-}
-
-static int scratch_failed(void)
-{
-	return report_error("cannot use a scratch file in %s: %s; set TMPDIR to a folder with room",
-			    scratch_folder(), strerror(errno));
-}
-
-static int open_scratch(FILE **out)
-{
-	char path[PATH_MAX];
-	int fd;
-
-	SET_TEXT(path, "%s/timesync-XXXXXX", scratch_folder());
-	fd = mkstemp(path);
-	if (fd < 0 || unlink(path) < 0 || !(*out = fdopen(fd, "w+")))
-		return scratch_failed();
-	return 0;
-}
-
-static int write_scratch(FILE *file, const void *bytes, size_t length)
-{
-	return fwrite_unlocked(bytes, 1, length, file) == length ? 0 : scratch_failed();
-}
-
-static int keep_copy(void *context, const char *bytes, size_t length)
-{
-	return write_scratch(((struct retime *)context)->copy, bytes, length);
-}
 
 static const char *read_stamp(const struct retime *retime, const struct byte_buffer *field,
 			      uint64_t offset, struct decimal *out)
@@ -112,42 +74,29 @@ static int note_event(void *context, const struct trace_event *event, struct tra
 		edit.dur_length = (uint8_t)dur->length;
 		problem = read_stamp(retime, bad = dur, edit.dur_offset, &edit.dur);
 	}
-	if (!problem || edit.choice.track)
-		return write_scratch(retime->edits, &edit, sizeof(edit));
-	report_bad_value(retime->name, edit.line, bad->bytes, bad->length, problem);
+	if (!problem || edit.choice.track) {
+		*(struct edit *)spool_add(&retime->edits) = edit;
+		return 0;
+	}
+	report_bad_value(retime->source.name, edit.line, bad->bytes, bad->length, problem);
 	retime->saw_bad_value = true;
 	return 0;
 }
 
-static int first_pass(struct retime *retime, const char *path)
+static int first_pass(struct retime *retime)
 {
 	struct trace_visitor visitor = { .on_event = note_event,
 					 .context = retime,
 					 .stops_at_mark = true };
-	struct input *input;
-	int status;
 
-	if (input_open(path, &input))
+	if (trace_source_read(&retime->source, &visitor, &retime->summary))
 		return EXIT_FAILURE;
-	retime->name = input_name(input);
-	status = open_scratch(&retime->edits);
-	if (status == 0 && !input_can_reopen(input)) {
-		visitor.on_bytes = keep_copy;
-		status = open_scratch(&retime->copy);
-	}
-	if (status == 0)
-		status = trace_read(input, &visitor, &retime->summary);
-	input_close(input);
-	if (status)
-		return status;
 	if (retime->summary.is_retimed)
 		return report_error("%s has been retimed already; start from the original trace",
-				    retime->name);
+				    retime->source.name);
 	if (retime->base_ns == NO_BASE)
 		retime->base_ns = retime->summary.base_ns;
-	if (fseek(retime->edits, 0, SEEK_SET) || (retime->copy && fseek(retime->copy, 0, SEEK_SET)))
-		return scratch_failed();
-	return trace_selection_check_used(&retime->selection, retime->name);
+	return trace_selection_check_used(&retime->selection, retime->source.name);
 }
 
 /* Host events that count from the start of a capture lie as far from ours as that does from 1970.
@@ -202,7 +151,7 @@ static void report_stamp(const struct retime *retime, const struct edit *edit, c
 		SET_TEXT(text, "%s%.*s.%.*s", sign, whole, digits, length - whole, digits + whole);
 	else
 		SET_TEXT(text, "%s%.*se%d", sign, length, digits, edit->ts.exponent);
-	report_bad_value(retime->name, edit->line, text, strlen(text), problem);
+	report_bad_value(retime->source.name, edit->line, text, strlen(text), problem);
 }
 
 static int replace_number(struct rewriter *rewriter, uint64_t offset, size_t length, int64_t ns)
@@ -250,61 +199,57 @@ static int second_pass(struct retime *retime, struct rewriter *rewriter)
 	static const char mark_event[] = ",\n{\"ph\": \"M\", \"name\": \"" TRACE_MARK
 					 "\", \"pid\": 0, \"tid\": 0, \"args\": {}}";
 	const struct trace_summary *summary = &retime->summary;
-	struct edit edit;
 
 	if (!summary->is_array && !retime->saw_bad_value &&
 	    insert(rewriter, summary->body_offset, mark_key))
 		return EXIT_FAILURE;
-	while (fread_unlocked(&edit, sizeof(edit), 1, retime->edits) == 1) {
+	for (size_t i = 0; i < retime->edits.count; i++) {
+		struct edit edit = *(const struct edit *)spool_get(&retime->edits, i);
+
 		if (apply_edit(retime, rewriter, &edit))
 			return EXIT_FAILURE;
 	}
-	if (ferror(retime->edits))
-		return scratch_failed();
 	if (retime->saw_bad_value)
 		return report_error("%s is not retimed, since ticks would pass for times in it",
-				    retime->name);
+				    retime->source.name);
 	if (summary->is_array && insert(rewriter, summary->events_end_offset, mark_event))
 		return EXIT_FAILURE;
 	return rewriter_to(rewriter, summary->size, 0);
 }
 
-static int run(struct retime *retime, const char *path, struct output *output)
+static int run(struct retime *retime, struct output *output)
 {
 	struct rewriter rewriter = { .output = output };
-	int status = first_pass(retime, path);
+	int status = first_pass(retime);
 
-	if (status == 0 && retime->copy) {
-		path = "-";
-		if (dup2(fileno(retime->copy), STDIN_FILENO) < 0)
-			status = scratch_failed();
-	}
 	if (status == 0)
-		status = input_open(path, &rewriter.input);
+		status = trace_source_reopen(&retime->source, &rewriter.input);
 	/* A pipe may have brought ticks from after the settle. */
-	for (size_t i = 0; status == 0 && retime->copy && i < retime->selection.device_count; i++)
+	for (size_t i = 0; status == 0 && retime->source.copy && i < retime->selection.device_count;
+	     i++)
 		converter_settle(&retime->selection.devices[i].converter);
 	if (status == 0)
 		status = second_pass(retime, &rewriter);
 	input_close(rewriter.input);
-	if (retime->edits)
-		fclose(retime->edits);
-	if (retime->copy)
-		fclose(retime->copy);
+	spool_clear(&retime->edits);
+	trace_source_close(&retime->source);
 	return status;
 }
 
 int trace_retime_main(int argc, char **argv)
 {
 	static const struct usage usage = {
-		"trace retime --pid PID|--category NAME [OPTION]... [--output FILE] TRACE",
+		"trace retime --pid PID|--category NAME|--msprof PROF_DIR [OPTION]... TRACE",
 		"Convert the events of a Chrome trace whose ts and dur are device ticks to microseconds\n"
 		"of host time, and copy everything else exactly. Repeat --pid and --category as needed.",
 		1, 1
 	};
 	static struct option_list pids, categories;
+	static struct msprof_options msprof;
 	struct converter options = CONVERTER_DEFAULTS;
-	struct retime retime = { .stamp = &options.stamp, .base_ns = NO_BASE };
+	struct retime retime = { .stamp = &options.stamp,
+				 .base_ns = NO_BASE,
+				 .edits.item_size = sizeof(struct edit) };
 	const char *output_path = NULL;
 	const struct option_spec specs[] = {
 		{ "pid", "PID[=DEVICE]", "The events of this pid are in ticks", option_list,
@@ -314,6 +259,7 @@ int trace_retime_main(int argc, char **argv)
 		  &categories },
 		{ "base", "TIME", "The other events count from TIME, so the result does too",
 		  option_time, &retime.base_ns },
+		MSPROF_OPTIONS(&msprof),
 		OUTPUT_OPTION(&output_path),
 		CONVERTER_OPTIONS(&options),
 		{ 0 },
@@ -322,6 +268,11 @@ int trace_retime_main(int argc, char **argv)
 	struct output output;
 	int status;
 
+	retime.source.path = operands[0];
+	if (msprof.folder || msprof.counters.count)
+		return msprof_retime(&msprof, &options,
+				     pids.count || categories.count || retime.base_ns != NO_BASE,
+				     operands[0], output_path);
 	if (pids.count + categories.count == 0)
 		return report_usage(
 			"say which events are in ticks, with --pid or --category; most profilers' traces already hold host time");
@@ -329,7 +280,7 @@ int trace_retime_main(int argc, char **argv)
 	if (status == 0)
 		status = output_open(&output, output_path);
 	if (status == 0)
-		status = output_close(&output, run(&retime, operands[0], &output));
+		status = output_close(&output, run(&retime, &output));
 	trace_selection_close(&retime.selection);
 	return status;
 }

@@ -243,6 +243,12 @@ placing options, and needs at least one of these two, which may be repeated:
 *--base* _TIME_
 	The other events count from _TIME_, so the result does too.
 
+*--msprof* _PROF_DIR_
+	In place of those: undo msprof's conversion, and convert from the history.
+
+*--counter* _N_=_DEVICE_
+	With *--msprof*, the device that is NPU _N_, or _host_, if several fit.
+
 ## trace export
 
 *timesync trace export* [_OPTION_]... *--output* _FILE_

@@ -209,6 +209,10 @@ def bench_cli(build: Path, folder: Path) -> None:
     subprocess.run([sys.executable, HERE / "cli_bench.py", build], check=True)
 
 
+def bench_traces(build: Path, folder: Path) -> None:
+    subprocess.run([sys.executable, HERE / "trace_bench.py", build], check=True)
+
+
 def bench_sql(build: Path, folder: Path) -> None:
     times = read_times([sys.executable, HERE / "sql_bench.py", build])
     for key, ns in times.items():
@@ -219,7 +223,8 @@ def bench_sql(build: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {"library": bench_library, "daemon": bench_daemon, "cli": bench_cli, "sql": bench_sql}
+    parts = {"library": bench_library, "daemon": bench_daemon, "cli": bench_cli,
+             "traces": bench_traces, "sql": bench_sql}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--only", choices=parts)

@@ -28,6 +28,11 @@ fuzzed_sources = {
     '../../drivers/sim_model.c', '../../drivers/common/spec.c', '../../drivers/common/traits.c'),
   'agent': agent_core_sources + files('../../agents/host/link_stream.c'),
 }
+if yajl_dep.found()
+  fuzz_targets += {'trace': files('fuzz_trace.c')}
+  fuzzed_sources += {'trace': trace_mending_sources + cli_io_sources +
+    files('../../lib/base/decimal.c', '../../lib/base/text.c')}
+endif
 fuzzed_objects = {}
 foreach part, sources : fuzzed_sources
   objects = []
@@ -44,12 +49,13 @@ endforeach
 foreach name, source : fuzz_targets
   is_daemon = name == 'requests'
   fuzzer = custom_target('fuzz-' + name, output: 'fuzz-' + name,
-    input: [source, fuzzed_objects[name == 'link' ? 'agent' : 'lib'],
+    input: [source, fuzzed_objects[{'link': 'agent', 'trace': 'trace'}.get(name, 'lib')],
       is_daemon ? fuzzed_objects['daemon'] : []],
     command: [clang, fuzz_args, '@INPUT@', '-o', '@OUTPUT@',
-      is_daemon ? ['-levent_core', '-lsqlite3', '-lsystemd'] : []])
+      is_daemon ? ['-levent_core', '-lsqlite3', '-lsystemd'] : [],
+      name == 'trace' ? ['-lyajl', '-lz', '-lcsv'] : []])
   # The daemon keeps memory between inputs, so leaks are looked for only at the end.
   test(name, find_program('env'), suite: ['fuzz', 'heavy'], timeout: 120,
     args: [fuzzer, '-seed=1', '-max_total_time=3', '-timeout=60', '-len_control=0', '-max_len=1024',
-      '-detect_leaks=0', '-artifact_prefix=' + meson.current_build_dir() + '/'])
+      '-detect_leaks=0', '-close_fd_mask=2', '-artifact_prefix=' + meson.current_build_dir() + '/'])
 endforeach

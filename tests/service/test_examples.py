@@ -20,6 +20,7 @@ def test_demo_shows_conversions_an_id_and_history():
     assert max(settled_ns, live_ns) * 10 < single_anchor_ns
     assert "is from a block that process" in done.stdout
     assert "$ timesync history" in done.stderr
+    assert re.search(r"(?s)Faulty: .*Sound: ", done.stdout) and "moved 300 events" in done.stderr
 
 
 def test_alerts_are_valid_rules(tmp_path):

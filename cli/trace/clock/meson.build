@@ -3,4 +3,3 @@ trace_clock_sources = files(
   'device_clock.c',
   'time_edits.c',
 )
-cli_sources += trace_clock_sources

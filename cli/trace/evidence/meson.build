@@ -8,4 +8,3 @@ trace_evidence_sources = files(
   'tracks.c',
   'waits.c',
 )
-cli_sources += trace_evidence_sources

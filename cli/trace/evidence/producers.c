@@ -35,7 +35,11 @@ static const struct rule {
 	/* Ascend: msprof and torch_npu. Its other NPU lanes are sampled on other clocks. */
 	{ OF_PROCESS, "Ascend Hardware*", DEVICE_TIMED },
 	{ OF_PROCESS, "Communication*|HCCL*|Overlap Analysis*", SHARES_DEVICE },
+	{ OF_PROCESS, "Acc PMU*|QoS*|Stars Soc Info*|Stars Chip Trans*|Step Trace*",
+	  SHARES_DEVICE },
 	{ OF_LABEL, "NPU*", LABELS_DEVICE },
+	{ OF_LABEL, "CPU", LABELS_HOST },
+	{ OF_PROCESS, "* Usage|OS Runtime API", SAMPLED },
 	{ OF_CATEGORY, "HostToDevice", SUBMITS },
 	{ OF_NAME, "Node@launch", LAUNCH },
 	{ OF_NAME, "*aclrtSynchronizeDevice*", AWAITS_DEVICE },

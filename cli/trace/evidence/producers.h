@@ -30,6 +30,8 @@ enum meaning {
 	ANNOTATION = 1 << 19, /* its name matters although it has no ID */
 	SHARES_DEVICE = 1 << 20, /* a process on the clock of the device that has its label */
 	LABELS_DEVICE = 1 << 21,
+	LABELS_HOST = 1 << 22,
+	SAMPLED = 1 << 23, /* a process of the host that is not timed by its counter */
 };
 
 extern const struct trace_arg producer_args[];

@@ -82,13 +82,18 @@ static size_t prefix_length(const char *name)
 	return length;
 }
 
-static uint32_t process_meaning(struct meanings *meanings, const struct process *process)
+uint32_t process_meaning(struct meanings *meanings, const struct process *process)
 {
 	const char *name = process->name ? process->name + prefix_length(process->name) : "";
 	const char *labels = process->labels ? process->labels : "";
 
 	return meaning_of(meanings, OF_PROCESS, name, strlen(name)) |
 	       meaning_of(meanings, OF_LABEL, labels, strlen(labels));
+}
+
+size_t process_pid_number(const struct process *process)
+{
+	return strtoull(process->pid, NULL, 10) & PID_DEVICE_MASK;
 }
 
 struct labelled {
@@ -113,7 +118,7 @@ static void share_devices(struct tracks *tracks, struct meanings *meanings)
 		LIST_EACH(item, &tracks->processes) {
 			struct process *process = *item;
 			uint32_t meaning = process_meaning(meanings, process);
-			size_t number = strtoull(process->pid, NULL, 10) & PID_DEVICE_MASK;
+			size_t number = process_pid_number(process);
 			struct labelled *labelled;
 
 			if (!(meaning & LABELS_DEVICE) ||

@@ -51,6 +51,11 @@ struct track *tracks_get(struct tracks *tracks, const struct trace_event *event)
 void track_describe(struct track *track, const struct trace_event *event);
 void tracks_clear(struct tracks *tracks);
 
+/* What its name and labels mean. */
+uint32_t process_meaning(struct meanings *meanings, const struct process *process);
+/* The number of the device that an Ascend pid stands for. */
+size_t process_pid_number(const struct process *process);
+
 /* Once all events are seen: sets each process's device, with one from @add for each clock. */
 void tracks_find_devices(struct tracks *tracks, struct meanings *meanings,
 			 struct device *(*add)(void *context, struct process *process),

@@ -8,4 +8,3 @@ trace_io_sources = files(
   'spool.c',
   'table.c',
 )
-cli_sources += trace_io_sources

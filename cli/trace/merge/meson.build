@@ -4,4 +4,3 @@ trace_merge_sources = files(
   'job.c',
   'write.c',
 )
-cli_sources += trace_merge_sources

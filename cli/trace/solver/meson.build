@@ -6,4 +6,3 @@ trace_solver_sources = files(
   'meetings.c',
   'pieces.c',
 )
-cli_sources += trace_solver_sources

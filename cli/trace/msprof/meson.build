@@ -1,0 +1,5 @@
+cli_sources += files(
+  'anchor.c',
+  'counter.c',
+  'msprof.c',
+)
