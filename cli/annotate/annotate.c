@@ -219,14 +219,18 @@ static int open_followed_log(struct annotation *job, const char *path)
 		       annotate_follow(&job->converter, path, &job->lines.input);
 }
 
+static bool is_said_to_be_past(const struct converter *converter)
+{
+	return converter->data_source.file || (converter->query.flags & TIMESYNC_NEAR) ||
+	       converter->epoch;
+}
+
 static int run(struct annotation *job, const char *path, bool follow, const char *output_path)
 {
 	const struct converter *converter = &job->converter;
 	int status = follow ? open_followed_log(job, path) : open_log(job, path);
 
-	/* These say that the lines are not from now. */
-	if (converter->data_source.file || (converter->query.flags & TIMESYNC_NEAR) ||
-	    converter->epoch)
+	if (is_said_to_be_past(converter))
 		job->arrival.is_live = false;
 	job->arrival.converter = &job->converter;
 	job->finder.is_hex = converter->stamp.is_hex;
@@ -272,6 +276,9 @@ int annotate_main(int argc, char **argv)
 
 	if (follow && output_path)
 		return report_usage("--follow never ends, so --output would never appear; use >");
+	if (job.arrival.is_live && is_said_to_be_past(&job.converter))
+		return report_usage(
+			"--live places lines by their arrival; leave out --file, --near and --epoch");
 	if (pattern && (problem = pattern_compile(pattern, &job.finder.pattern)))
 		return report_usage("--pattern '%s': %s", pattern, problem);
 	return run(&job, path, follow, output_path);

@@ -111,13 +111,14 @@ static enum stamp_rank read_bracketed(const struct scan *scan, const char *at, c
 	return RANK_KNOWN_TIME;
 }
 
-/* ESP-IDF: "I (5001) tag: text". */
+/* ESP-IDF: "I (5001) tag: text". A second core prints "I (0)" while it starts, which is no time. */
 static enum stamp_rank read_esp_idf(const struct scan *scan, const char *at)
 {
 	if (!is_at(scan, at + 1, ' ') || !is_at(scan, at + 2, '(') || !is_one_of(scan, at, "EWIDV"))
 		return RANK_NONE;
 	at = read_number(scan, at + 3, false);
-	if (!at || !is_at(scan, at, ')') || scan->stamp->unit)
+	if (!at || !is_at(scan, at, ')') || scan->stamp->unit ||
+	    (!scan->stamp->number.digits && !scan->stamp->problem))
 		return RANK_NONE;
 	scan->stamp->unit = TIMESYNC_UNIT_MS;
 	return RANK_KNOWN_TIME;
@@ -254,7 +255,8 @@ static bool find_by_pattern(struct stamp_finder *finder, const struct text_line 
 		finder->pattern_unit = known.unit;
 	finder->rank = RANK_BARE_COUNT;
 	stamp->unit = stamp->unit ?: finder->pattern_unit;
-	return true;
+	/* "I (0)" again. */
+	return stamp->number.digits || stamp->unit != TIMESYNC_UNIT_MS;
 }
 
 bool stamp_find(struct stamp_finder *finder, const struct text_line *line, struct stamp *stamp)

@@ -1,6 +1,6 @@
 #include "event_selection.h"
 
-#include "cli/io/parse.h"
+#include "lib/base/decimal.h"
 
 /* One pid and tid, with the stretches of ts that its spans cover. */
 struct trace_track {
@@ -120,13 +120,13 @@ static const struct trace_selector *find_selector(struct trace_selection *select
 
 uint64_t trace_selection_position(const struct byte_buffer *ts)
 {
-	const char *point = ts->length ? memchr(ts->bytes, '.', ts->length) : NULL;
+	struct decimal number;
 	uint64_t whole;
 
-	if (ts->length == 0 ||
-	    parse_ticks(ts->bytes, point ? (size_t)(point - ts->bytes) : ts->length, &whole))
+	if (ts->length == 0 || !decimal_read(ts->bytes, ts->bytes + ts->length, '.', &number) ||
+	    number.is_negative)
 		return 0;
-	return whole;
+	return decimal_scale(number, 1, &whole) ? whole : UINT64_MAX;
 }
 
 static void widen(struct trace_range *range, const struct trace_event *event, bool with_length)

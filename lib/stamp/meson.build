@@ -1,4 +1,5 @@
 lib_sources += files(
+  'by_arrival.c',
   'log_note.c',
   'place.c',
   'public.c',

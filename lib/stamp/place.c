@@ -165,7 +165,10 @@ int stamp_locate(const struct stamp_source *source, int128_t quanta, struct stam
 		keep(source, &view, ticks, &placement, true);
 	*out = (struct stamp_place){ .scale = matcher.scale,
 				     .placement = placement,
-				     .key = placement.depends_on_clock ? 0 : key_of(source, &view),
+				     .key = key_of(source, &view),
+				     .chosen_ns = placement.depends_on_clock ?
+							  clock_ns(CLOCK_MONOTONIC_COARSE) :
+							  0,
 				     .is_in_newest_epoch = epoch.epoch == view.newest.epoch,
 				     .nominal_hz = epoch.nominal_hz,
 				     .parts = parts,
@@ -251,7 +254,8 @@ int stamp_move(const struct stamp_source *source, struct stamp_place *place, int
 bool stamp_move_as_before(const struct stamp_source *source, struct stamp_place *place,
 			  int128_t ticks)
 {
-	return move_quickly(source, place, ticks, true);
+	return (!place->chosen_ns || place->chosen_ns == clock_ns(CLOCK_MONOTONIC_COARSE)) &&
+	       move_quickly(source, place, ticks, true);
 }
 
 /* Takes in the bound of other ticks that the stamp may stand for. The counter may have slept on the

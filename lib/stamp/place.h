@@ -19,7 +19,9 @@ struct stamp_source {
 struct stamp_place {
 	struct stamp_scale scale;
 	struct placement placement; /* in extended ticks */
-	uint64_t key; /* of the timeline as the placement saw it; 0 if it must not be kept */
+	uint64_t key; /* of the timeline as the placement saw it */
+	int64_t chosen_ns; /* CLOCK_MONOTONIC_COARSE, if the choice depends on the present; else 0
+			    */
 	bool is_in_newest_epoch;
 	double nominal_hz;
 	int128_t parts; /* of the stamp as it was written */

@@ -6,19 +6,8 @@
 
 #include <errno.h>
 
+#include "step.h"
 #include "lib/base/random.h"
-
-/* How much older than the line above it a line may be, when two cores or an interrupt print. */
-#define CROSSING_PER_S 100
-
-/* A stamp as it would lie in the last one's epoch. */
-struct step {
-	int128_t parts; /* as it was written */
-	int128_t wrap; /* 0 if it does not wrap, or states its wraps */
-	int128_t length; /* from the last stamp */
-	bool falls; /* the count does, by more than lines cross, so a reset may lie between them */
-	bool is_possible; /* without a reset */
-};
 
 int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
 		 const struct timesync_stamp_form *form, const struct timesync_query *query)
@@ -39,81 +28,11 @@ int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
 						     stamp_form_read(form, &stamps->source.form);
 }
 
-static int refuse(struct timesync_stamps *stamps, enum stamp_doubt doubt)
-{
-	stamps->doubt = doubt;
-	return -EILSEQ;
-}
-
 /* Whatever was missed here would shift every later stamp too. */
 static int refuse_the_rest(struct timesync_stamps *stamps, enum stamp_doubt doubt)
 {
 	stamps->lasting_doubt = doubt;
 	return refuse(stamps, doubt);
-}
-
-/* From a place to a stamp of @parts. One that lies past the counter's wrap states its wraps. */
-static inline int128_t wrap_of(const struct stamp_place *place, int128_t parts)
-{
-	const struct stamp_scale *scale = &place->scale;
-
-	return scale->own_wrap					      ?:
-		       MAX(parts, place->parts) < scale->counter_wrap ? scale->counter_wrap :
-									0;
-}
-
-static inline int128_t count_from_zero(const struct stamp_scale *scale, int128_t wrap,
-				       int128_t parts)
-{
-	if (!wrap)
-		return parts + scale->offset;
-	return parts - scale->zero + (parts < scale->zero ? wrap : 0);
-}
-
-static inline struct step measure_step(const struct timesync_stamps *stamps, int128_t quanta)
-{
-	const struct stamp_place *last = &stamps->last;
-	const struct stamp_scale *scale = &last->scale;
-	struct step step = { .parts = quanta * scale->per_quantum, .is_possible = true };
-	int128_t last_count, fall, crossing, slack;
-
-	step.length = step.parts - last->parts;
-	step.wrap = wrap_of(last, step.parts);
-	last_count = count_from_zero(scale, step.wrap, last->parts);
-	fall = last_count - count_from_zero(scale, step.wrap, step.parts);
-	if (LIKELY(fall <= 0 && step.length >= 0 && (!step.wrap || step.length <= step.wrap / 2)))
-		return step;
-
-	crossing = (int128_t)(last->nominal_hz * (double)scale->per_tick / CROSSING_PER_S);
-	step.falls = fall > MIN(crossing, last_count / 8);
-	slack = stamps->is_table ? step.wrap / 8 : MIN(step.wrap / 8, crossing);
-	if (step.wrap && step.length < -slack)
-		step.length += step.wrap;
-	else if (step.wrap && step.length > step.wrap - slack)
-		step.length -= step.wrap;
-	step.is_possible = step.length >= 0 || (!step.falls && -step.length <= crossing) ||
-			   (stamps->is_table && scale->period);
-	return step;
-}
-
-static inline int take_step(const struct timesync_stamps *stamps, const struct step *step,
-			    struct stamp_place *place)
-{
-	int128_t extended = place->parts + place->shift + step->length;
-	int r = stamp_is_possible(&place->scale, step->parts) ?
-			stamp_move(&stamps->source, place, stamp_ticks(&place->scale, extended)) :
-			-EDOM;
-
-	if (r == 0) {
-		place->parts = step->parts;
-		place->shift = extended - step->parts;
-	}
-	return r;
-}
-
-static double parts_ns(const struct stamp_place *place, int128_t parts)
-{
-	return (double)parts / (double)place->scale.per_tick / place->nominal_hz * 1e9;
 }
 
 static double ns_between(const struct stamp_place *a, const struct stamp_place *b)
@@ -292,77 +211,6 @@ int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct 
 					  begin_stream(stamps, quanta);
 	if (r == 0)
 		stamp_time(&stamps->source, &stamps->last, stamp.exponent, out);
-	return r;
-}
-
-static int place_by_arrival(struct timesync_stamps *stamps, int128_t quanta, int exponent,
-			    const struct stamp_arrival *arrival)
-{
-	struct stamp_source wall = stamps->source;
-	struct timesync_time time;
-	struct stamp_place next;
-	double delay_ns, room_ticks;
-	int r;
-
-	wall.query.clock = CLOCK_REALTIME;
-	wall.query.flags = (wall.query.flags & TIMESYNC_PREDICTED) | TIMESYNC_NEAR;
-	wall.query.near_ns = arrival->from_ns;
-	r = stamp_locate(&wall, quanta, (struct stamp_search){ .after_epoch = stamps->after_epoch },
-			 &next);
-	if (r != 0)
-		return r;
-	stamp_time(&wall, &next, exponent, &time);
-	delay_ns = (double)arrival->from_ns - (double)time.latest_ns;
-	if (time.earliest_ns > arrival->to_ns)
-		return refuse(stamps, DOUBT_TOO_LATE);
-	if (delay_ns > (double)STAMP_MAX_DELAY_NS ||
-	    (next.scale.period && delay_ns > parts_ns(&next, next.scale.period) / 4))
-		return refuse(stamps, DOUBT_TOO_EARLY);
-
-	room_ticks = ((double)arrival->to_ns - (double)time.ns) * next.nominal_hz / 1e9;
-	next.key = 0;
-	r = stamp_move(&stamps->source, &next, next.ticks);
-	if (r == 0) {
-		stamps->last = next;
-		stamps->most_arrived_ticks = next.ticks + (uint64_t)CLAMP(room_ticks, 0, 0x1p60);
-	}
-	return r;
-}
-
-/* Lines that arrive together follow on, but not from a gap, where a boot may have gone unseen. */
-static int follow_arrived(struct timesync_stamps *stamps, int128_t quanta, int exponent,
-			  const struct stamp_arrival *arrival)
-{
-	struct stamp_place *last = &stamps->last;
-	const struct segment *segment = &last->placement.segment;
-	struct step step = measure_step(stamps, quanta);
-	int128_t ticks = stamp_ticks(&last->scale, last->parts + last->shift + step.length);
-	bool fits = step.is_possible && ticks <= stamps->most_arrived_ticks;
-	bool is_in_gap = !segment->settled && !margins_are_forecast(&segment->margins);
-
-	if (fits && !step.falls && !is_in_gap && take_step(stamps, &step, last) == 0)
-		return 0;
-	/* A step back that is no wrap is a reset. */
-	if (step.falls && !fits && !is_in_gap) {
-		stamps->after_epoch = stamp_epoch(last);
-		stamps->most_arrived_ticks = 0;
-	}
-	return place_by_arrival(stamps, quanta, exponent, arrival);
-}
-
-int stamps_convert_arrived(struct timesync_stamps *stamps, struct decimal stamp,
-			   const struct stamp_arrival *arrival, struct timesync_time *out)
-{
-	struct stamp_place *last = &stamps->last;
-	int128_t quanta;
-	int r = stamp_quanta(&stamps->source.form, stamp, &quanta);
-
-	if (r != 0)
-		return r;
-	r = stamps->most_arrived_ticks ? follow_arrived(stamps, quanta, stamp.exponent, arrival) :
-					 place_by_arrival(stamps, quanta, stamp.exponent, arrival);
-	if (r == 0)
-		stamp_time(&stamps->source, last, stamp.exponent, out);
 	return r;
 }
 
