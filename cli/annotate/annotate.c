@@ -9,6 +9,8 @@
 #include "cli/io/format.h"
 
 #define LOOK_AHEAD_BYTES ((size_t)64 << 20)
+/* A reboot would print that many lines again, and not just one. */
+#define LINES_BEFORE_A_STRAY 8
 
 enum { FORMAT_ISO, FORMAT_NS };
 
@@ -22,6 +24,8 @@ struct annotation {
 	bool bounds, has_looked_ahead;
 	enum stamp_rank started_rank; /* of the stamps that the converter was started for */
 	enum timesync_unit unit; /* theirs */
+	struct decimal last_stamp;
+	uint64_t rising_lines; /* in a row, up to that one */
 	uint64_t stamped_lines, other_lines;
 	char noted_device[TIMESYNC_NAME_SIZE];
 	int status;
@@ -96,6 +100,28 @@ static bool may_look_ahead(const struct annotation *job, int error)
 				  error == -ENOTUNIQ && !stamp_source_wraps(&stamps->source);
 }
 
+/* A processor that is starting prints its own time, as in dmesg on many hosts. */
+static bool is_stray(struct annotation *job, struct decimal number)
+{
+	struct stamp_finder finder = job->finder;
+	struct line_reader rest = job->lines;
+	bool has_next = false;
+	struct text_line line;
+	struct stamp next;
+
+	if (number.exponent == job->last_stamp.exponent && number.digits < job->last_stamp.digits) {
+		while (job->rising_lines >= LINES_BEFORE_A_STRAY && !has_next &&
+		       line_reader_next_at_hand(&rest, &line))
+			has_next = stamp_find(&finder, &line, &next) && !put_in_unit(job, &next);
+		if (has_next && stamps_pass_over(&job->converter.stamps, number, next.number))
+			return true;
+		job->rising_lines = 0;
+	}
+	job->rising_lines++;
+	job->last_stamp = number;
+	return false;
+}
+
 static void write_time(struct annotation *job, const struct timesync_time *time)
 {
 	/* The other clocks have no date. */
@@ -123,6 +149,8 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 	if (!problem && job->started_rank != job->finder.rank && start_stamps(job, stamp))
 		return true;
 	problem = put_in_unit(job, stamp);
+	if (!problem && !job->arrival.span.to_ns && is_stray(job, stamp->number))
+		problem = "it lies before the line above, and the next line goes on from that one";
 	if (!problem)
 		r = arrival_convert(&job->arrival, stamp->number, &time);
 	if (r < 0 && may_look_ahead(job, r))

@@ -214,6 +214,20 @@ int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct 
 	return r;
 }
 
+bool stamps_pass_over(const struct timesync_stamps *stamps, struct decimal stamp,
+		      struct decimal next)
+{
+	int128_t quanta, next_quanta;
+	struct step step;
+
+	if (!stamps->follows || stamp_quanta(&stamps->source.form, stamp, &quanta) ||
+	    stamp_quanta(&stamps->source.form, next, &next_quanta) ||
+	    !measure_step(stamps, quanta).falls)
+		return false;
+	step = measure_step(stamps, next_quanta);
+	return !step.falls && parts_ns(&stamps->last, step.length) <= NS_PER_S;
+}
+
 int stamps_convert_length(const struct timesync_stamps *stamps, struct decimal length, int64_t *ns)
 {
 	const struct stamp_place *start = &stamps->last;

@@ -41,6 +41,10 @@ int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
 
 int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct timesync_time *out);
 
+/* Whether @stamp steps back, but @next goes on within a second of the stamp before. */
+bool stamps_pass_over(const struct timesync_stamps *stamps, struct decimal stamp,
+		      struct decimal next);
+
 /* How long a line may take from its stamp to the host. */
 #define STAMP_MAX_DELAY_NS (10 * NS_PER_S)
 

@@ -28,9 +28,9 @@ static inline int128_t wrap_of(const struct stamp_place *place, int128_t parts)
 {
 	const struct stamp_scale *scale = &place->scale;
 
-	return scale->own_wrap					      ?:
-		       MAX(parts, place->parts) < scale->counter_wrap ? scale->counter_wrap :
-									0;
+	if (scale->own_wrap)
+		return scale->own_wrap;
+	return MAX(parts, place->parts) < scale->counter_wrap ? scale->counter_wrap : 0;
 }
 
 static inline int128_t count_from_zero(const struct stamp_scale *scale, int128_t wrap,

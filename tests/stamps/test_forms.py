@@ -49,7 +49,8 @@ def test_a_number_or_a_time_of_day_before_a_known_form_is_not_the_stamp(board, n
 
 
 def test_a_bootloader_may_have_another_form_and_the_rest_is_counted(board):
-    done = board.annotate(["rst:0x1 (POWERON)", "I (30) boot: a", "I (0) cpu_start: App cpu up.", "",
+    done = board.annotate(["rst:0x1 (POWERON)", "I (30) boot: a",
+                           "I (0) cpu_start: App cpu up.", "",
                            "[00:00:01.500,000] <inf> c", "took [2.000] s"])
     assert done.seconds == [None, 0.03, None, None, 1.5, None]
     assert done.returncode == 0 and "3 of the 5 lines" in done.stderr

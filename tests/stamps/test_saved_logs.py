@@ -71,6 +71,16 @@ def test_lines_that_cross_are_no_reset_and_a_garbled_one_costs_only_itself(three
     assert done.seconds == [2, 5.004, 5.001, None, 6]
 
 
+@pytest.mark.parametrize("start_s", [11, 22])
+def test_one_low_stamp_in_a_long_run_is_no_reset(three, start_s):
+    done = three.annotate(lines_of(*range(1, 9), 0.5, 8.25, 0.5, 8.5), *near(start_s + 1))
+    assert done.seconds[7:] == [start_s + 8, None, start_s + 8.25, None, start_s + 8.5]
+
+
+def test_boots_of_two_lines_are_boots(three):
+    assert three.annotate(lines_of(1, 2, 1, 2, 1, 2)).seconds == [1, 2, 12, 13, 23, 24]
+
+
 def test_lines_from_just_before_the_first_reading_get_a_bound(tmp_path):
     board = Boots(tmp_path, [(0, 20)], first_s=3, ppm=70)
     done = board.annotate(lines_of(0, 1.5, 4))
