@@ -41,30 +41,34 @@ int sql_source_open(struct sql_source *source, const char *path, size_t *device_
 	return 0;
 }
 
+static struct sql_device *slot_for(struct sql_source *source, const char *name, size_t length)
+{
+	size_t hash = 0;
+
+	for (size_t i = 0; i < length; i++)
+		hash = hash * 31 + (unsigned char)name[i];
+	return &source->devices[hash % SQL_SOURCE_SLOTS];
+}
+
 int sql_source_get_device(struct sql_source *source, const char *name, size_t length,
 			  struct timesync_device **out)
 {
-	size_t unused, slot;
+	struct sql_device *slot = slot_for(source, name, length);
+	size_t unused;
 	int r;
 
-	for (size_t i = 0; i < source->device_count; i++) {
-		if (source->devices[i].length == length &&
-		    memcmp(source->devices[i].name, name, length) == 0) {
-			*out = source->devices[i].device;
-			return 0;
-		}
-	}
+	*out = slot->device;
+	if (LIKELY(*out && slot->length == length && memcmp(slot->name, name, length) == 0))
+		return 0;
 	r = source->ts ? 0 : sql_source_open(source, NULL, &unused);
 	if (r == 0)
 		r = strlen(name) == length ? timesync_get_device(source->ts, name, out) : -ENODEV;
-	if (r < 0 || length >= TIMESYNC_NAME_SIZE)
-		return r;
-	slot = MIN(source->device_count, SQL_SOURCE_RECENT_DEVICES - 1);
-	memcpy(source->devices[slot].name, name, length);
-	source->devices[slot].length = length;
-	source->devices[slot].device = *out;
-	source->device_count = slot + 1;
-	return 0;
+	if (r == 0 && length <= sizeof(slot->name)) {
+		memcpy(slot->name, name, length);
+		slot->length = length;
+		slot->device = *out;
+	}
+	return r;
 }
 
 static bool settling_may_help(int result, const struct timesync_time *time)

@@ -3,19 +3,19 @@
 
 #include "timesync.h"
 
-#define SQL_SOURCE_RECENT_DEVICES 64
+#define SQL_SOURCE_SLOTS 256
 
 /* Start it as all zero, which stands for the daemon. Each int is 0 or a library error. */
 struct sql_source {
 	struct timesync *ts;
 	bool is_file;
 	int64_t next_settle_ns;
-	size_t device_count;
-	struct {
+	/* By a hash of the name that SQL gave, since each row may name another device. */
+	struct sql_device {
 		char name[TIMESYNC_NAME_SIZE];
 		size_t length;
 		struct timesync_device *device;
-	} devices[SQL_SOURCE_RECENT_DEVICES];
+	} devices[SQL_SOURCE_SLOTS];
 };
 
 /* A NULL @path is the daemon. On failure the source stays as it was. */

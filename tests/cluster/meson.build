@@ -4,7 +4,7 @@ if not python.found()
   subdir_done()
 endif
 
-foreach name : ['run', 'wait']
+foreach name : ['run', 'wait', 'walkthroughs']
   test(name, python, args: [pytest_args, files('test_@0@.py'.format(name))], env: test_env,
     suite: 'cluster', timeout: 300)
 endforeach

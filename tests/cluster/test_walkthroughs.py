@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import json
 import os
 import re
 import signal
@@ -11,12 +12,23 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PATIENCE_S, SOURCE
+from harness import BUILD, PATIENCE_S, SOURCE, cli
 
 SECTIONS = {
     section.split("\n")[0]: "".join(re.findall(r"^```sh\n(.*?)^```", section, re.M | re.S))
     for section in (SOURCE / "docs/walkthroughs.md").read_text().split("\n## ")[1:]}
 ISO = r"\d{4}-\d\d-\d\dT[\d:.]{18}Z"
+
+
+def check_batch(printed, folder):
+    assert "Sound" in printed
+    events = json.loads((folder / "job.json").read_text())["traceEvents"]
+    starts = {event["id"]: event for event in events if event["ph"] == "s"}
+    ends = [event for event in events if event["ph"] == "f"]
+    assert len(starts) == len(ends) == 400 and len({event["pid"] for event in ends}) == 2
+    assert all(float(starts[end["id"]]["ts"]) < float(end["ts"]) for end in ends)
+    for trace in ("rank0.json", "rank1.json"):
+        cli("trace", "check", folder / "traces" / trace)
 
 
 def check_profiler(printed, folder):
@@ -37,7 +49,8 @@ def check_firmware(printed, folder):
     assert re.fullmatch(f"({ISO}{line}){{3}}({ISO} {ISO} {ISO}{line}){{3}}", printed)
 
 
-CHECKS = {"A profiler author": check_profiler, "An engineer converting after the job": check_job,
+CHECKS = {"From a batch script to a merged trace": check_batch,
+          "A profiler author": check_profiler, "An engineer converting after the job": check_job,
           "A firmware engineer": check_firmware}
 
 
@@ -55,6 +68,7 @@ def test_walkthrough(title):
             finally:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(shell.pid, signal.SIGKILL)
-        assert (shell.returncode, errors) == (0, "")
+        # Only merge has something to say on standard error: a line for each rank.
+        assert (shell.returncode, re.sub(r"(?m)^rank\d \(.*\n", "", errors)) == (0, "")
         [folder] = Path(top).glob("tmp.*")
         CHECKS[title](printed, folder)
