@@ -51,7 +51,7 @@ _timesync() {
 		return
 	fi
 	if [[ ${command[0]} == trace ]]; then
-		((COMP_CWORD == 2)) && _timesync_offer -W "check merge repair retime" && return
+		((COMP_CWORD == 2)) && _timesync_offer -W "check export merge repair retime" && return
 		command+=("${COMP_WORDS[2]}")
 	fi
 

@@ -4,6 +4,16 @@
 #include "commands.h"
 #include "cli/data/selection.h"
 
+static void warn_of_store_problem(struct timesync *ts)
+{
+	struct timesync_host_info host;
+	int r = timesync_describe_host(ts, &host);
+
+	if (r < 0 || host.store_problem[0])
+		report_warning("the file may lack marks, spans and event counts: %s",
+			       r < 0 ? timesync_strerror(r) : host.store_problem);
+}
+
 static int write_file(const struct selection *selection, const struct output *output)
 {
 	const char **names = must_resize(NULL, selection->count, sizeof(*names));
@@ -14,6 +24,8 @@ static int write_file(const struct selection *selection, const struct output *ou
 	r = timesync_export(selection->data_source.ts, output->fd, names, selection->count,
 			    selection->range.from_ns, selection->range.to_ns);
 	free(names);
+	if (r == 0)
+		warn_of_store_problem(selection->data_source.ts);
 	if (r == -ERANGE)
 		return selection_fail_empty(selection);
 	if (r == -ENOSPC || r == -EDQUOT || r == -EFBIG)

@@ -153,19 +153,20 @@ static void write_arrow(void *context, const struct export_slice *from,
 {
 	struct trace_writer *writer = context;
 	struct json *json = &writer->json;
+	int64_t arrival_ns = MAX(to->begin_ns, from->begin_ns + 1);
 
 	/* A viewer drops an arrow that runs backwards, and the span keeps the time that every other
 	 * interface gives it. So the arrow ends where, within the bound, the work can have begun.
 	 */
-	if (to->begin_ns < from->begin_ns) {
-		open_event_at(writer, "X", "earliest start", to, from->begin_ns);
+	if (to->begin_ns < arrival_ns) {
+		open_event_at(writer, "X", "earliest start", to, arrival_ns);
 		write_time(writer, "dur", 0);
 		json_close_object(json);
 	}
 	open_event_at(writer, "s", "request", from, from->begin_ns);
 	json_uint(json, "id", ++writer->arrow_count);
 	json_close_object(json);
-	open_event_at(writer, "f", "request", to, MAX(to->begin_ns, from->begin_ns));
+	open_event_at(writer, "f", "request", to, arrival_ns);
 	json_uint(json, "id", writer->arrow_count);
 	json_text(json, "bp", "e");
 	json_close_object(json);

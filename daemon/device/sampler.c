@@ -54,6 +54,8 @@ static void on_span(void *context, const struct counter_span *span)
 	pthread_mutex_lock(&sampler->source->lock);
 	if (sampler->source->sampler == &sampler->bell)
 		source_add_span(sampler->source, span);
+	else
+		source_add_lost_spans(sampler->source, 1, "as the device was closed");
 	pthread_mutex_unlock(&sampler->source->lock);
 }
 

@@ -122,7 +122,7 @@ int source_new(const struct source_context *context, const char *name, struct pa
 	info = &source->info;
 	page_read_info(page, info);
 	SET_TEXT(info->name, "%s", name);
-	info->resyncs = info->rejected_readings = info->failed_reads = 0;
+	info->resyncs = info->rejected_readings = info->failed_reads = info->lost_spans = 0;
 	info->epoch = publisher_newest(page) ? publisher_newest(page)->epoch : 0;
 	/* A daemon that crashed in the middle of a GPU reset must not grab the device again. */
 	source->is_released = info->state == TIMESYNC_STATE_RELEASED;

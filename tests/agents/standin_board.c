@@ -11,6 +11,7 @@
  *   say TEXT       logs TEXT
  *   span ID NAME   reports a span, and answers "BEFORE_NS AFTER_NS"
  *   drop ID NAME   the same, but the frame is lost
+ *   flood COUNT    reports that many spans
  *   reboot [ID]    with an ID, the new boot reports the span "early" before it reads any input
  *   quiet-reboot   the frame that announces it is lost
  *   sleep, wake    while asleep, it ignores what it receives
@@ -141,6 +142,17 @@ static void report_span(uint64_t id, const char *name)
 	printf("%" PRId64 " %" PRId64, before_ns, clock_ns(CLOCK_REALTIME));
 }
 
+static void flood(uint64_t count)
+{
+	struct timesync_agent_span span;
+
+	while (count--) {
+		timesync_agent_span_begin(&span, "a span whose name is as long as a name may be...",
+					  0);
+		timesync_agent_span_end(&span);
+	}
+}
+
 static void obey(const char *command, const char *text)
 {
 	char *name;
@@ -160,6 +172,8 @@ static void obey(const char *command, const char *text)
 			report_span(id, "early");
 	} else if (strcmp(command, "sleep") == 0 || strcmp(command, "wake") == 0) {
 		board.asleep = command[0] == 's';
+	} else if (strcmp(command, "flood") == 0) {
+		flood(id);
 	} else if (strcmp(command, "origin") == 0) {
 		printf("%" PRId64, board.origin_ns);
 	} else {

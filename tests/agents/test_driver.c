@@ -1,6 +1,6 @@
 /* The agent driver against the stand-in board, whose true time is known. */
 #include "check.h"
-#include "drivers/common/driver.h"
+#include "drivers/agent/spans.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,12 +25,14 @@ static struct rig {
 	size_t span_count;
 	uint64_t lost_count;
 	uint64_t last_id;
+	struct counter_span last_span;
 } rig;
 
 static void take_span(void *context, const struct counter_span *span)
 {
 	rig.span_count++;
 	rig.last_id = span->id;
+	rig.last_span = *span;
 }
 
 static void take_text(void *context, uint8_t byte)
@@ -284,6 +286,26 @@ static void test_spans_that_nobody_listened_to_are_counted_and_no_others(void **
 	assert_int_equal(rig.lost_count, 1);
 }
 
+static void test_a_span_gets_only_counts_that_mean_what_their_names_say(void **state)
+{
+	static struct agent_spans spans = { .listener = &listener,
+					    .events = { .selection = 2, .cycles_per_tick = 64 } };
+	struct link_message message = { .count = SPAN_COUNTS + 1,
+					.numbers = { 1, 0, 10, 2, 0xffffff05 } };
+
+	assert_true(event_plan(event_cpu_by_name("cortex-m"), &(const char *){ "folded-mod-256" },
+			       1, &spans.events.plan));
+	agent_spans_deliver(&spans, &message);
+	assert_int_equal(rig.last_span.event_count, 2);
+	assert_int_equal(rig.last_span.event_counts[0], 5);
+	assert_int_equal(rig.last_span.event_counts[1], 640);
+
+	message.numbers[SPAN_SELECTION] = 1;
+	agent_spans_deliver(&spans, &message);
+	assert_int_equal(rig.last_span.event_count, 1);
+	assert_string_equal(rig.last_span.event_names[0], "cycles");
+}
+
 static void test_a_halted_board_is_not_blamed_on_the_baud_rate(void **state)
 {
 	struct timesync_reading reading;
@@ -359,6 +381,7 @@ int main(void)
 		RIG_TEST(test_spans_of_a_boot_that_was_never_sampled_are_dropped),
 		RIG_TEST(test_lost_spans_are_counted_even_if_none_follows),
 		RIG_TEST(test_spans_that_nobody_listened_to_are_counted_and_no_others),
+		RIG_TEST(test_a_span_gets_only_counts_that_mean_what_their_names_say),
 		RIG_TEST(test_a_halted_board_is_not_blamed_on_the_baud_rate),
 		RIG_TEST(test_a_silent_board_stays_open_and_its_text_is_kept),
 		RIG_TEST(test_a_board_that_goes_away_is_an_error_and_no_reboot),

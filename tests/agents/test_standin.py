@@ -164,6 +164,19 @@ def test_spans_wait_for_a_locked_store(start_board, start_daemon):
     assert daemon.device("board")["lost_spans"] == 0
 
 
+def test_spans_that_overflow_the_wait_are_counted(start_board, start_daemon):
+    board = start_board(StandIn)
+    daemon = track(start_daemon, board)
+    with contextlib.closing(sqlite3.connect(daemon.store, timeout=30)) as store:
+        store.execute("BEGIN IMMEDIATE")
+        board.tell("flood 60000")
+        wait_for(lambda: daemon.device("board")["lost_spans"])
+        store.rollback()
+        wait_for(lambda: store.execute("SELECT count(*) FROM spans").fetchone()[0] +
+                 daemon.device("board")["lost_spans"] == 60000)
+    assert daemon.device("board")["lost_spans"] < 10000 and "waited for the store" in daemon.log()
+
+
 @pytest.mark.parametrize("options, words", [
     ("", "name the board's port"), ("path=/dev/ttyS9,events=cycles+cylces", "'cylces'"),
     ("path=/dev/ttyS9,events=folded-mod-256+loads", "together")])

@@ -222,9 +222,29 @@ def bench_sql(build: Path, folder: Path) -> None:
                     [times[f"{order}/{use}/ticks * 2"]])
 
 
+def bench_spans(build: Path, folder: Path) -> None:
+    site = Site(build, folder)
+    site.devices.append("host")
+    with site.daemon() as (pid, _):
+        subprocess.run([build / "cli/timesync", "wait", "--runtime-dir", site.runtime_dir],
+                       check=True)
+        times = read_times(
+            [sys.executable, HERE / "span_bench.py", build, site.runtime_dir, site.store, str(pid)],
+            {**os.environ, "PYTHONPATH": str(HERE.parents[1] / "lib/python"),
+             "LD_LIBRARY_PATH": str(build / "lib")})
+    for work, key in [("C", "c"), ("Python lists", "python columns"), ("`with`", "python with")]:
+        print_row(f"A span into the store, from {work}", show([times[key]]),
+                  f"a mark: {show([times['mark']])}; a bare INSERT: {show([times['bare insert']])}",
+                  f"{1e9 / times[key]:,.0f} a second", "200,000", times[key] <= 5000)
+    for work, key in [("spans", "list"), ("spans --json", "list json"), ("export", "export"),
+                      ("trace export", "trace export")]:
+        compare(f"`{work}`, a span", [times[key]], "Python's SELECT", [times["select"]])
+    compare("`spans --id` among 1M", [times["find"]], "a mark", [times["mark"]])
+
+
 def main() -> None:
     parts = {"library": bench_library, "daemon": bench_daemon, "cli": bench_cli,
-             "traces": bench_traces, "sql": bench_sql}
+             "traces": bench_traces, "sql": bench_sql, "spans": bench_spans}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--only", choices=parts)

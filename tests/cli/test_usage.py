@@ -11,7 +11,7 @@ from harness import CLI, SOURCE, cli
 def commands():
     names = re.findall(r"^  ([a-z]+) ", cli("--help").stdout, re.MULTILINE)
     names.remove("trace")
-    return [*names, "trace check", "trace merge", "trace repair", "trace retime"]
+    return [*names, "trace check", "trace export", "trace merge", "trace repair", "trace retime"]
 
 
 def options(text):

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 #include "guest_init.h"
 #include "drivers/common/driver.h"
@@ -76,6 +77,22 @@ static void check_close_with_a_stalled_line(void)
 	REQUIRE(unsent_bytes(fd) == 0);
 }
 
+/* A virtio port is a character device and no terminal, as an rpmsg endpoint is. */
+static void check_plain_character_device(void)
+{
+	char name[] = "/0.ko";
+	uint64_t first_ticks;
+
+	for (int fd; (fd = open(name, O_RDONLY | O_CLOEXEC)) >= 0; name[1]++)
+		REQUIRE(syscall(SYS_finit_module, fd, "", 0) == 0);
+	REQUIRE(spec_parse("agent:path=/dev/vport0p1", &spec, &problem) == 0);
+	for (int tries = 0; open_counter() < 0; usleep(100000))
+		REQUIRE(++tries < PATIENCE_READS);
+	REQUIRE(!isatty(spec.driver->descriptor(counter)));
+	first_ticks = read_ticks();
+	REQUIRE(read_ticks() > first_ticks);
+}
+
 int main(void)
 {
 	uint64_t first_ticks;
@@ -88,9 +105,10 @@ int main(void)
 	REQUIRE(dtr_is_up());
 
 	REQUIRE(open_at("921600") == -EINVAL && strstr(problem.text, "cannot run at 921600"));
-	REQUIRE(open_at("115200") == 0);
+	REQUIRE(open_at("28800") == 0);
 	REQUIRE(read_ticks() > first_ticks);
 	check_close_with_a_stalled_line();
+	check_plain_character_device();
 	puts("PASSED");
 	power_off();
 }

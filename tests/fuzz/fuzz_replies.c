@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "fuzz.h"
+#include "lib/format/span_stream.h"
 #include "lib/client/connection.h"
 
 /* A daemon that says "there is more" for ever is not the library's fault. */
@@ -26,8 +27,8 @@ static uint32_t fill_sound_reply(const struct wire_call *call, struct reply *rep
 	const struct wire_range *range = call->request;
 	uint32_t count = 0;
 
-	if (call->type == WIRE_FIND_MARKS)
-		return sizeof(struct wire_marks) + 2 * sizeof(struct timesync_mark);
+	if (call->type == WIRE_LIST_SPANS)
+		return sizeof(struct wire_spans) + 128;
 	if (call->type != WIRE_KNOTS)
 		return (uint32_t)MIN(call->reply_capacity, sizeof(reply->knots));
 	reply->position = range->position;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "fuzz.h"
+#include "lib/format/span_stream.h"
 #include "daemon/device/pushed_names.h"
 #include "daemon/server/server.h"
 #include "lib/format/runtime_dir.h"
@@ -80,6 +81,7 @@ static size_t choose_size(uint16_t type, uint64_t choice)
 	static const size_t sizes[WIRE_TYPE_END] = {
 		[WIRE_CONVERT] = sizeof(struct wire_convert) + 8 * sizeof(uint64_t),
 		[WIRE_MARK] = sizeof(struct wire_mark),
+		[WIRE_LIST_SPANS] = sizeof(struct wire_list_spans),
 		[WIRE_REGISTER] = sizeof(struct timesync_counter),
 		[WIRE_PUSH] = sizeof(struct wire_push) + 4 * sizeof(struct timesync_reading),
 	};

@@ -2,7 +2,7 @@
  * Usage: record-spans UID DEVICE < LINES   Records spans as a user, on a device whose ticks are
  * CLOCK_MONOTONIC_RAW, or on "host". Each line is "COUNT ID BEGIN LENGTH TRACK NAME": COUNT spans,
  * one tick apart and with rising IDs; or a mark if COUNT is 0. BEGIN counts from the start of the
- * program.
+ * program, or from 0 after a "=".
  */
 #include "timesync.h"
 #include "lib/base/util.h"
@@ -22,7 +22,9 @@ static void record_line(struct timesync_device *device, uint64_t now_ticks, char
 {
 	size_t count = strtoull(line, &line, 10);
 	uint64_t id = strtoull(line, &line, 10);
-	uint64_t begin = now_ticks + (uint64_t)strtoll(line, &line, 10);
+	bool is_absolute = strncmp(line, " =", 2) == 0;
+	uint64_t begin =
+		(is_absolute ? 0 : now_ticks) + strtoull(line + (is_absolute ? 2 : 0), &line, 10);
 	uint64_t length = strtoull(line, &line, 10);
 	char *name = line + 1;
 	const char *track = strsep(&name, " ");

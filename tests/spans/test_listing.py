@@ -1,6 +1,7 @@
 """Spans from a program, through the daemon, the store, its view and calibration files."""
 
 import contextlib
+import json
 import os
 import socket
 import sqlite3
@@ -54,6 +55,29 @@ def test_an_export_takes_the_spans_of_its_range(daemon, tmp_path):
     late = spans(daemon)[1]
     daemon.cli("export", "--from", late["begin"]["time"], "--output", tmp_path / "part.cal")
     assert spans(daemon, "--file", tmp_path / "part.cal") == [late]
+
+
+def test_a_long_history_of_event_counts_travels_in_a_file(daemon, tmp_path):
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.store)) as store, store:
+        store.row_factory = sqlite3.Row
+        store.execute("UPDATE devices SET driver = 'agent' WHERE name = 'dut'")
+        last = dict(store.execute("SELECT knots.* FROM knots JOIN devices ON id = device_id"
+                                  " WHERE name = 'dut' ORDER BY position DESC").fetchone())
+        for step in range(1, 6001):
+            knot = {name: value + step * (name in ("position", "stretch_offset")) + step * 10**9 * (
+                name in ("ticks", "realtime_ns", "monotonic_ns", "raw_ns", "boottime_ns"))
+                for name, value in last.items()}
+            store.execute(f"INSERT INTO knots VALUES (:{', :'.join(knot)})", knot)
+            store.executemany("INSERT INTO event_counts VALUES (?, ?, ?, ?, ?)", (
+                (knot["device_id"], knot["position"], slot, f"event {step // 1000} {slot}", step)
+                for slot in range(step % 7 and 4)))
+    cli("export", "--file", daemon.store, "--output", tmp_path / "all.cal")
+    for options in [], ["--limit", 2500], ["--limit", 1]:
+        stored, exported = (json.loads(cli("history", "--file", file, "--device", "dut", "--json",
+                                           *options).stdout)["knots"]
+                            for file in (daemon.store, tmp_path / "all.cal"))
+        assert exported == stored and stored[-1]["events"]["event 6 3"] == 6000
 
 
 def test_what_was_accepted_outlives_a_kill_and_gets_its_time(daemon):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import socket
 from collections import defaultdict
 
 from harness import cli
@@ -64,3 +65,34 @@ def test_nothing_to_export_is_an_error_and_writes_nothing(daemon, tmp_path):
     done = daemon.cli("trace", "export", "--output", tmp_path / "trace.json", check=False)
     assert done.returncode == 1 and "no such spans" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_an_arrow_never_runs_backwards_within_the_bound(start_daemon, tmp_path):
+    daemon = start_daemon("--device", "sim:name=dut,hz=1e9,step=2000000", "--device", "host")
+    daemon.wait_until_usable("dut", "host")
+    record(daemon, "1 7 0 1000 t request", device="host")
+    record(daemon, "1 0 0 0 s probe")
+    request, probe = (span["begin"] for span in spans(daemon))
+    record(daemon, f"1 7 ={probe['ticks'] + request['ns'] - probe['ns'] - 1_000_000} 10 s work")
+    events, warnings = export(daemon, tmp_path / "trace.json")
+    times = {event["name"]: event["ns"] for event in of_phase(events, "X")}
+    assert times["work"] < times["request"] == times["earliest start"] - 1 and not warnings
+    assert [event["ns"] for event in of_phase(events, "f")] == [times["earliest start"]]
+    cli("trace", "check", tmp_path / "trace.json")
+
+
+def test_merge_joins_it_to_a_profilers_trace_of_the_same_host(daemon, tmp_path):
+    record(daemon, "1 7 0 1000 t request", device="host")
+    record(daemon, "1 7 0 100 s work")
+    ours, _ = export(daemon, tmp_path / "ours.json")
+    times = {event["name"]: event["ns"] for event in of_phase(ours, "X")}
+    (tmp_path / "profiler.json").write_text(json.dumps({
+        "host_name": socket.gethostname(), "baseTimeNanoseconds": times["request"] - 5000,
+        "traceEvents": [{"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "tid": 1,
+                         "ts": 7, "dur": 1}]}))
+    merged = json.loads(cli("trace", "merge", tmp_path / "profiler.json",
+                            tmp_path / "ours.json").stdout)
+    assert {event["name"]: round(event["ts"] * 1000) + merged["baseTimeNanoseconds"]
+            for event in of_phase(merged["traceEvents"], "X")} == {
+        **times, "aten::mm": times["request"] + 2000}
+    assert len(of_phase(merged["traceEvents"], "f")) == 1
