@@ -1,29 +1,29 @@
 /*
- * Joins the epochs that the tracker finds in a log, where the counter did not in fact break. A log
- * has one clock, so to the tracker a step of that clock looks like a jump of the counter.
+ * Takes out the steps that run a log's time back, so that the tracker sees a clock that does not.
+ * No other step is ever inferred: one forwards reads the same as a counter that paused, and a short
+ * one back as a counter that jumped, and the tracker's bounds cover both readings.
  */
 #pragma once
 
-#include "daemon/estimator/tracker.h"
-
-#define RECENT_INTERVALS 3
+#include "daemon/estimator/tracker_types.h"
 
 /* All zero to begin. */
 struct clock_steps {
-	struct knot last; /* as given out */
-	struct knot former; /* what that was before the tracker's present epoch */
-	uint32_t tracker_epoch;
-	bool follows_step; /* that epoch began at a step of the clock, */
-	double break_ns; /* or else this far off the line before it */
-	uint64_t shift_ticks; /* these two are added to the tracker's knots */
-	int64_t shift_ns;
-	int64_t intervals_ns[RECENT_INTERVALS]; /* between the latest bursts that made knots */
-	size_t bursts; /* since the last knot's */
-	bool time_ran_back; /* since the last knot; the caller sets it */
+	int64_t shift_ns; /* what to add to the log's times from now on */
+	struct knot last;
+	int64_t last_ns; /* when the reading behind that knot began, by the log */
+	int64_t lifetime_ns; /* of the last knot that had one */
 };
 
-/* Rewrites the knots of each result. Retracted knots must be removed, not just marked. */
-void clock_steps_result(struct clock_steps *clock_steps, struct tracker_result *result);
+enum clock_step {
+	CLOCK_STEP_NONE,
+	CLOCK_STEP_MEASURED, /* the counter says how much time passed */
+	CLOCK_STEP_UNMEASURED, /* nothing does, so an epoch must begin */
+};
 
-/* Whether the counter moved by as much as it usually does from one burst to the next. */
-bool clock_steps_is_one_interval(const struct clock_steps *clock_steps, uint64_t ticks);
+/* Call with each burst's first reading, and the next burst's or NULL. It updates the shift. */
+enum clock_step clock_steps_find(struct clock_steps *steps, const struct timesync_reading *first,
+				 const struct timesync_reading *next);
+/* @reading is the last of the burst that brought @knot. */
+void clock_steps_note_knot(struct clock_steps *steps, const struct knot *knot,
+			   const struct timesync_reading *reading);

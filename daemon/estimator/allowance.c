@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "lib/base/util.h"
+#include "rate_bounds.h"
 
 /* One shock is soon forgotten, but an oscillator that keeps surprising is not. */
 #define FIRST_HALF_LIFE_S 60
@@ -26,7 +26,7 @@ void allowance_raise(struct wander_allowance *allowance, double wander)
 	allowance->raises++;
 }
 
-void allowance_relax(struct wander_allowance *allowance, int64_t span_ns, double miss_ns)
+void allowance_follow(struct wander_allowance *allowance, int64_t span_ns, double miss_ns)
 {
 	double half_life_s, sunk, needed;
 
@@ -35,5 +35,11 @@ void allowance_relax(struct wander_allowance *allowance, int64_t span_ns, double
 	half_life_s = FIRST_HALF_LIFE_S << MIN(allowance->raises - 1, MOST_DOUBLINGS);
 	sunk = allowance->wander * exp2(-(double)span_ns / 1e9 / half_life_s);
 	needed = ROOM_OVER_MISSES * miss_ns / (double)MAX(span_ns, 1);
-	allowance->wander = CLAMP(MAX(sunk, needed), allowance->configured, allowance->wander);
+	/* The bow grows with the square of a long span, and in a short one brackets make the
+	 * misses. */
+	if (needed > allowance->wander)
+		needed = MAX(allowance->wander,
+			     MIN(2 * miss_ns / wander_bow_ns(1, MAX(span_ns, NS_PER_S)),
+				 OSCILLATOR_TOLERANCE));
+	allowance->wander = MAX(MAX(sunk, needed), allowance->configured);
 }

@@ -12,5 +12,5 @@ struct wander_allowance {
 
 void allowance_configure(struct wander_allowance *allowance, uint32_t wander_ppb);
 void allowance_raise(struct wander_allowance *allowance, double wander);
-/* Call with each segment's length, and how far its end was from the forecast. */
-void allowance_relax(struct wander_allowance *allowance, int64_t span_ns, double miss_ns);
+/* Call with each segment's length and miss. A learnt allowance rises and sinks with the misses. */
+void allowance_follow(struct wander_allowance *allowance, int64_t span_ns, double miss_ns);

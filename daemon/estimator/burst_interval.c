@@ -17,11 +17,6 @@ struct vote {
 	struct timesync_reading *readings;
 };
 
-static bool is_blank(const struct counter_shape *shape, uint64_t ticks)
-{
-	return ticks == 0 || ticks == shape->mask;
-}
-
 /* A slow link's burst can span wraps, so the time that passed picks among them. */
 static int64_t ticks_between(const struct vote *vote, const struct timesync_reading *from,
 			     const struct timesync_reading *to)
@@ -83,7 +78,7 @@ static struct timesync_reading find_reference(const struct vote *vote)
 
 			votes += moved.from_ns <= own.to_ns && own.from_ns <= moved.to_ns;
 		}
-		if (votes >= most_votes && !is_blank(vote->shape, reference->ticks)) {
+		if (votes >= most_votes && !counter_is_blank(vote->shape, reference->ticks)) {
 			most_votes = votes;
 			best = i;
 		}
@@ -129,7 +124,7 @@ static bool keep_majority(struct vote *vote)
 		if (holds(moved[i], agreed_ns))
 			vote->readings[kept++] = vote->readings[i];
 		else
-			against += !is_blank(vote->shape, vote->readings[i].ticks);
+			against += !counter_is_blank(vote->shape, vote->readings[i].ticks);
 	}
 	vote->count = kept;
 	return kept > against;

@@ -35,6 +35,17 @@ static inline double rate_middle(struct rate_range rate)
 	return (rate.least + rate.most) / 2;
 }
 
+static inline struct rate_range rate_overlap(struct rate_range a, struct rate_range b)
+{
+	return (struct rate_range){ MAX(a.least, b.least), MIN(a.most, b.most) };
+}
+
+/* What a device that is off or gone replies. */
+static inline bool counter_is_blank(const struct counter_shape *shape, uint64_t ticks)
+{
+	return ticks == 0 || ticks == shape->mask;
+}
+
 /* Fails unless most of the readings can be true together, at some rate in @rate. */
 bool burst_vet(const struct raw_burst *raw, const struct counter_shape *shape,
 	       struct rate_range rate, struct vetted_burst *out);

@@ -46,7 +46,7 @@ static double wander_needed(const struct rate_bounds *past, uint64_t mask, struc
 
 /* After a jump the counter runs on as before, while an oscillator that moved has a new rate. */
 static enum continuity judge_miss(const struct rate_bounds *past, const struct agreement *agreement,
-				  double needed, bool is_unsteady)
+				  double needed, bool is_noisy)
 {
 	struct rate_range old = past->rate, new = agreement->bounds.rate;
 	double least_change = MAX(new.least - old.most, old.least - new.most) / old.most;
@@ -55,7 +55,7 @@ static enum continuity judge_miss(const struct rate_bounds *past, const struct a
 
 	if (isinf(needed) || least_change > MOST_WANDER)
 		return CONTINUITY_BROKE;
-	if (is_unsteady || needed <= PLAUSIBLE_FACTOR * agreement->wander ||
+	if (is_noisy || needed <= PLAUSIBLE_FACTOR * agreement->wander ||
 	    least_change >= needed / 8)
 		return CONTINUITY_WANDERED;
 	if (most_change < needed / 2)
@@ -65,7 +65,7 @@ static enum continuity judge_miss(const struct rate_bounds *past, const struct a
 	return needed <= PLAUSIBLE_WANDER ? CONTINUITY_WANDERED : CONTINUITY_SLIPPED;
 }
 
-enum continuity continuity_judge(const struct rate_bounds *past, uint64_t mask, bool is_unsteady,
+enum continuity continuity_judge(const struct rate_bounds *past, uint64_t mask, bool is_noisy,
 				 struct agreement *agreement)
 {
 	enum continuity continuity;
@@ -74,9 +74,9 @@ enum continuity continuity_judge(const struct rate_bounds *past, uint64_t mask, 
 	if (join(past, agreement->wander, mask, agreement))
 		return CONTINUITY_CARRIES_ON;
 	needed = wander_needed(past, mask, *agreement);
-	continuity = judge_miss(past, agreement, needed, is_unsteady);
-	/* Only part of what it can do has been seen, so leave room. */
-	if (continuity == CONTINUITY_WANDERED && !join(past, 4 * needed, mask, agreement))
+	continuity = judge_miss(past, agreement, needed, is_noisy);
+	if (continuity == CONTINUITY_WANDERED &&
+	    !join(past, WANDER_MARGIN * needed, mask, agreement))
 		return CONTINUITY_BROKE;
 	return continuity;
 }
@@ -86,18 +86,22 @@ enum continuity continuity_judge(const struct rate_bounds *past, uint64_t mask, 
  * tell itself from the present one: a counter that stayed on that must not fit it by a wide margin.
  */
 bool continuity_returns_to(const struct rate_bounds *former, const struct rate_bounds *present,
-			   uint64_t mask, const struct agreement *agreement)
+			   double wander, uint64_t mask, const struct burst_interval *interval)
 {
-	const double margin = 4;
-	struct rate_bounds blurred = *former;
+	struct rate_range old = rate_bounds_at(former, wander, present->last.latest_ns);
+	struct rate_range shared = rate_overlap(present->rate, old);
 	struct burst_interval stayed = rate_bounds_narrowest(present);
-	struct agreement trial = *agreement;
-	int64_t since_ns = agreement->bounds.last.latest_ns - stayed.latest_ns;
+	int64_t since_ns = interval->latest_ns - stayed.latest_ns;
+	struct rate_bounds offset = *present;
 
-	stayed.ticks += (uint64_t)(int64_t)((double)since_ns / rate_middle(present->rate));
+	/* False replies are off by a constant, so their line has the former rate, however blurred.
+	 */
+	if (shared.least <= shared.most)
+		offset.rate = shared;
+	stayed.ticks += (uint64_t)(int64_t)((double)since_ns / rate_middle(offset.rate));
 	stayed.earliest_ns += since_ns;
 	stayed.latest_ns += since_ns;
-	return join(former, trial.wander, mask, &trial) &&
-	       !(rate_bounds_place(&blurred, margin * agreement->wander, mask, &stayed) &&
-		 rate_bounds_advance(&blurred, margin * agreement->wander, &stayed));
+	return rate_bounds_fit(*former, wander, mask, *interval) &&
+	       !rate_bounds_fit(offset, wander, mask, *interval) &&
+	       !rate_bounds_fit(*former, WANDER_MARGIN * wander, mask, stayed);
 }

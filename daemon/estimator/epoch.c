@@ -1,12 +1,22 @@
 #include "epoch.h"
 
-#include "continuity.h"
-#include "lib/base/util.h"
+#include <math.h>
 
-#define SILENCE_PERIODS 3 /* one late or lost burst is ordinary */
-#define STEADY_KNOTS 16 /* twice the quick resyncs after a disturbance */
-/* After a silence that ends this far from the forecast, what the filter knew only misleads it. */
-#define LOST_TRACK_NS 1e6
+/* Three breaks in quick succession stop the forecasts, and two minutes' calm restores them. */
+#define MOST_RECENT_BREAKS 2
+#define BREAK_FADES_PERIODS 60
+/* A wide counter in a log may have risen for this long while the clock was stepped back. */
+#define LONGEST_UNSEEN_NS NS_PER_DAY
+
+bool epoch_breaks_often(const struct epoch *epoch)
+{
+	return epoch->recent_breaks > MOST_RECENT_BREAKS;
+}
+
+struct order_rules epoch_order_rules(const struct epoch *epoch)
+{
+	return (struct order_rules){ epoch->shape, epoch->fastest_ns, 0, true };
+}
 
 void epoch_resume(struct epoch *epoch, const struct knot *last)
 {
@@ -16,181 +26,206 @@ void epoch_resume(struct epoch *epoch, const struct knot *last)
 	double spread = MIN(last->spread_ppb / 1e9, 0.5);
 
 	rate_bounds_begin(
-		&epoch->bounds, last->wander_ppb / 1e9, &interval,
+		&epoch->line.bounds, last->wander_ppb / 1e9, &interval,
 		(struct rate_range){ ns_per_tick * (1 - spread), ns_per_tick * (1 + spread) });
 	host_log_resume(&epoch->host_log, last);
 	epoch->is_open = true;
-	epoch->knots = SIZE_MAX;
-	epoch->warm = !(last->flags & TIMESYNC_KNOT_WARMING_UP);
+	epoch->is_unsteady = last->spread_ppb == SPREAD_UNKNOWN_PPB;
+	epoch->line.knots = SIZE_MAX;
+	epoch->line.is_warm = !(last->flags & TIMESYNC_KNOT_WARMING_UP);
+	epoch->fastest_ns = MIN(epoch->fastest_ns, ns_per_tick);
 }
 
-static bool has_only_paused(const struct epoch *epoch, uint32_t number, uint64_t ticks)
+void epoch_close(struct epoch *epoch)
 {
-	const struct knot *last = &epoch->maker.last;
-
-	return last->epoch && last->epoch != number && last->boot_tag == epoch->config.boot_tag &&
-	       epoch->stuck_ticks >= MAX(last->ticks, 1) && epoch->stuck_ticks <= ticks;
+	epoch->is_open = epoch->forecast_valid = epoch->has_stand = false;
 }
 
-/* @epoch->bounds has taken the burst already. One that was held back predicts nothing. */
-static void publish(struct epoch *epoch, const struct vetted_burst *burst, uint32_t number,
-		    bool was_held, struct tracker_result *out)
+static struct knot_terms next_terms(const struct epoch *epoch)
 {
-	struct knot_terms terms = {
+	return (struct knot_terms){
 		.host_log = &epoch->host_log,
-		.rate = epoch->bounds.rate,
-		.wander = epoch->allowance.wander,
 		.mode = epoch->config.mode,
 		.shape = epoch->shape,
-		.rate_known_ns = epoch->bounds.last.latest_ns,
-		.heading = { .epoch = number,
+		.rate = { epoch->fastest_ns, epoch->fastest_ns },
+		.wander = epoch->allowance.wander,
+		.heading = { .epoch = epoch->maker.last.epoch + !epoch->is_open,
 			     .bits = (uint16_t)epoch->config.bits,
 			     .boot_tag = epoch->config.boot_tag },
 	};
+}
 
-	epoch->warm |= rate_bounds_is_mature(&epoch->bounds, epoch->allowance.wander);
-	if (!epoch->warm)
+static void give_out(struct epoch *epoch, struct tracker_result *out)
+{
+	assert(out->knot_count < TRACKER_MAX_KNOTS);
+	out->knots[out->knot_count++] = epoch->maker.last;
+	epoch->is_open = true;
+	epoch->forecast_valid = epoch->maker.last.lifetime_ms > 0;
+	epoch->rises = 0;
+	host_log_forget_before(&epoch->host_log, epoch->maker.last.raw_ns);
+}
+
+/* The value itself may stay for long, so the knot is at the one below, which has surely passed. */
+void epoch_add_order_knot(struct epoch *epoch, const struct order_point *point,
+			  struct tracker_result *out)
+{
+	struct knot_terms terms = next_terms(epoch);
+	struct burst_interval below = { point->ticks - 1, point->lower_ns, point->after_ns };
+
+	if (epoch->is_open && below.ticks <= epoch->maker.last.ticks)
+		return;
+	if (point->lower_ns == INT64_MIN)
+		below.earliest_ns = epoch->is_open ?
+					    order_point_of_knot(&epoch->maker.last).still_ns :
+					    point->before_ns;
+	terms.heading.flags = KNOT_ORDER_ONLY;
+	knot_maker_add_point(&epoch->maker, &below,
+			     point->before_ns + (point->after_ns - point->before_ns) / 2,
+			     &point->host, &terms);
+	give_out(epoch, out);
+}
+
+/* A knot for the value alone, whose segment spans every moment at which it may have been shown. */
+static void add_stand_knot(struct epoch *epoch, const struct order_point *stand,
+			   const struct order_point *next, struct tracker_result *out)
+{
+	struct knot_terms terms = next_terms(epoch);
+	struct burst_interval own = { stand->ticks, stand->still_ns, stand->still_ns };
+	int64_t longest_ns =
+		MAX(stand->still_ns - stand->lower_ns, next->after_ns - stand->still_ns);
+
+	if (stand->ticks <= epoch->maker.last.ticks)
+		return;
+	terms.extra_ns = (1 + MOST_SLEW) * (double)longest_ns +
+			 (double)(next->host.stepped_ns - stand->host.stepped_ns);
+	knot_maker_add_point(&epoch->maker, &own, stand->still_ns, &stand->still_host, &terms);
+	give_out(epoch, out);
+}
+
+static uint64_t rise(const struct epoch *epoch, const struct order_point *from,
+		     const struct order_point *to)
+{
+	struct order_rules rules = epoch_order_rules(epoch);
+
+	rules.is_unsteady = epoch->is_unsteady && to->after_ns - from->still_ns <=
+							  SILENCE_PERIODS * epoch_usual_ns(epoch);
+	if (epoch->config.mode == TRACKER_LOGGED && !epoch->is_unsteady)
+		rules.unseen_ns = (double)(epoch->shape.mask == UINT64_MAX ?
+						   LONGEST_UNSEEN_NS :
+						   pace_lifetime_ns(&epoch->pace, &epoch->config));
+	return order_rise(&rules, from, to);
+}
+
+static uint64_t rise_past_stand(struct epoch *epoch, const struct order_point *last,
+				const struct order_point *next, struct tracker_result *out)
+{
+	struct order_rules rules = epoch_order_rules(epoch);
+	struct order_point stand = epoch->stand;
+	uint64_t to_stand = (stand.ticks - last->ticks) & epoch->shape.mask, onwards;
+	bool needs_own_knot = stand.has_stood || stand.lower_ns == INT64_MIN;
+
+	if (to_stand > 1 && !rise(epoch, last, &stand))
+		return 0;
+	stand.ticks = last->ticks + to_stand;
+	onwards = rise(epoch, &stand, next);
+	/* If it has come further than it can run, it was the replies that stood still. */
+	if (!onwards || (stand.has_stood && (double)onwards > order_reach(&rules, &stand, next) &&
+			 !epoch->is_unsteady))
+		return 0;
+	if (stand.lower_ns == INT64_MIN)
+		stand.lower_ns = last->still_ns;
+	epoch_add_order_knot(epoch, &stand, out);
+	if (needs_own_knot)
+		add_stand_knot(epoch, &stand, next, out);
+	return stand.ticks + onwards;
+}
+
+uint64_t epoch_rise_to(struct epoch *epoch, const struct order_point *next,
+		       struct tracker_result *out)
+{
+	struct order_point last = order_point_of_knot(&epoch->maker.last);
+	uint64_t ticks;
+
+	if (!epoch->is_open)
+		return 0;
+	ticks = epoch->has_stand ? rise_past_stand(epoch, &last, next, out) : 0;
+	if (ticks || (epoch->has_stand && epoch->is_unsteady))
+		return ticks;
+	ticks = rise(epoch, &last, next);
+	return ticks ? last.ticks + ticks : 0;
+}
+
+/*
+ * A counter that sleeps in step with the resyncs keeps to a line too, at a lower rate. So a rate
+ * well below the fastest is taken at its word only once a burst has shown it by itself.
+ */
+static double share_asleep(struct epoch *epoch, const struct vetted_burst *burst)
+{
+	const struct timesync_reading *first = burst->readings, *last = first + burst->count - 1;
+	struct rate_range rate = epoch->line.bounds.rate;
+	double nominal_ns = 1e9 / epoch->config.nominal_hz;
+	double most_ticks = (double)(last->ticks - first->ticks + epoch->shape.step_ticks);
+
+	if (rate.least <= (1 + OSCILLATOR_TOLERANCE) * epoch->fastest_ns ||
+	    fabs(rate_middle(rate) / nominal_ns - 1) <= OSCILLATOR_TOLERANCE)
+		return 0;
+	epoch->line.shows_own_rate |=
+		(double)(last->before_ns - first->after_ns) > most_ticks * epoch->fastest_ns;
+	return epoch->line.shows_own_rate ? 0 : 1 - epoch->fastest_ns / rate.most;
+}
+
+/* In a log, ticks beyond what the clock shows may as well be a step back of the clock. */
+static double unseen_step_ns(const struct epoch *epoch, const struct burst_interval *interval)
+{
+	const struct knot *last = &epoch->maker.last;
+	struct rate_range rate =
+		rate_bounds_at(&epoch->former, epoch->allowance.wander, interval->latest_ns);
+
+	if (epoch->config.mode != TRACKER_LOGGED || !epoch->has_former)
+		return 0;
+	return MAX((double)(interval->ticks - last->ticks) *
+				   MAX(rate.most, epoch->line.bounds.rate.most) -
+			   (double)(interval->earliest_ns - last->raw_ns - last->late_ns),
+		   0);
+}
+
+static void note_line_knot(struct epoch *epoch, int64_t previous_ns)
+{
+	struct line_state *line = &epoch->line;
+	int64_t now_ns = epoch->maker.last.raw_ns, usual_ns = epoch_usual_ns(epoch);
+	double faded = (double)(now_ns - previous_ns) / (double)usual_ns / BREAK_FADES_PERIODS;
+
+	line->knots += line->knots < SIZE_MAX;
+	epoch->recent_breaks = CLAMP(epoch->recent_breaks - faded, 0, 2 * MOST_RECENT_BREAKS);
+	if (now_ns - line->bounds.began_ns >= STEADY_PERIODS * usual_ns)
+		epoch->steady_until_ns = now_ns;
+	epoch->fastest_ns = MIN(epoch->fastest_ns, line->bounds.rate.most);
+	epoch->has_newest = epoch->has_stand = false;
+}
+
+void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, unsigned int how,
+			 struct tracker_result *out)
+{
+	struct line_state *line = &epoch->line;
+	struct knot_terms terms = next_terms(epoch);
+	int64_t previous_ns = epoch->maker.last.raw_ns;
+
+	line->is_warm |= rate_bounds_is_mature(&line->bounds, epoch->allowance.wander);
+	line->asleep = share_asleep(epoch, burst);
+	terms.rate = line->bounds.rate;
+	terms.rate_known_ns = line->bounds.last.latest_ns;
+	terms.asleep = line->asleep;
+	terms.usual_ns = epoch_usual_ns(epoch);
+	if (!line->is_warm)
 		terms.heading.flags = TIMESYNC_KNOT_WARMING_UP;
-	if (has_only_paused(epoch, number, burst->interval.ticks))
-		terms.heading.flags |= KNOT_AFTER_PAUSE;
-	epoch->stuck_ticks = 0;
-	if (!was_held)
+	if (how & KNOT_ROSE_TO) {
+		terms.heading.flags |= KNOT_ORDER_ONLY;
+		terms.extra_ns = unseen_step_ns(epoch, &burst->interval);
+	}
+	if (!(how & KNOT_WAS_HELD) && !epoch_breaks_often(epoch))
 		terms.heading.lifetime_ms =
 			(uint32_t)(pace_lifetime_ns(&epoch->pace, &epoch->config) / NS_PER_MS);
-	assert(out->knot_count < TRACKER_MAX_KNOTS && epoch->open_readings >= burst->count);
 	knot_maker_add(&epoch->maker, burst, &terms);
-	epoch->open_readings -= burst->count;
-	out->knots[out->knot_count++] = epoch->maker.last;
-	epoch->knots += epoch->knots < SIZE_MAX;
-	if (was_held)
-		return;
-
-	host_log_forget_before(&epoch->host_log, epoch->maker.last.raw_ns);
-	held_clear(&epoch->held);
-	epoch->forecast_valid = true;
-}
-
-/* Whether an interval may fit only because a silence has widened the tolerance. */
-static bool is_doubtful(const struct epoch *epoch, int64_t silence_ns, double miss_ns)
-{
-	const struct rate_bounds *bounds = &epoch->bounds;
-	int64_t usual_ns = pace_usual_ns(&epoch->pace, &epoch->config);
-	double doubt = bounds->rate.most / bounds->rate.least - 1;
-
-	return silence_ns > SILENCE_PERIODS * usual_ns ||
-	       miss_ns > (double)(bounds->last.latest_ns - bounds->last.earliest_ns) +
-				 (doubt + 2 * wander_over(epoch->allowance.wander, usual_ns)) *
-					 (double)usual_ns;
-}
-
-bool epoch_follow(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
-{
-	struct rate_bounds *bounds = &epoch->bounds;
-	int64_t now_ns = raw_burst_last(raw)->after_ns;
-	int64_t silence_ns = now_ns - bounds->last.latest_ns;
-	struct vetted_burst burst;
-	struct burst_interval interval;
-	double wander = epoch->allowance.wander, miss_ns;
-
-	epoch->only_doubtful = false;
-	if (!burst_vet(raw, &epoch->shape, rate_bounds_at(bounds, wander, now_ns), &burst))
-		return false;
-	interval = burst.interval;
-	if (rate_bounds_has_passed(bounds, wander, epoch->shape.mask, &interval)) {
-		epoch->open_readings -= burst.count;
-		out->problem = "the readings show nothing later than the last knot";
-		out->awaits_confirmation = true;
-		return true;
-	}
-	if (!rate_bounds_place(bounds, wander, epoch->shape.mask, &interval))
-		return false;
-	miss_ns = knot_maker_miss_ns(&epoch->maker, &interval);
-	epoch->only_doubtful = is_doubtful(epoch, silence_ns, miss_ns);
-	if (epoch->only_doubtful || !rate_bounds_advance(bounds, wander, &interval))
-		return false;
-
-	burst_renumber(&burst, interval.ticks);
-	publish(epoch, &burst, epoch->maker.last.epoch, false, out);
-	allowance_relax(&epoch->allowance, silence_ns, miss_ns);
-	return true;
-}
-
-static void begin_epoch(struct epoch *epoch, const struct agreement *agreement,
-			enum continuity continuity, struct tracker_result *out)
-{
-	/* No third burst ever bore those two out. */
-	bool false_start = continuity != CONTINUITY_BROKE && epoch->knots == 2;
-
-	if (false_start ||
-	    (epoch->is_open && epoch->has_former &&
-	     continuity_returns_to(&epoch->former, &epoch->bounds, epoch->shape.mask, agreement))) {
-		out->retract_count = epoch->knots;
-		out->notice = "the last epoch's readings proved false, and it is withdrawn";
-	}
-	epoch->held.needs_third |= false_start;
-	epoch->has_former = epoch->is_open && !out->retract_count;
-	epoch->former = epoch->bounds;
-	epoch->is_open = true;
-	epoch->knots = 0;
-	epoch->warm = false;
-}
-
-static void take_agreement(struct epoch *epoch, struct agreement *agreement,
-			   struct tracker_result *out)
-{
-	enum continuity continuity = CONTINUITY_BROKE;
-	uint32_t number = epoch->maker.last.epoch;
-	struct agreement joined = *agreement;
-	/* It had trouble holding a line at the start, and has not been steady for long. */
-	bool is_unsteady = epoch->held.has_bent && epoch->knots < STEADY_KNOTS;
-
-	if (epoch->is_open)
-		continuity =
-			continuity_judge(&epoch->bounds, epoch->shape.mask, is_unsteady, &joined);
-	if (continuity == CONTINUITY_TOO_SOON) {
-		held_wait(&epoch->held);
-		return;
-	}
-	if (continuity == CONTINUITY_CARRIES_ON ||
-	    (continuity == CONTINUITY_WANDERED && epoch->knots > 2)) {
-		agreement = &joined;
-	} else {
-		begin_epoch(epoch, agreement, continuity, out);
-		number++;
-	}
-	if (continuity != CONTINUITY_CARRIES_ON ||
-	    knot_maker_miss_ns(&epoch->maker, &agreement->bursts[0].interval) > LOST_TRACK_NS) {
-		epoch->maker.filter.running = false;
-		pace_disturb(&epoch->pace);
-	}
-	epoch->bounds = agreement->bounds;
-	allowance_raise(&epoch->allowance, agreement->wander);
-	for (size_t i = 0; i < agreement->count; i++)
-		publish(epoch, &agreement->bursts[i], number, i + 1 < agreement->count, out);
-}
-
-void epoch_hold_back(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
-{
-	/* Not widened for a silence: that would let a false burst pass for a change of rate. */
-	struct rate_range known_rate = rate_widen(epoch->bounds.rate, epoch->allowance.wander);
-	struct expectation expected = {
-		.shape = epoch->shape,
-		.wander = epoch->allowance.wander,
-		.nominal_ns_per_tick = 1e9 / epoch->config.nominal_hz,
-		.known_rate = epoch->is_open ? &known_rate : NULL,
-	};
-	struct agreement agreement;
-
-	if (!epoch->held.count)
-		pace_disturb(&epoch->pace);
-	epoch->forecast_valid = false;
-	if (held_offer(&epoch->held, raw, &expected, &agreement))
-		take_agreement(epoch, &agreement, out);
-	epoch->open_readings -= epoch->held.spare_readings;
-	epoch->held.spare_readings = 0;
-	if (out->knot_count)
-		return;
-	out->awaits_confirmation = true;
-	out->problem = epoch_is_suspect(epoch) ? "the last readings break with the past" :
-						 "waiting for bursts that agree";
+	give_out(epoch, out);
+	note_line_knot(epoch, previous_ns);
 }

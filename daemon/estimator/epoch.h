@@ -1,10 +1,31 @@
-/* Decides what each burst means: the next knot, something to hold back, or a new epoch. */
+/* What is known of the present epoch, and the making of its knots. */
 #pragma once
 
 #include "allowance.h"
 #include "held_bursts.h"
 #include "knot_maker.h"
 #include "pace.h"
+
+/* A line that has held for this many periods is not there by chance. */
+#define STEADY_PERIODS 16
+#define SILENCE_PERIODS 3 /* one late or lost burst is ordinary */
+
+/* A run of knots whose rate stayed within the allowance. An epoch has one, or several, or none. */
+struct line_state {
+	struct rate_bounds bounds;
+	size_t knots; /* SIZE_MAX if they can no longer be retracted */
+	bool is_first; /* of its epoch */
+	bool is_warm;
+	bool shows_own_rate; /* a burst has proved by itself that the counter runs this slowly */
+	double asleep; /* otherwise, the share of the time for which it may stand still */
+};
+
+/* How long a counter that is tracked by order has been back on a line. */
+struct recovery_run {
+	int64_t since_ns;
+	unsigned int bursts;
+	double wander;
+};
 
 struct epoch {
 	struct tracker_config config;
@@ -14,27 +35,62 @@ struct epoch {
 	struct pace pace;
 	struct held_bursts held;
 	struct knot_maker maker;
+	double fastest_ns; /* the shortest tick of any line, or the nominal one */
 
 	bool is_open; /* it can still go on */
-	bool only_doubtful; /* the last burst fitted it, but is held back all the same */
-	bool warm;
 	bool forecast_valid;
-	struct rate_bounds bounds;
-	size_t knots; /* SIZE_MAX if it began before this tracker did */
-	bool has_former;
-	struct rate_bounds former; /* of the epoch before */
-	uint64_t stuck_ticks; /* a value that the counter has stood at since the last knot, or 0 */
 	size_t open_readings; /* neither used nor counted as rejected yet */
+
+	struct line_state line;
+	bool only_doubtful; /* the last burst fitted the line, but is held back all the same */
+	bool has_former;
+	struct rate_bounds former; /* of the line before */
+	double recent_breaks; /* from line to line; they fade with time */
+	int64_t steady_until_ns; /* the last knot of a line that held for long */
+
+	bool is_unsteady; /* it keeps to no line, and is tracked by order */
+	unsigned int rises; /* of the bursts that have fitted no line since the last knot */
+	bool has_newest, has_stand, has_stood;
+	struct order_point newest; /* of those bursts */
+	struct order_point
+		stand; /* a value that still needs its knots, when the counter moves on */
+	struct recovery_run recovery;
 };
+
+static inline int64_t epoch_usual_ns(const struct epoch *epoch)
+{
+	return pace_usual_ns(&epoch->pace, &epoch->config);
+}
 
 static inline bool epoch_is_suspect(const struct epoch *epoch)
 {
-	return epoch->is_open && epoch->held.count && !epoch->only_doubtful;
+	return epoch->is_open && epoch->held.count && !epoch->only_doubtful && !epoch->is_unsteady;
 }
+
+/* Whether lines break so often that no forecast can be trusted. */
+bool epoch_breaks_often(const struct epoch *epoch);
+struct order_rules epoch_order_rules(const struct epoch *epoch);
 
 /* Takes up the epoch of a knot from earlier in this boot. */
 void epoch_resume(struct epoch *epoch, const struct knot *last);
-/* Returns false unless the burst is plainly the epoch's next. */
-bool epoch_follow(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out);
-/* For any other burst. Knots come once enough such bursts agree. */
-void epoch_hold_back(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out);
+/* The next knot will have the next number. */
+void epoch_close(struct epoch *epoch);
+
+/*
+ * Returns the extended ticks of @next if the counter only rose to it since the last knot, else 0.
+ * On success it adds the knots of any value that the counter stood at on the way.
+ */
+uint64_t epoch_rise_to(struct epoch *epoch, const struct order_point *next,
+		       struct tracker_result *out);
+
+enum {
+	KNOT_WAS_HELD = 1, /* a later one comes with it, so it predicts nothing */
+	KNOT_ROSE_TO = 2, /* only order links it to the knot before */
+};
+
+/* The line's bounds have taken @burst already. */
+void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, unsigned int how,
+			 struct tracker_result *out);
+/* Settles all that is below @point, whose ticks are extended. */
+void epoch_add_order_knot(struct epoch *epoch, const struct order_point *point,
+			  struct tracker_result *out);

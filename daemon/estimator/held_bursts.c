@@ -17,11 +17,6 @@
 /* What a slope can hold, with room for the host's slew. */
 static const struct rate_range any_rate = { 2e-3, 1.5e9 };
 
-static struct rate_range rate_overlap(struct rate_range a, struct rate_range b)
-{
-	return (struct rate_range){ MAX(a.least, b.least), MIN(a.most, b.most) };
-}
-
 static struct rate_range rate_around(double ns_per_tick, double factor)
 {
 	return (struct rate_range){ ns_per_tick / factor, ns_per_tick * factor };
@@ -104,7 +99,7 @@ static bool measure(const struct raw_burst *raws, size_t count, const struct exp
 	return rate.least <= rate.most && rate.most <= MOST_RATE_RATIO * rate.least;
 }
 
-static bool line_up(struct agreement *agreement, double wander)
+bool agreement_line_up(struct agreement *agreement, double wander)
 {
 	const struct burst_interval *first = &agreement->bursts[0].interval;
 	const struct burst_interval *last = &agreement->bursts[agreement->count - 1].interval;
@@ -121,6 +116,14 @@ static bool line_up(struct agreement *agreement, double wander)
 	return true;
 }
 
+void agreement_renumber(struct agreement *agreement, uint64_t shift_ticks)
+{
+	for (size_t i = 0; i < agreement->count; i++)
+		burst_renumber(&agreement->bursts[i],
+			       agreement->bursts[i].interval.ticks + shift_ticks);
+	rate_bounds_renumber(&agreement->bounds, shift_ticks);
+}
+
 static bool two_agree(const struct raw_burst pair[2], const struct expectation *expected,
 		      struct agreement *out)
 {
@@ -128,21 +131,7 @@ static bool two_agree(const struct raw_burst pair[2], const struct expectation *
 							rate_around(expected->nominal_ns_per_tick,
 								    1 + CRYSTAL_TOLERANCE);
 
-	return measure(pair, 2, expected, hint, out) && line_up(out, expected->wander);
-}
-
-/* One false burst bends a line too, so the allowance is doubted only when that keeps happening. */
-static bool line_up_three(struct held_bursts *held, double wander, struct agreement *out)
-{
-	if (line_up(out, wander))
-		return true;
-	held->has_bent = true;
-	if (held->bends++ < MOST_BENDS)
-		return false;
-	while ((wander *= 2) <= MOST_WANDER)
-		if (line_up(out, wander))
-			return line_up(out, 4 * wander);
-	return false;
+	return measure(pair, 2, expected, hint, out) && agreement_line_up(out, expected->wander);
 }
 
 /* For a rate that was given in the wrong unit. It is too weak a hint to count wraps by. */
@@ -156,8 +145,8 @@ static struct rate_range rate_in_other_unit(const struct held_bursts *held,
 	return (double)span_ns < (double)expected->shape.mask * rate.least ? rate : any_rate;
 }
 
-static bool three_agree(struct held_bursts *held, const struct expectation *expected,
-			struct agreement *out)
+static bool measure_three(const struct held_bursts *held, const struct expectation *expected,
+			  struct agreement *out)
 {
 	double nominal = expected->nominal_ns_per_tick;
 	double believed = expected->known_rate ? rate_middle(*expected->known_rate) : nominal;
@@ -175,8 +164,40 @@ static bool three_agree(struct held_bursts *held, const struct expectation *expe
 
 	for (size_t i = 0; i < ARRAY_SIZE(hints); i++)
 		if (measure(held->bursts, MOST_HELD, expected, hints[i], out))
-			return line_up_three(held, expected->wander, out);
+			return true;
 	return false;
+}
+
+static double least_wander(struct agreement *agreement, double wander)
+{
+	while (!agreement_line_up(agreement, wander))
+		if ((wander *= 2) > MOST_WANDER)
+			return INFINITY;
+	return wander;
+}
+
+double held_wander_needed(const struct held_bursts *held, const struct expectation *expected,
+			  struct agreement *out)
+{
+	assert(held->count == MOST_HELD);
+	return measure_three(held, expected, out) ? least_wander(out, expected->wander) : INFINITY;
+}
+
+/* One false burst bends a line too, so the allowance is doubted only when that keeps happening. */
+static bool three_agree(struct held_bursts *held, const struct expectation *expected,
+			struct agreement *out)
+{
+	double needed;
+
+	if (!measure_three(held, expected, out))
+		return false;
+	needed = least_wander(out, expected->wander);
+	if (needed == expected->wander)
+		return true;
+	held->has_bent = true;
+	held->most_needed = MAX(held->most_needed, needed);
+	return held->bends++ >= MOST_BENDS && isfinite(held->most_needed) &&
+	       agreement_line_up(out, WANDER_MARGIN * held->most_needed);
 }
 
 /* A false burst need not cost the true one before it, unless the oscillator may be the cause. */
@@ -192,9 +213,8 @@ static bool outer_two_agree(const struct held_bursts *held, const struct expecta
 	return two_agree(pair, expected, out);
 }
 
-/* Returns false if the burst came too soon after the newest one to add anything. */
-static bool hold(struct held_bursts *held, const struct raw_burst *raw,
-		 const struct expectation *expected)
+bool held_add(struct held_bursts *held, const struct raw_burst *raw,
+	      const struct expectation *expected)
 {
 	if (held->count) {
 		const struct raw_burst *newest = &held->bursts[held->count - 1];
@@ -219,10 +239,9 @@ static bool hold(struct held_bursts *held, const struct raw_burst *raw,
 	return true;
 }
 
-bool held_offer(struct held_bursts *held, const struct raw_burst *raw,
-		const struct expectation *expected, struct agreement *out)
+bool held_agree(struct held_bursts *held, const struct expectation *expected, struct agreement *out)
 {
-	if (!hold(held, raw, expected) || held->count < 2)
+	if (held->count < 2)
 		return false;
 	if (!held->needs_third && two_agree(&held->bursts[held->count - 2], expected, out))
 		return true;
@@ -257,6 +276,12 @@ void held_wait(struct held_bursts *held)
 	held->spare_readings += held->bursts[--held->count].count;
 }
 
+void held_keep_newest(struct held_bursts *held)
+{
+	held->bursts[0] = held->bursts[held->count - 1];
+	held->count = 1;
+}
+
 size_t held_readings(const struct held_bursts *held)
 {
 	size_t readings = 0;
@@ -270,4 +295,5 @@ void held_clear(struct held_bursts *held)
 {
 	held->count = 0;
 	held->bends = 0;
+	held->most_needed = 0;
 }

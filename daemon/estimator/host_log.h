@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdlib.h>
+
 #include "tracker_types.h"
 #include "lib/base/util.h"
 
@@ -62,6 +64,16 @@ double host_log_bow_ns(const struct host_log *log, const struct knot *from, cons
 static inline const struct host_point *host_log_newest(const struct host_log *log)
 {
 	return &log->points[log->count - 1];
+}
+
+/*
+ * In gVisor CLOCK_MONOTONIC_RAW is another name for CLOCK_MONOTONIC, and adjtimex() is refused.
+ * Slews then show only in the device's readings.
+ */
+static inline bool host_log_raw_is_slewed(const struct host_log *log)
+{
+	return log->count && log->kernel_is_silent &&
+	       (double)llabs(host_log_newest(log)->gain_ns) <= host_log_newest(log)->doubt_ns;
 }
 
 /* How far @point lies above the line through @origin. */

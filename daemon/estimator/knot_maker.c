@@ -53,14 +53,14 @@ static struct filter_estimate estimate(struct knot_maker *maker, const struct ve
 }
 
 static void set_times(struct knot *knot, const struct knot *previous, int64_t raw_ns,
-		      const struct vetted_burst *burst, double step_ns)
+		      const struct burst_interval *interval, const struct host_view *host,
+		      double step_ns)
 {
-	const struct host_view *host = &burst->host;
 	/* The margins serve every clock, and a slewed one may run faster than the raw one. */
 	double stretch = 1 + MAX(host->slew, 0);
 	double early_ns, late_ns, raised_ns;
 
-	knot->ticks = burst->interval.ticks;
+	knot->ticks = interval->ticks;
 	knot->raw_ns = previous ? MAX(raw_ns, previous->raw_ns + 1) : raw_ns;
 	knot->monotonic_ns = host_view_monotonic_ns(host, knot->raw_ns);
 	raised_ns = previous ? (double)MAX(previous->monotonic_ns + 1 - knot->monotonic_ns, 0) : 0;
@@ -68,11 +68,10 @@ static void set_times(struct knot *knot, const struct knot *previous, int64_t ra
 	knot->realtime_ns = knot->monotonic_ns + host->realtime_offset_ns;
 	knot->boottime_ns = knot->monotonic_ns + host->boottime_offset_ns;
 
-	early_ns = (double)(knot->raw_ns - burst->interval.earliest_ns);
-	late_ns = (double)MAX(burst->interval.latest_ns - knot->raw_ns, 0) + step_ns;
+	early_ns = (double)(knot->raw_ns - interval->earliest_ns);
+	late_ns = (double)MAX(interval->latest_ns - knot->raw_ns, 0) + step_ns;
 	knot->early_ns = round_up_32(early_ns * stretch + raised_ns + ROUNDING_NS);
 	knot->late_ns = round_up_32(late_ns * stretch + step_ns * host->spread + ROUNDING_NS);
-	knot->bracket_ns = round_up_32((double)burst->bracket_ns);
 }
 
 static void set_forecast(struct knot *knot, double ns_per_tick, const struct host_view *host,
@@ -92,27 +91,81 @@ static void set_forecast(struct knot *knot, double ns_per_tick, const struct hos
 		(host->spread / (1 + MIN(host->slew, 0)) + slew * spread_at_expiry) * 1e9);
 }
 
+/* The knots show only the sum of the steps between them, and steps can cancel. */
+static double undone_steps_ns(const struct knot_maker *maker, const struct knot *knot,
+			      const struct host_view *host)
+{
+	double stepped_ns = (double)(host->stepped_ns - maker->last_host.stepped_ns);
+
+	return MAX(stepped_ns - fabs((double)knot_step_ns(&maker->last, knot)), 0) / 2;
+}
+
+/* A reader that does not know the flag still gets a true bound from the bow. */
+static void set_order_bows(struct knot *knot, const struct knot_maker *maker,
+			   const struct host_view *host, const struct knot_terms *terms)
+{
+	const struct knot *previous = &maker->last;
+	double span_ns = (double)MAX(knot->raw_ns - previous->raw_ns,
+				     knot->monotonic_ns - previous->monotonic_ns);
+	double undone_ns = undone_steps_ns(maker, knot, host);
+
+	if (knot->flags & KNOT_ORDER_ONLY) {
+		knot->bow_ns = round_up_64(span_ns);
+		knot->host_bow_ns = round_up_64(terms->extra_ns + undone_ns);
+	} else {
+		knot->bow_ns = round_up_64(terms->extra_ns);
+		knot->host_bow_ns = round_up_64(undone_ns);
+	}
+}
+
 static void set_bows(struct knot *knot, const struct knot_maker *maker,
 		     const struct vetted_burst *burst, const struct knot_terms *terms)
 {
 	const struct knot *previous = &maker->last;
 	int64_t span_ns = knot->raw_ns + knot->late_ns - previous->raw_ns + previous->early_ns;
-	/* The miss covers a rate that jumped by more than was allowed, if it did so just once. */
-	double bow_ns =
-		wander_bow_ns(terms->wander, span_ns) + knot_maker_miss_ns(maker, &burst->interval);
+	struct burst_interval guess = { knot->ticks, knot->raw_ns, knot->raw_ns };
+	/*
+	 * The miss covers a rate that jumped by more than was allowed, if it did so just once. It
+	 * is taken at the best guess, which a fault too small to leave the brackets moves as well.
+	 */
+	double bow_ns = wander_bow_ns(terms->wander, span_ns) + knot_maker_miss_ns(maker, &guess);
 	double margin_ns = bow_ns + MAX(MAX(knot->early_ns, knot->late_ns),
 					MAX(previous->early_ns, previous->late_ns));
 	double mean_slew = (double)(knot->monotonic_ns - previous->monotonic_ns) /
 				   (double)(knot->raw_ns - previous->raw_ns) -
 			   1;
-	/* The knots show only the sum of the steps between them, and steps can cancel. */
-	double undone_ns = (double)(burst->host.stepped_ns - maker->last_host.stepped_ns -
-				    (uint64_t)llabs(knot_step_ns(previous, knot))) /
-			   2;
 
 	knot->bow_ns = round_up_64(bow_ns);
 	knot->host_bow_ns = round_up_64(host_log_bow_ns(terms->host_log, previous, knot) +
-					MAX(mean_slew, 0) * margin_ns + undone_ns);
+					MAX(mean_slew, 0) * margin_ns +
+					undone_steps_ns(maker, knot, &burst->host));
+}
+
+/* It may stand still for its whole share of a segment at once, anywhere in it. */
+static void allow_for_sleep(struct knot *knot, const struct knot *previous,
+			    const struct knot_terms *terms)
+{
+	double span_ns = previous ? (double)(knot->raw_ns - previous->raw_ns) : 0;
+	double sleep_ns = terms->asleep * (double)terms->usual_ns;
+
+	if (sleep_ns > NS_PER_S)
+		knot->lifetime_ms = 0;
+	if (!knot->lifetime_ms)
+		sleep_ns = 0;
+	knot->early_ns = round_up_32(knot->early_ns + sleep_ns);
+	knot->late_ns = round_up_32(knot->late_ns + sleep_ns);
+	knot->bow_ns += round_up_64(MAX(terms->asleep * span_ns - sleep_ns, 0));
+}
+
+/* Where the raw clock is slewed like the others, it needs the same room. */
+static void share_host_margins(struct knot *knot)
+{
+	knot->spread_ppb = round_up_32((double)knot->spread_ppb + knot->host_spread_ppb);
+	knot->host_spread_ppb = 0;
+	if (knot->flags & KNOT_ORDER_ONLY)
+		return;
+	knot->bow_ns += knot->host_bow_ns;
+	knot->host_bow_ns = 0;
 }
 
 /*
@@ -130,7 +183,7 @@ static void allow_for_miss(struct knot *knot, const struct knot *previous, doubl
 	knot->spread_ppb = round_up_32(knot->spread_ppb + MISS_ROOM * miss_ns / span_ns * 1e9);
 }
 
-/* So that a log is covered from its first reading. Its one clock gives all four times. */
+/* So that a log is covered from its first reading. Its one clock moves all four times. */
 static void move_to_first_reading(struct knot *knot, const struct vetted_burst *burst,
 				  const struct knot_terms *terms)
 {
@@ -143,9 +196,20 @@ static void move_to_first_reading(struct knot *knot, const struct vetted_burst *
 	if (!ticks)
 		return;
 	knot->ticks -= ticks;
-	knot->realtime_ns = knot->boottime_ns = knot->monotonic_ns = knot->raw_ns -= ns;
+	knot->realtime_ns -= ns;
+	knot->boottime_ns = knot->monotonic_ns = knot->raw_ns -= ns;
 	knot->early_ns = round_up_32(knot->early_ns + doubt_ns + ROUNDING_NS);
 	knot->late_ns = round_up_32(knot->late_ns + doubt_ns + ROUNDING_NS);
+}
+
+static void finish(struct knot_maker *maker, struct knot *knot, const struct knot *previous,
+		   const struct host_view *host)
+{
+	assert(!previous ||
+	       (knot->ticks > previous->ticks && knot->monotonic_ns > previous->monotonic_ns));
+	knot_link(knot, previous);
+	maker->last = *knot;
+	maker->last_host = *host;
 }
 
 void knot_maker_add(struct knot_maker *maker, const struct vetted_burst *burst,
@@ -155,11 +219,14 @@ void knot_maker_add(struct knot_maker *maker, const struct vetted_burst *burst,
 	const struct knot *previous = knot.epoch == maker->last.epoch ? &maker->last : NULL;
 	struct filter_estimate guess = estimate(maker, burst, terms);
 
-	set_times(&knot, previous, guess.ns, burst,
+	set_times(&knot, previous, guess.ns, &burst->interval, &burst->host,
 		  (double)terms->shape.step_ticks * terms->rate.most);
+	knot.bracket_ns = round_up_32((double)burst->bracket_ns);
 	set_forecast(&knot, guess.ns_per_tick, &burst->host, terms);
-	if (previous) {
-		assert(knot.ticks > previous->ticks && knot.monotonic_ns > previous->monotonic_ns);
+	if (knot.flags & KNOT_ORDER_ONLY) {
+		assert(previous);
+		set_order_bows(&knot, maker, &burst->host, terms);
+	} else if (previous) {
 		/* One that was held back has been borne out already. */
 		if (knot.lifetime_ms)
 			allow_for_miss(&knot, previous,
@@ -168,8 +235,29 @@ void knot_maker_add(struct knot_maker *maker, const struct vetted_burst *burst,
 	} else if (terms->mode == TRACKER_LOGGED) {
 		move_to_first_reading(&knot, burst, terms);
 	}
-	knot_link(&knot, previous);
-	maker->last = knot;
-	maker->last_host = burst->host;
+	if (terms->asleep > 0)
+		allow_for_sleep(&knot, previous, terms);
+	if (host_log_raw_is_slewed(terms->host_log))
+		share_host_margins(&knot);
 	maker->rate_is_moving = guess.rate_is_moving;
+	finish(maker, &knot, previous, &burst->host);
+}
+
+void knot_maker_add_point(struct knot_maker *maker, const struct burst_interval *interval,
+			  int64_t raw_ns, const struct host_view *host,
+			  const struct knot_terms *terms)
+{
+	struct knot knot = terms->heading;
+	const struct knot *previous = knot.epoch == maker->last.epoch ? &maker->last : NULL;
+
+	set_times(&knot, previous, raw_ns, interval, host, 0);
+	knot.bracket_ns = round_up_32(2 * (double)(interval->latest_ns - raw_ns));
+	set_forecast(&knot, terms->rate.least, host, terms);
+	knot.spread_ppb = SPREAD_UNKNOWN_PPB;
+	if (previous)
+		set_order_bows(&knot, maker, host, terms);
+	else
+		knot.flags &= (uint16_t)~KNOT_ORDER_ONLY;
+	maker->rate_is_moving = false;
+	finish(maker, &knot, previous, host);
 }

@@ -1,8 +1,12 @@
 /* Turns accepted bursts into knots whose margins make the bounds of knot.h true. */
 #pragma once
 
+#include "order.h"
 #include "rate_bounds.h"
 #include "daemon/estimator/filter/filter.h"
+
+/* Marks a knot whose slope is only the fastest that the counter is known to run. */
+#define SPREAD_UNKNOWN_PPB 1000000000
 
 /* What a knot needs beside its burst. */
 struct knot_terms {
@@ -12,6 +16,9 @@ struct knot_terms {
 	int64_t rate_known_ns; /* when @rate holds; after the burst, if that was held back */
 	double wander;
 	struct counter_shape shape;
+	double asleep; /* the share of the time for which the counter may stand still */
+	int64_t usual_ns; /* between bursts */
+	double extra_ns; /* to widen the arriving segment by */
 	struct knot heading; /* epoch, flags, bits, boot_tag and lifetime_ms */
 };
 
@@ -28,3 +35,7 @@ double knot_maker_miss_ns(const struct knot_maker *maker, const struct burst_int
 /* The new knot becomes @maker->last. */
 void knot_maker_add(struct knot_maker *maker, const struct vetted_burst *burst,
 		    const struct knot_terms *terms);
+/* Likewise for one that predicts nothing, at the time @raw_ns inside @interval. */
+void knot_maker_add_point(struct knot_maker *maker, const struct burst_interval *interval,
+			  int64_t raw_ns, const struct host_view *host,
+			  const struct knot_terms *terms);

@@ -4,9 +4,6 @@
 
 #include "lib/base/util.h"
 
-/* No oscillator wanders further than this, however long it is left: that is a change of speed. */
-#define MOST_CHANGE 0.01
-
 /*
  * Moments u seconds apart differ in rate by at most ceil(u) allowances. Over a span, ceil(u)
  * averages at most u + 1, and at most u + 1/2 plus a ripple that fades with the span's length.
@@ -28,7 +25,7 @@ double wander_bow_ns(double wander, int64_t span_ns)
 
 struct rate_range rate_widen(struct rate_range rate, double change)
 {
-	double factor = 1 - MIN(change, MOST_CHANGE);
+	double factor = 1 - MIN(change, OSCILLATOR_TOLERANCE);
 
 	return (struct rate_range){ rate.least * factor, rate.most / factor };
 }
@@ -132,6 +129,20 @@ bool rate_bounds_advance(struct rate_bounds *bounds, double wander,
 	    2 * best_baseline_ns(bounds, wander) / RATE_ANCHORS)
 		bounds->anchors[bounds->anchors_taken++ % RATE_ANCHORS] = *interval;
 	return true;
+}
+
+bool rate_bounds_fit(struct rate_bounds bounds, double wander, uint64_t mask,
+		     struct burst_interval interval)
+{
+	return rate_bounds_place(&bounds, wander, mask, &interval) &&
+	       rate_bounds_advance(&bounds, wander, &interval);
+}
+
+void rate_bounds_renumber(struct rate_bounds *bounds, uint64_t shift_ticks)
+{
+	bounds->last.ticks += shift_ticks;
+	for (size_t i = 0; i < RATE_ANCHORS; i++)
+		bounds->anchors[i].ticks += shift_ticks;
 }
 
 void rate_bounds_loosen(struct rate_bounds *bounds, int64_t ns)

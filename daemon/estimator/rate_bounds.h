@@ -10,6 +10,8 @@
 #include "burst_interval.h"
 
 #define RATE_ANCHORS 16
+/* Even an RC oscillator is trimmed this well, and wanders no further: more is a change of speed. */
+#define OSCILLATOR_TOLERANCE 0.01
 
 struct rate_bounds {
 	struct burst_interval last;
@@ -41,6 +43,11 @@ bool rate_bounds_place(const struct rate_bounds *bounds, double wander, uint64_t
 /* Takes a placed interval, unless it leaves no rate possible or the counter has not moved. */
 bool rate_bounds_advance(struct rate_bounds *bounds, double wander,
 			 const struct burst_interval *interval);
+/* Whether rate_bounds_place() and rate_bounds_advance() would both succeed. */
+bool rate_bounds_fit(struct rate_bounds bounds, double wander, uint64_t mask,
+		     struct burst_interval interval);
+/* Adds to the number of every tick. */
+void rate_bounds_renumber(struct rate_bounds *bounds, uint64_t shift_ticks);
 /* Allows for a step that is longer, by @ns, than the intervals so far assumed. */
 void rate_bounds_loosen(struct rate_bounds *bounds, int64_t ns);
 /* Whether it is long enough for the rate to be known about as well as it ever will be. */

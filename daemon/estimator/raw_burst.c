@@ -113,7 +113,10 @@ bool raw_burst_take(const struct host_log *log, const struct burst *burst, enum 
 		out->host = present_view(log);
 		translate_readings(log, burst, mode == TRACKER_PUSHED, mask, out);
 	} else {
-		out->host = (struct host_view){ 0 };
+		out->host =
+			(struct host_view){ .realtime_offset_ns = burst->after.realtime_offset_ns,
+					    .stepped_ns =
+						    (uint64_t)-burst->after.realtime_offset_ns };
 		for (size_t i = 0; i < burst->count; i++)
 			keep_reading(out, burst->readings[i].before_ns,
 				     burst->readings[i].ticks & mask, burst->readings[i].after_ns);

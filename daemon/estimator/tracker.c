@@ -6,18 +6,34 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "epoch.h"
+#include "diagnosis.h"
+#include "steady.h"
 #include "step.h"
+#include "unsteady.h"
 
 #define NOMINAL_TOLERANCE 1e-3 /* ten times a cheap crystal's */
+
+/* A knot's margins are 32 bits wide, and must hold a step beside the widest bracket. */
+#define LONGEST_STEP_NS 1.5e9
+
+static const char *const fault_texts[] = {
+	[TRACKER_FAULT_COUNTS_DOWN] =
+		"the counter counts down; invert it, by taking each value from the largest that it can show",
+	[TRACKER_FAULT_FALSE_BRACKETS] =
+		"the brackets cannot be true, as if they held only the time of arrival; read the clock before each request and again after its reply",
+	[TRACKER_FAULT_LONG_STEP] =
+		"the counter's step is longer than 1.5 s; check its rate and step, or read a finer counter",
+};
+
+enum notice { NOTICE_UNSTEADY, NOTICE_ASLEEP, NOTICE_RATE, NOTICE_WANDER };
 
 struct tracker {
 	struct epoch epoch;
 	struct step_finder step_finder;
+	struct diagnosis diagnosis;
 	struct timesync_reading newest; /* the first reading to show the newest value */
 	int64_t newest_burst_ns;
-	bool told_of_rate;
-	bool told_of_wander;
+	unsigned int told; /* a bit for each notice that has been given */
 	char notice[TIMESYNC_TEXT_SIZE];
 };
 
@@ -37,6 +53,8 @@ int tracker_new(const struct tracker_config *config, const struct knot *last, st
 	epoch->config = *config;
 	epoch->shape.mask = counter_mask(config->bits);
 	epoch->shape.step_ticks = MAX(config->step_ticks, 1);
+	epoch->fastest_ns = 1e9 / config->nominal_hz;
+	epoch->steady_until_ns = INT64_MIN;
 	allowance_configure(&epoch->allowance, config->wander_ppb);
 	if (!last)
 		return 0;
@@ -64,30 +82,46 @@ void tracker_reconfigure(struct tracker *tracker, const struct tracker_config *c
 
 static double ns_per_tick(const struct epoch *epoch)
 {
-	return epoch->is_open ? rate_middle(epoch->bounds.rate) : 1e9 / epoch->config.nominal_hz;
+	return epoch->is_open && !epoch->is_unsteady ? rate_middle(epoch->line.bounds.rate) :
+						       1e9 / epoch->config.nominal_hz;
+}
+
+static bool is_news(struct tracker *tracker, enum notice notice, bool holds)
+{
+	bool was_told = tracker->told & (1u << notice);
+
+	tracker->told |= (unsigned int)holds << notice;
+	return holds && !was_told;
 }
 
 static void give_notices(struct tracker *tracker, struct tracker_result *out)
 {
 	struct epoch *epoch = &tracker->epoch;
-	double nominal = 1e9 / epoch->config.nominal_hz;
-	struct rate_range rate = epoch->bounds.rate;
+	double nominal_hz = epoch->config.nominal_hz,
+	       hz = 1e9 / slope_to_double(epoch->maker.last.raw_slope);
+	struct rate_range rate = epoch->line.bounds.rate;
+	bool is_warm = epoch->line.is_warm && !epoch->is_unsteady;
+	double off = MAX(rate.least * nominal_hz / 1e9, 1e9 / (rate.most * nominal_hz));
 
-	if (!tracker->told_of_rate && epoch->warm &&
-	    MAX(rate.least / nominal, nominal / rate.most) > 1 + NOMINAL_TOLERANCE) {
-		tracker->told_of_rate = true;
+	if (is_news(tracker, NOTICE_UNSTEADY, epoch->is_unsteady || epoch_breaks_often(epoch)))
+		GIVE_NOTICE(
+			"the counter %s, so a time is known only to lie between two resyncs, and only after the second; keep its clock running at one speed, use one that is always on, or resync more often",
+			epoch->has_stood ? "stops at times" : "stops or changes speed");
+	else if (is_news(tracker, NOTICE_ASLEEP, !epoch->is_unsteady && epoch->line.asleep > 0))
+		GIVE_NOTICE(
+			"the counter averages %.0f Hz, not %.0f Hz: either it stops or slows between resyncs, which bounds allow for, or that is its true rate; if so, give it as hz",
+			hz, 1e9 / epoch->fastest_ns);
+	else if (is_news(tracker, NOTICE_RATE,
+			 is_warm && epoch->line.asleep == 0 && off > 1 + NOMINAL_TOLERANCE))
 		GIVE_NOTICE(
 			"the counter runs at %.0f Hz, not at its nominal %.0f Hz; using the measured rate",
-			1e9 / slope_to_double(epoch->maker.last.raw_slope),
-			epoch->config.nominal_hz);
-	} else if (!tracker->told_of_wander &&
-		   epoch->allowance.wander > epoch->allowance.configured) {
-		tracker->told_of_wander = true;
+			hz, nominal_hz);
+	else if (is_news(tracker, NOTICE_WANDER,
+			 epoch->allowance.wander > epoch->allowance.configured))
 		GIVE_NOTICE(
 			"the rate moved by more than the %" PRIu32
 			" ppb a second allowed, so bounds are widened; if that is usual for this device, set wander_ppb=%.0f",
 			epoch->config.wander_ppb, epoch->allowance.wander * 1e9);
-	}
 }
 
 static bool is_stuck(struct tracker *tracker, const struct raw_burst *raw)
@@ -104,7 +138,8 @@ static bool is_stuck(struct tracker *tracker, const struct raw_burst *raw)
 	       (double)(last->before_ns - tracker->newest.after_ns) > 2 * step_ns;
 }
 
-static void learn_step(struct tracker *tracker, const struct burst *burst,
+/* Fails if the step is too long. */
+static bool learn_step(struct tracker *tracker, const struct burst *burst,
 		       const struct raw_burst *raw)
 {
 	struct epoch *epoch = &tracker->epoch;
@@ -115,13 +150,16 @@ static void learn_step(struct tracker *tracker, const struct burst *burst,
 
 	epoch->shape.step_is_assumed =
 		tracker->step_finder.is_assumed && epoch->config.step_ticks <= 1;
-	/* Two steps must fit a knot's margins. */
-	if (epoch->config.step_ticks > 1 || (double)found * tick_ns > 1e9)
-		return;
-	if (found > known && epoch->is_open)
-		rate_bounds_loosen(&epoch->bounds, (int64_t)ceil((double)(found - known) *
-								 epoch->bounds.rate.most));
+	if (epoch->config.step_ticks > 1)
+		found = epoch->config.step_ticks;
+	if ((double)found * tick_ns > LONGEST_STEP_NS)
+		return false;
+	if (found > known && epoch->is_open && !epoch->is_unsteady)
+		rate_bounds_loosen(
+			&epoch->line.bounds,
+			(int64_t)ceil((double)(found - known) * epoch->line.bounds.rate.most));
 	epoch->shape.step_ticks = found;
+	return true;
 }
 
 static void refuse_times(struct epoch *epoch, const struct burst *burst, struct tracker_result *out)
@@ -138,6 +176,44 @@ static void refuse_times(struct epoch *epoch, const struct burst *burst, struct 
 		out->problem = "the readings took over two seconds each, or their times are false";
 		out->state = TIMESYNC_STATE_FAILING;
 	}
+}
+
+/* Returns false if the counter proves to keep to no line. */
+static bool track_steady(struct tracker *tracker, const struct raw_burst *raw,
+			 struct tracker_result *out)
+{
+	struct epoch *epoch = &tracker->epoch;
+	bool is_explained;
+
+	if (epoch->is_open && steady_follow(epoch, raw, out))
+		return true;
+	if (is_stuck(tracker, raw)) {
+		unsteady_note_stand(epoch, raw);
+		held_clear(&epoch->held);
+		epoch->forecast_valid = false;
+		out->problem = "the counter is not advancing";
+		out->state = TIMESYNC_STATE_FAILING;
+		return true;
+	}
+	is_explained = steady_hold_back(epoch, raw, out);
+	return out->knot_count || !unsteady_note_rise(epoch, raw, !is_explained);
+}
+
+static void track(struct tracker *tracker, const struct burst *burst, const struct raw_burst *raw,
+		  struct tracker_result *out)
+{
+	struct epoch *epoch = &tracker->epoch;
+
+	if (!epoch->is_unsteady) {
+		if (!burst->is_unsteady && track_steady(tracker, raw, out))
+			return;
+		*out = (struct tracker_result){ .turned_unsteady = true,
+						.steady_until_ns = epoch->steady_until_ns };
+		unsteady_begin(epoch);
+	}
+	if (burst->is_unsteady)
+		epoch->recovery = (struct recovery_run){ 0 };
+	unsteady_take(epoch, raw, out);
 }
 
 static void take_readings(struct tracker *tracker, const struct burst *burst,
@@ -159,27 +235,28 @@ static void take_readings(struct tracker *tracker, const struct burst *burst,
 	}
 	tracker->newest_burst_ns = taken_ns;
 
-	learn_step(tracker, burst, &raw);
-	if (epoch->is_open && epoch_follow(epoch, &raw, out))
-		return;
-	if (is_stuck(tracker, &raw)) {
-		held_clear(&epoch->held);
-		epoch->stuck_ticks = tracker->newest.ticks;
-		epoch->forecast_valid = false;
-		out->problem = "the counter is not advancing";
-		out->state = TIMESYNC_STATE_FAILING;
+	out->fault = learn_step(tracker, burst, &raw) ?
+			     diagnose(&tracker->diagnosis, &raw, &epoch->shape, &epoch->config) :
+			     TRACKER_FAULT_LONG_STEP;
+	if (out->fault == TRACKER_FAULT_NONE) {
+		track(tracker, burst, &raw, out);
 		return;
 	}
-	epoch_hold_back(epoch, &raw, out);
+	held_clear(&epoch->held);
+	epoch->forecast_valid = false;
+	out->problem = fault_texts[out->fault];
+	out->state = TIMESYNC_STATE_FAILING;
 }
 
 static enum timesync_state calm_state(const struct epoch *epoch)
 {
 	if (epoch_is_suspect(epoch))
 		return TIMESYNC_STATE_SUSPECT;
+	if (epoch->is_open && epoch->is_unsteady)
+		return epoch->has_newest ? TIMESYNC_STATE_SUSPECT : TIMESYNC_STATE_TRACKING;
 	if (!epoch->is_open || epoch->held.count)
 		return TIMESYNC_STATE_STARTING;
-	return epoch->warm ? TIMESYNC_STATE_TRACKING : TIMESYNC_STATE_WARMING_UP;
+	return epoch->line.is_warm ? TIMESYNC_STATE_TRACKING : TIMESYNC_STATE_WARMING_UP;
 }
 
 static void watch_host(struct epoch *epoch, const struct burst *burst)
@@ -188,7 +265,7 @@ static void watch_host(struct epoch *epoch, const struct burst *burst)
 
 	/* A last knot from the future is from another boot, whatever its tag says. */
 	if (epoch->pace.bursts == 1 && burst->after.raw_ns < epoch->maker.last.raw_ns) {
-		epoch->is_open = false;
+		epoch_close(epoch);
 		epoch->host_log = (struct host_log){ 0 };
 	}
 	host_log_add(&epoch->host_log, &burst->before, watch_ns);
@@ -198,9 +275,9 @@ static void watch_host(struct epoch *epoch, const struct burst *burst)
 static void report(struct tracker *tracker, struct tracker_result *out)
 {
 	struct epoch *epoch = &tracker->epoch;
-	size_t held = held_readings(&epoch->held);
+	size_t held = epoch->is_unsteady ? 0 : held_readings(&epoch->held);
 
-	if (out->knot_count && !out->notice)
+	if (out->knot_count)
 		give_notices(tracker, out);
 	if (!out->knot_count && !host_view_holds(&epoch->maker.last_host, &epoch->host_log))
 		epoch->forecast_valid = false;
@@ -231,8 +308,8 @@ void tracker_feed(struct tracker *tracker, const struct burst *burst, struct tra
 	if (epoch->config.mode != TRACKER_LOGGED)
 		watch_host(epoch, burst);
 	if (burst->restarted) {
-		epoch->is_open = epoch->forecast_valid = false;
-		epoch->stuck_ticks = 0;
+		epoch_close(epoch);
+		epoch->has_newest = false;
 		held_clear(&epoch->held);
 	}
 

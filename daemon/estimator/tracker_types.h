@@ -23,19 +23,24 @@ struct host_sample {
 	uint32_t slew_doubt_ppb; /* slewing that the kernel does on top, or HOST_SLEW_UNKNOWN */
 };
 
-/* Pushed readings come late: @before is then the sample taken with the previous push. */
+/*
+ * Pushed readings come late: @before is then the sample taken with the previous push. Of a log's
+ * samples only after.raw_ns and after.realtime_offset_ns count: the offset is the sum of the steps
+ * that ran its time back, and has been taken out of all its times.
+ */
 struct burst {
 	struct host_sample before;
 	struct host_sample after;
 	const struct timesync_reading *readings;
 	size_t count; /* at most TIMESYNC_MAX_BURST */
 	bool restarted; /* the device itself says that its counter restarted */
+	bool is_unsteady; /* hindsight says that the counter keeps to no line here */
 };
 
 enum tracker_mode {
 	TRACKER_POLLED, /* the tracker says when to read */
 	TRACKER_PUSHED, /* bursts come when they come, and late */
-	TRACKER_LOGGED, /* likewise, and with no clock but CLOCK_REALTIME, in after.raw_ns */
+	TRACKER_LOGGED, /* likewise, and with no clock but CLOCK_REALTIME(see struct burst) */
 };
 
 struct tracker_config {
@@ -49,6 +54,14 @@ struct tracker_config {
 	int64_t period_ns; /* when all is calm; both only if polled */
 };
 
+/* Why no readings of a device can be used. */
+enum tracker_fault {
+	TRACKER_FAULT_NONE,
+	TRACKER_FAULT_COUNTS_DOWN,
+	TRACKER_FAULT_FALSE_BRACKETS,
+	TRACKER_FAULT_LONG_STEP,
+};
+
 struct tracker_result {
 	size_t retract_count; /* this many of the knots given before are now proved false */
 	size_t knot_count;
@@ -56,6 +69,9 @@ struct tracker_result {
 	bool forecast_valid; /* whether the newest knot may still be extrapolated */
 	bool awaits_confirmation; /* a prompt further burst could settle this one */
 	enum timesync_state state;
+	enum tracker_fault fault;
+	bool turned_unsteady; /* from now on the counter is tracked by order alone; */
+	int64_t steady_until_ns; /* it was last surely steady at this raw time */
 	size_t rejected_readings;
 	int64_t next_period_ns;
 	uint64_t step_ticks; /* these two as now believed */

@@ -1,0 +1,288 @@
+#include "log_fit.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "clock_steps.h"
+#include "lib/base/util.h"
+
+/* Each pass can bring to light what the one before hid, but seldom more than once. */
+#define MOST_PASSES 8
+#define MOST_WANDER_PASSES 3
+
+struct pass {
+	struct reading_log *log;
+	struct file_writer *writer;
+	struct log_fit_report *report;
+	struct tracker *tracker;
+	struct clock_steps steps;
+	uint8_t number; /* from 1 */
+	double skipped_off_ns; /* how far the false bursts since the last knot lay off its line */
+	uint64_t contradicted; /* readings that were rejected although the device answered */
+	const char *cause; /* of the last burst that a fault made useless */
+
+	/* What it has learnt for the next. */
+	uint32_t wander_ppb;
+	uint64_t wander_line;
+	bool found_false, found_unsteady, ends_in_false_brackets;
+};
+
+static void add_notice(struct log_fit_report *report, uint64_t line, const char *text)
+{
+	if (report->notice_count < LOG_FIT_NOTICES) {
+		report->notices[report->notice_count].line = line;
+		SET_TEXT(report->notices[report->notice_count].text, "%s", text);
+	}
+	report->notice_count++;
+}
+
+/* Marks the bursts that brought the last @count knots before @end, and those held back for them. */
+static void mark_false(struct pass *pass, struct log_burst *end, size_t count)
+{
+	while (end > pass->log->bursts && !end[-1].knots)
+		end--;
+	for (; end > pass->log->bursts && (count || !end[-1].knots); end--) {
+		count -= MIN(count, end[-1].knots);
+		if (!end[-1].false_since_pass)
+			end[-1].false_since_pass = pass->number;
+	}
+	pass->found_false = true;
+}
+
+static void mark_unsteady(struct pass *pass, struct log_burst *burst, int64_t steady_until_ns)
+{
+	burst->is_unsteady = pass->found_unsteady = true;
+	while (burst-- > pass->log->bursts && !burst->is_unsteady &&
+	       (!burst->knots || burst->knot_ns > steady_until_ns))
+		burst->is_unsteady = true;
+}
+
+static void learn(struct pass *pass, struct log_burst *burst, const struct tracker_result *result)
+{
+	if (result->retract_count)
+		mark_false(pass, burst, result->retract_count);
+	if (result->turned_unsteady && !burst->is_unsteady)
+		mark_unsteady(pass, burst, result->steady_until_ns);
+	if (result->wander_ppb > pass->wander_ppb) {
+		pass->wander_ppb = result->wander_ppb;
+		pass->wander_line = pass->wander_line ? pass->wander_line : burst->line;
+	}
+	if (result->fault || result->state != TIMESYNC_STATE_FAILING)
+		pass->contradicted += result->rejected_readings;
+	if (result->fault)
+		pass->cause = result->problem;
+	pass->ends_in_false_brackets = result->fault == TRACKER_FAULT_FALSE_BRACKETS;
+}
+
+static void tally(struct log_fit_report *report, uint64_t line, const struct tracker_result *result)
+{
+	struct timesync_device_info *device = &report->device;
+
+	report->knots += result->knot_count;
+	if (result->knot_count)
+		report->last = result->knots[result->knot_count - 1];
+	device->resyncs++;
+	device->rejected_readings += result->rejected_readings;
+	device->epoch = report->last.epoch;
+	device->state = result->state;
+	device->step_ticks = result->step_ticks;
+	device->wander_ppb = result->wander_ppb;
+	if (result->problem || device->problem[0])
+		SET_TEXT(device->problem, "%s", result->problem ? result->problem : "");
+	if (result->notice)
+		add_notice(report, line, result->notice);
+}
+
+static void skip_false(struct pass *pass, const struct log_burst *burst)
+{
+	const struct timesync_reading *reading = &pass->log->readings[burst->first];
+	const struct knot *last = &pass->report->last;
+	uint64_t mask = counter_mask(last->bits);
+	double tick_ns = slope_to_double(last->raw_slope);
+	double span_ns = (double)(reading->after_ns - last->realtime_ns);
+	double moved_ns = (double)(int64_t)((reading->ticks - last->ticks) & mask) * tick_ns;
+
+	if (burst == pass->log->bursts || !burst[-1].false_since_pass)
+		add_notice(pass->report, burst->line,
+			   "the bursts that begin here proved false, and are left out");
+	pass->report->device.rejected_readings += burst->count;
+	pass->contradicted += burst->count;
+	if (last->epoch)
+		pass->skipped_off_ns =
+			MAX(pass->skipped_off_ns,
+			    fabs(remainder(moved_ns - span_ns, ((double)mask + 1) * tick_ns)) +
+				    (double)(reading->after_ns - reading->before_ns));
+}
+
+/* Bursts that seemed false may also have seen a step of the clock, or of the counter, undone. */
+static void allow_for_skipped(struct pass *pass, struct knot *knot)
+{
+	const struct knot *last = &pass->report->last;
+
+	if (knot->epoch == last->epoch)
+		knot->bow_ns += (uint64_t)ceil(
+			MIN(pass->skipped_off_ns, (double)(knot->raw_ns - last->raw_ns)));
+	pass->skipped_off_ns = 0;
+}
+
+static int take_out_step(struct pass *pass, const struct log_burst *burst, struct burst *fed)
+{
+	const struct reading_log *log = pass->log;
+	const struct log_burst *next =
+		burst + 1 < log->bursts + log->burst_count ? burst + 1 : NULL;
+	enum clock_step step = clock_steps_find(&pass->steps, &log->readings[burst->first],
+						next ? &log->readings[next->first] : NULL);
+
+	if (step != CLOCK_STEP_NONE &&
+	    (pass->report->device.missing_clocks & 1u << CLOCK_REALTIME)) {
+		SET_TEXT(pass->report->refusal,
+			 "its time runs back at line %" PRIu64
+			 ", which only a reboot does to that clock; fit each boot by itself",
+			 burst->line);
+		return -EDOM;
+	}
+	fed->restarted |= step == CLOCK_STEP_UNMEASURED;
+	fed->after.realtime_offset_ns = -pass->steps.shift_ns;
+	/* Sums of times must stay inside 63 bits. */
+	if (pass->steps.shift_ns > INT64_C(1) << 61) {
+		SET_TEXT(
+			pass->report->refusal,
+			"by line %" PRIu64
+			" its time has run back by over 70 years; check that the rows are in time order",
+			burst->line);
+		return -EDOM;
+	}
+	return 0;
+}
+
+static int feed(struct pass *pass, struct log_burst *burst)
+{
+	const struct timesync_reading *logged = &pass->log->readings[burst->first];
+	struct timesync_reading readings[TIMESYNC_MAX_BURST];
+	struct burst fed = { .readings = readings,
+			     .count = burst->count,
+			     .restarted = burst->restarted,
+			     .is_unsteady = burst->is_unsteady };
+	struct tracker_result result;
+	int r = take_out_step(pass, burst, &fed);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < burst->count; i++) {
+		readings[i] = logged[i];
+		readings[i].before_ns += pass->steps.shift_ns;
+		fed.after.raw_ns = readings[i].after_ns += pass->steps.shift_ns;
+	}
+	tracker_feed(pass->tracker, &fed, &result);
+	learn(pass, burst, &result);
+	if (result.knot_count) {
+		allow_for_skipped(pass, &result.knots[0]);
+		clock_steps_note_knot(&pass->steps, &result.knots[result.knot_count - 1],
+				      &logged[burst->count - 1]);
+	}
+	tally(pass->report, burst->line, &result);
+	burst->knots = (uint8_t)result.knot_count;
+	burst->knot_ns = pass->report->last.raw_ns;
+	return file_writer_add_knots(pass->writer, result.knots, result.knot_count);
+}
+
+static int run_pass(struct pass *pass, const struct timesync_device_info *device)
+{
+	const struct tracker_config config = {
+		.mode = TRACKER_LOGGED,
+		.nominal_hz = device->nominal_hz,
+		.step_ticks = device->step_ticks,
+		.bits = device->bits,
+		.wander_ppb = pass->wander_ppb,
+	};
+	int r = file_writer_retract(pass->writer, pass->report->knots);
+
+	*pass->report = (struct log_fit_report){ .device = *device };
+	if (r == 0)
+		r = tracker_new(&config, NULL, &pass->tracker);
+	for (size_t i = 0; r == 0 && i < pass->log->burst_count; i++) {
+		struct log_burst *burst = &pass->log->bursts[i];
+
+		burst->knots = 0;
+		if (burst->false_since_pass && !burst->is_unsteady && !burst->restarted)
+			skip_false(pass, burst);
+		else
+			r = feed(pass, burst);
+	}
+	tracker_free(pass->tracker);
+	return r;
+}
+
+/* What seemed false under too small an allowance may be true under a larger one. */
+static void unmark_false(struct pass *pass)
+{
+	for (size_t i = 0; i < pass->log->burst_count; i++)
+		if (pass->log->bursts[i].false_since_pass == pass->number)
+			pass->log->bursts[i].false_since_pass = 0;
+}
+
+static int conclude(const struct pass *pass, uint32_t given_wander_ppb)
+{
+	struct log_fit_report *report = pass->report;
+	bool is_contradictory =
+		2 * pass->contradicted > pass->log->reading_count || pass->found_false;
+	char text[TIMESYNC_TEXT_SIZE];
+
+	if (pass->cause && (!report->knots || is_contradictory || pass->ends_in_false_brackets))
+		SET_TEXT(report->refusal, "%s", pass->cause);
+	else if (pass->log->burst_count < 2)
+		SET_TEXT(
+			report->refusal,
+			"it has too few usable readings to give a rate; log at least two, some time apart");
+	else if (!report->knots)
+		SET_TEXT(
+			report->refusal,
+			"no two bursts agree (%s); check --bits, that the rows are in time order, and --hz, which with only two bursts must be right to 200 ppm",
+			report->device.problem);
+	else if (is_contradictory)
+		SET_TEXT(
+			report->refusal,
+			"most of its readings contradict each other; check --bits and --hz, and that each value was read between the two times on its row");
+	if (report->refusal[0])
+		return -EDOM;
+	if (pass->wander_line) {
+		SET_TEXT(
+			text,
+			"the rate moved by more than the %" PRIu32
+			" ppb a second allowed, so all bounds are widened as for --wander-ppb %" PRIu32,
+			given_wander_ppb, pass->wander_ppb);
+		add_notice(report, pass->wander_line, text);
+	}
+	return 0;
+}
+
+int log_fit(struct reading_log *log, const struct timesync_device_info *device,
+	    struct file_writer *writer, struct log_fit_report *out)
+{
+	struct pass pass = { .wander_ppb = device->wander_ppb };
+
+	*out = (struct log_fit_report){ 0 };
+	for (uint8_t number = 1; number <= MOST_PASSES; number++) {
+		uint32_t wander_ppb = pass.wander_ppb;
+		bool has_grown;
+		int r;
+
+		pass = (struct pass){ .log = log,
+				      .writer = writer,
+				      .report = out,
+				      .number = number,
+				      .wander_ppb = wander_ppb,
+				      .wander_line = pass.wander_line };
+		r = run_pass(&pass, device);
+		if (r < 0)
+			return r;
+		has_grown = pass.wander_ppb > wander_ppb && number <= MOST_WANDER_PASSES;
+		if (pass.ends_in_false_brackets ||
+		    !(has_grown || pass.found_false || pass.found_unsteady))
+			break;
+		if (has_grown)
+			unmark_false(&pass);
+	}
+	return conclude(&pass, device->wander_ppb);
+}

@@ -1,0 +1,216 @@
+#include "steady.h"
+
+#include "continuity.h"
+
+#define STEADY_KNOTS 16 /* twice the quick resyncs after a disturbance */
+/* After a silence that ends this far from the forecast, what the filter knew only misleads it. */
+#define LOST_TRACK_NS 1e6
+/* How often a counter that restarted in a silence may land this near to its old line by chance. */
+#define MOST_WRAP_CHANCE 1e-3
+
+static bool may_fit_by_chance(const struct epoch *epoch, const struct burst_interval *first)
+{
+	int64_t silence_ns = first->latest_ns - epoch->line.bounds.last.latest_ns;
+	double wrap_ns = (double)epoch->shape.mask * epoch->line.bounds.rate.least;
+	double off_ns = knot_maker_miss_ns(&epoch->maker, first) +
+			(double)(first->latest_ns - first->earliest_ns);
+
+	return silence_ns > SILENCE_PERIODS * epoch_usual_ns(epoch) &&
+	       first->ticks - epoch->maker.last.ticks > epoch->shape.mask &&
+	       off_ns > MOST_WRAP_CHANCE * wrap_ns;
+}
+
+/* Across a step that ran a log's time back, the time that passed is only worked out. */
+static bool is_across_logged_step(const struct epoch *epoch, const struct host_view *host)
+{
+	return epoch->config.mode == TRACKER_LOGGED &&
+	       host->realtime_offset_ns != epoch->maker.last_host.realtime_offset_ns;
+}
+
+static bool is_back_on_former(const struct epoch *epoch, const struct burst_interval *interval)
+{
+	return epoch->is_open && epoch->has_former &&
+	       continuity_returns_to(&epoch->former, &epoch->line.bounds, epoch->allowance.wander,
+				     epoch->shape.mask, interval);
+}
+
+/* Whether an interval may fit only because a silence or a poorly known rate allows so much. */
+static bool is_doubtful(const struct epoch *epoch, const struct burst_interval *interval,
+			double miss_ns)
+{
+	const struct rate_bounds *bounds = &epoch->line.bounds;
+	int64_t usual_ns = epoch_usual_ns(epoch);
+	double doubt = bounds->rate.most / bounds->rate.least - 1;
+
+	return may_fit_by_chance(epoch, interval) ||
+	       miss_ns > (double)(bounds->last.latest_ns - bounds->last.earliest_ns) +
+				 (doubt + 2 * wander_over(epoch->allowance.wander, usual_ns)) *
+					 (double)usual_ns ||
+	       (!epoch->line.is_warm && is_back_on_former(epoch, interval));
+}
+
+bool steady_follow(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
+{
+	struct rate_bounds *bounds = &epoch->line.bounds;
+	int64_t now_ns = raw_burst_last(raw)->after_ns;
+	int64_t span_ns = now_ns - bounds->last.latest_ns;
+	struct vetted_burst burst;
+	struct burst_interval interval;
+	double wander = epoch->allowance.wander, miss_ns;
+
+	epoch->only_doubtful = false;
+	if (is_across_logged_step(epoch, &raw->host) ||
+	    !burst_vet(raw, &epoch->shape, rate_bounds_at(bounds, wander, now_ns), &burst))
+		return false;
+	interval = burst.interval;
+	if (rate_bounds_has_passed(bounds, wander, epoch->shape.mask, &interval)) {
+		epoch->open_readings -= burst.count;
+		out->problem = "the readings show nothing later than the last knot";
+		out->awaits_confirmation = true;
+		return true;
+	}
+	if (!rate_bounds_place(bounds, wander, epoch->shape.mask, &interval))
+		return false;
+	miss_ns = knot_maker_miss_ns(&epoch->maker, &interval);
+	epoch->only_doubtful = is_doubtful(epoch, &interval, miss_ns);
+	if (epoch->only_doubtful || !rate_bounds_advance(bounds, wander, &interval))
+		return false;
+
+	burst_renumber(&burst, interval.ticks);
+	allowance_follow(&epoch->allowance, span_ns, miss_ns);
+	epoch_add_line_knot(epoch, &burst, 0, out);
+	epoch->open_readings -= burst.count;
+	held_clear(&epoch->held);
+	return true;
+}
+
+/* If the line goes on, the agreement is renumbered and joined to it. */
+static enum continuity judge(const struct epoch *epoch, struct agreement *agreement)
+{
+	const struct line_state *line = &epoch->line;
+	/* It had trouble holding a line at the start, and has not been steady for long. */
+	bool is_noisy = epoch->held.has_bent && line->knots < STEADY_KNOTS;
+	struct rate_range shared = rate_overlap(line->bounds.rate, agreement->bounds.rate);
+	struct agreement joined = *agreement;
+	enum continuity continuity;
+
+	if (!epoch->is_open || is_across_logged_step(epoch, &agreement->bursts[0].host))
+		return CONTINUITY_BROKE;
+	if (is_back_on_former(epoch, &agreement->bursts[0].interval) &&
+	    is_back_on_former(epoch, &agreement->bursts[agreement->count - 1].interval))
+		return CONTINUITY_WAS_FALSE;
+	continuity = continuity_judge(&line->bounds, epoch->shape.mask, is_noisy, &joined);
+	/* No third burst ever bore out the two that began the epoch, and their rate was not this.
+	 */
+	if ((continuity == CONTINUITY_WANDERED || continuity == CONTINUITY_SLIPPED) &&
+	    line->is_first && line->knots == 2 && shared.least > shared.most)
+		return CONTINUITY_FALSE_START;
+	if (continuity != CONTINUITY_CARRIES_ON && continuity != CONTINUITY_WANDERED)
+		return continuity;
+	if (may_fit_by_chance(epoch, &joined.bursts[0].interval))
+		return CONTINUITY_BROKE;
+	*agreement = joined;
+	return continuity;
+}
+
+/* A burst that fits the line by itself, perhaps for being blurred, cannot bear out a break. */
+static bool rests_on_first_burst(const struct epoch *epoch, const struct agreement *agreement)
+{
+	struct burst_interval first = agreement->bursts[0].interval;
+
+	return epoch->is_open && epoch->only_doubtful &&
+	       !rate_bounds_place(&epoch->line.bounds, epoch->allowance.wander, epoch->shape.mask,
+				  &first);
+}
+
+/* Returns KNOT_ROSE_TO if the epoch goes on, else 0. */
+static unsigned int begin_line(struct epoch *epoch, struct agreement *agreement,
+			       enum continuity continuity, struct tracker_result *out)
+{
+	const struct vetted_burst *first = &agreement->bursts[0];
+	struct order_point next = { .ticks = first->interval.ticks,
+				    .after_ns = first->interval.latest_ns,
+				    .host = first->host };
+	uint64_t ticks;
+
+	if (continuity == CONTINUITY_WAS_FALSE || continuity == CONTINUITY_FALSE_START) {
+		assert(epoch->line.knots != SIZE_MAX);
+		out->retract_count = epoch->line.knots;
+		epoch->held.needs_third |= continuity == CONTINUITY_FALSE_START;
+		epoch_close(epoch);
+	}
+	epoch->has_former = epoch->is_open;
+	epoch->former = epoch->line.bounds;
+	ticks = epoch_rise_to(epoch, &next, out);
+	epoch->line = (struct line_state){ .is_first = !ticks };
+	if (!ticks) {
+		epoch_close(epoch);
+		return 0;
+	}
+	agreement_renumber(agreement, ticks - next.ticks);
+	epoch->recent_breaks += !is_across_logged_step(epoch, &first->host);
+	return KNOT_ROSE_TO;
+}
+
+static void take_agreement(struct epoch *epoch, struct agreement *agreement,
+			   struct tracker_result *out)
+{
+	enum continuity continuity = judge(epoch, agreement);
+	unsigned int how = 0;
+
+	if (continuity == CONTINUITY_TOO_SOON) {
+		held_wait(&epoch->held);
+		return;
+	}
+	if ((continuity == CONTINUITY_SLIPPED || continuity == CONTINUITY_BROKE) &&
+	    rests_on_first_burst(epoch, agreement)) {
+		held_keep_newest(&epoch->held);
+		return;
+	}
+	if (continuity != CONTINUITY_CARRIES_ON && continuity != CONTINUITY_WANDERED)
+		how = begin_line(epoch, agreement, continuity, out);
+	if (continuity != CONTINUITY_CARRIES_ON ||
+	    knot_maker_miss_ns(&epoch->maker, &agreement->bursts[0].interval) > LOST_TRACK_NS) {
+		epoch->maker.filter.running = false;
+		pace_disturb(&epoch->pace);
+	}
+	epoch->line.bounds = agreement->bounds;
+	allowance_raise(&epoch->allowance, agreement->wander);
+	for (size_t i = 0; i < agreement->count; i++) {
+		epoch_add_line_knot(epoch, &agreement->bursts[i],
+				    (i ? 0 : how) | (i + 1 < agreement->count ? KNOT_WAS_HELD : 0),
+				    out);
+		epoch->open_readings -= agreement->bursts[i].count;
+	}
+	held_clear(&epoch->held);
+}
+
+bool steady_hold_back(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
+{
+	/* Not widened for a silence: that would let a false burst pass for a change of rate. */
+	struct rate_range known_rate = rate_widen(epoch->line.bounds.rate, epoch->allowance.wander);
+	struct expectation expected = {
+		.shape = epoch->shape,
+		.wander = epoch->allowance.wander,
+		.nominal_ns_per_tick = 1e9 / epoch->config.nominal_hz,
+		.known_rate = epoch->is_open ? &known_rate : NULL,
+	};
+	struct agreement agreement;
+	bool is_held, agrees;
+
+	if (!epoch->held.count)
+		pace_disturb(&epoch->pace);
+	epoch->forecast_valid = false;
+	is_held = held_add(&epoch->held, raw, &expected);
+	agrees = is_held && held_agree(&epoch->held, &expected, &agreement);
+	if (agrees)
+		take_agreement(epoch, &agreement, out);
+	epoch->open_readings -= epoch->held.spare_readings;
+	epoch->held.spare_readings = 0;
+	if (!out->knot_count) {
+		out->awaits_confirmation = true;
+		out->problem = epoch_is_suspect(epoch) ? "the last readings break with the past" :
+							 "waiting for bursts that agree";
+	}
+	return agrees || !is_held;
+}
