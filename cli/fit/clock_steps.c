@@ -5,6 +5,13 @@
 #include "daemon/estimator/held_bursts.h"
 
 #define LEAST_LIFETIME_NS (10 * NS_PER_S)
+/* With fewer, any value could too easily pass for the usual move. */
+#define LEAST_INTERVALS_PER_WRAP 16
+
+static double wrap_ns(const struct clock_steps *steps)
+{
+	return (double)counter_mask(steps->last.bits) * slope_to_double(steps->last.raw_slope);
+}
 
 /* Whether a reading is where the last knot says it would be, so that it is only out of order. */
 static bool is_on_line(const struct clock_steps *steps, const struct timesync_reading *reading)
@@ -22,30 +29,61 @@ static bool is_on_line(const struct clock_steps *steps, const struct timesync_re
 				       last->late_ns + MOST_WANDER * fabs(span_ns);
 }
 
+/*
+ * Order proves nothing of a counter that wraps within a few bursts. If a burst of one comes early
+ * and off its line, the times before it may have been shown twice.
+ */
+static bool may_hide_step(const struct clock_steps *steps, const struct timesync_reading *first)
+{
+	const int64_t *ns = steps->intervals_ns;
+	double least_ns = (double)MIN(ns[0], MIN(ns[1], ns[2]));
+
+	return wrap_ns(steps) < 4 * least_ns &&
+	       (double)(first->after_ns - steps->last_ns) < 0.75 * least_ns;
+}
+
+/* One that wraps may have gone round while the logger slept, unless it moved as it usually does. */
+static double longest_measured_ns(const struct clock_steps *steps)
+{
+	const int64_t *ns = steps->intervals_ns;
+	double most_ns = 1.25 * (double)MAX(ns[0], MAX(ns[1], ns[2]));
+
+	if (steps->last.bits == 64)
+		return (double)steps->lifetime_ns;
+	return wrap_ns(steps) > LEAST_INTERVALS_PER_WRAP * most_ns ? most_ns : 0;
+}
+
 enum clock_step clock_steps_find(struct clock_steps *steps, const struct timesync_reading *first,
 				 const struct timesync_reading *next)
 {
 	const struct knot *last = &steps->last;
-	double counted_ns = (double)(first->ticks - last->ticks) * slope_to_double(last->raw_slope);
+	double counted_ns = (double)((first->ticks - last->ticks) & counter_mask(last->bits)) *
+			    slope_to_double(last->raw_slope);
+	int64_t middle_ns = first->before_ns + (first->after_ns - first->before_ns) / 2;
 	bool is_measured;
 
-	/* One burst with a false time is no step. */
-	if (!last->epoch || first->after_ns >= steps->last_ns || !next ||
-	    is_on_line(steps, first) || is_on_line(steps, next))
+	if (!last->epoch || (first->after_ns >= steps->last_ns && !may_hide_step(steps, first)))
 		return CLOCK_STEP_NONE;
-	/* One that wraps may have gone round any number of times while the logger slept. */
-	is_measured = last->bits == 64 && last->lifetime_ms && first->ticks > last->ticks &&
-		      counted_ns <= (double)steps->lifetime_ns;
-	steps->shift_ns = last->raw_ns + (is_measured ? (int64_t)counted_ns : steps->lifetime_ns) -
-			  first->before_ns;
+	/* One burst with a false time is no step. */
+	if (!next || is_on_line(steps, first) || is_on_line(steps, next))
+		return CLOCK_STEP_NONE;
+	is_measured =
+		last->lifetime_ms && counted_ns > 0 && counted_ns <= longest_measured_ns(steps);
+	/* Failing that, the gap is given two of the usual intervals. */
+	steps->shift_ns = last->raw_ns +
+			  (is_measured ? (int64_t)counted_ns : steps->lifetime_ns / 5) - middle_ns;
 	steps->last.realtime_ns = last->raw_ns - steps->shift_ns;
 	steps->last_ns = first->before_ns;
+	steps->intervals_ns[0] = 0;
 	return is_measured ? CLOCK_STEP_MEASURED : CLOCK_STEP_UNMEASURED;
 }
 
 void clock_steps_note_knot(struct clock_steps *steps, const struct knot *knot,
 			   const struct timesync_reading *reading)
 {
+	steps->intervals_ns[2] = steps->intervals_ns[1];
+	steps->intervals_ns[1] = steps->intervals_ns[0];
+	steps->intervals_ns[0] = steps->last.epoch ? knot->raw_ns - steps->last.raw_ns : 0;
 	steps->last = *knot;
 	steps->last_ns = reading->before_ns;
 	if (knot->lifetime_ms || !steps->lifetime_ns)

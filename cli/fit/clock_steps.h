@@ -1,7 +1,7 @@
 /*
  * Takes out the steps that run a log's time back, so that the tracker sees a clock that does not.
- * No other step is ever inferred: one forwards reads the same as a counter that paused, and a short
- * one back as a counter that jumped, and the tracker's bounds cover both readings.
+ * A step forwards reads the same as a counter that paused, and a short one back as a counter that
+ * jumped. Neither is inferred: the tracker's bounds cover both readings.
  */
 #pragma once
 
@@ -12,6 +12,7 @@ struct clock_steps {
 	int64_t shift_ns; /* what to add to the log's times from now on */
 	struct knot last;
 	int64_t last_ns; /* when the reading behind that knot began, by the log */
+	int64_t intervals_ns[3]; /* between the latest knots */
 	int64_t lifetime_ns; /* of the last knot that had one */
 };
 

@@ -1,137 +1,38 @@
 /* `timesync fit`: the daemon's estimator, run over logged readings. */
+#include <errno.h>
 #include <inttypes.h>
 
-#include "clock_steps.h"
 #include "cli/commands.h"
 #include "cli/io/format.h"
-#include "lib/format/file_writer.h"
+#include "log_fit.h"
 #include "table.h"
-
-/* A longer pause ends a burst, unless the readings themselves take as long. */
-#define MOST_PAUSE_NS (TRACKER_MIN_PERIOD_NS / 2)
-#define MOST_NOTICES 10
 
 struct fit {
 	struct timesync_device_info device;
 	struct table_options options;
 	struct input *input;
 	struct output output;
-	struct tracker *tracker;
-	struct clock_steps clock_steps;
-	struct file_writer *writer;
-
-	struct timesync_reading burst[TIMESYNC_MAX_BURST];
-	size_t burst_count;
-	uint64_t burst_line;
-	int64_t previous_ns; /* of the last row that was taken */
-
-	uint64_t readings, knots, notices;
+	struct reading_log log;
+	struct log_fit_report report;
+	uint64_t reversed_rows, notices;
 };
-
-static int fail_to_write(const struct fit *fit, int error)
-{
-	return report_error("cannot write %s: %s", fit->output.name, strerror(-error));
-}
 
 static void warn_at(struct fit *fit, uint64_t line, const char *notice)
 {
-	if (fit->notices++ < MOST_NOTICES)
+	if (fit->notices++ < LOG_FIT_NOTICES)
 		report_warning("%s, line %" PRIu64 ": %s", input_name(fit->input), line, notice);
 }
 
-static void tally(struct fit *fit, const struct tracker_result *result)
+static int add_row(struct fit *fit, const struct table_row *row)
 {
-	struct timesync_device_info *device = &fit->device;
-
-	fit->knots += result->knot_count - result->retract_count;
-	device->resyncs++;
-	device->rejected_readings += result->rejected_readings;
-	device->epoch = fit->clock_steps.last.epoch;
-	device->state = result->state;
-	device->step_ticks = result->step_ticks;
-	device->wander_ppb = result->wander_ppb;
-	SET_TEXT(device->problem, "%s", result->problem ? result->problem : "");
-	if (result->retract_count)
-		warn_at(fit, fit->burst_line,
-			"the bursts just before proved false, and are left out");
-	else if (result->notice)
-		warn_at(fit, fit->burst_line, result->notice);
-}
-
-static int feed(struct fit *fit, const struct timesync_reading *readings, size_t count)
-{
-	struct burst burst = {
-		.after.raw_ns = readings[count - 1].after_ns,
-		.readings = readings,
-		.count = count,
-	};
-	struct tracker_result result;
-	int r;
-
-	tracker_feed(fit->tracker, &burst, &result);
-	clock_steps_result(&fit->clock_steps, &result);
-	tally(fit, &result);
-	r = file_writer_retract(fit->writer, result.retract_count);
-	if (r == 0)
-		r = file_writer_add_knots(fit->writer, result.knots, result.knot_count);
-	return r < 0 ? fail_to_write(fit, r) : 0;
-}
-
-static int end_burst(struct fit *fit)
-{
-	size_t count = fit->burst_count;
-
-	fit->burst_count = 0;
-	return count ? feed(fit, fit->burst, count) : 0;
-}
-
-/* A log of just one burst may still give a rate, between its two halves. */
-static int end_log(struct fit *fit)
-{
-	size_t half = fit->burst_count / 2;
-
-	if (fit->device.resyncs || !half)
-		return end_burst(fit);
-	return feed(fit, fit->burst, half) || feed(fit, fit->burst + half, fit->burst_count - half);
-}
-
-static bool joins_burst(const struct fit *fit, const struct timesync_reading *reading)
-{
-	const struct timesync_reading *last = &fit->burst[fit->burst_count - 1];
-
-	/* A step back by one interval puts the next burst right on the heels of this one. */
-	if (reading->before_ns - last->after_ns < MOST_PAUSE_NS &&
-	    clock_steps_is_one_interval(&fit->clock_steps, (reading->ticks - last->ticks) &
-								   counter_mask(fit->device.bits)))
-		return false;
-	return fit->burst_count < TIMESYNC_MAX_BURST && reading->before_ns >= last->before_ns &&
-	       reading->after_ns >= last->after_ns &&
-	       reading->before_ns - last->after_ns <=
-		       MAX(MOST_PAUSE_NS, (last->after_ns - last->before_ns) / 2);
-}
-
-static int add_row(struct fit *fit, struct timesync_reading reading, uint64_t line)
-{
-	/* Logs that were joined may repeat a row. */
-	if (fit->burst_count &&
-	    !memcmp(&reading, &fit->burst[fit->burst_count - 1], sizeof(reading)))
-		return 0;
-	fit->readings++;
-	if (reading.after_ns < reading.before_ns) {
-		if (end_burst(fit))
-			return EXIT_FAILURE;
-		fit->clock_steps.time_ran_back = true;
-		fit->device.rejected_readings++;
-		warn_at(fit, line, "after_ns is earlier than before_ns, so the row is left out");
-		return 0;
+	if (row->reading.after_ns < row->reading.before_ns) {
+		fit->reversed_rows++;
+		warn_at(fit, row->line,
+			"after_ns is earlier than before_ns, so the row is left out");
+	} else if (reading_log_add(&fit->log, &row->reading, row->line) < 0) {
+		return report_error("%s, line %" PRIu64 ": out of memory; fit the log in parts",
+				    input_name(fit->input), row->line);
 	}
-	if (fit->burst_count && !joins_burst(fit, &reading) && end_burst(fit))
-		return EXIT_FAILURE;
-	fit->clock_steps.time_ran_back |= reading.before_ns < fit->previous_ns;
-	fit->previous_ns = reading.before_ns;
-	if (!fit->burst_count)
-		fit->burst_line = line;
-	fit->burst[fit->burst_count++] = reading;
 	return 0;
 }
 
@@ -141,50 +42,46 @@ static int read_log(struct fit *fit)
 	struct table *table;
 	int r;
 
+	fit->log = (struct reading_log){ .mask = counter_mask(fit->device.bits),
+					 .nominal_hz = fit->device.nominal_hz };
 	if (table_open(fit->input, &fit->options, &table))
 		return EXIT_FAILURE;
 	do
 		r = table_next(table, &row);
-	while (r > 0 && add_row(fit, row.reading, row.line) == 0);
+	while (r > 0 && add_row(fit, &row) == 0);
 	table_close(table);
-	if (r != 0 || end_log(fit))
-		return EXIT_FAILURE;
-
-	if (fit->knots)
-		return 0;
-	if (fit->device.resyncs < 2)
+	reading_log_finish(&fit->log);
+	if (r == 0 && fit->reversed_rows > fit->log.reading_count)
 		return report_error(
-			"%s has too few usable readings to give a rate; log at least two, some time apart",
+			"cannot fit %s: most brackets end before they begin; check the order of the columns",
 			input_name(fit->input));
-	return report_error(
-		"no two bursts in %s agree (%s); check --bits, that the rows are in time order, and --hz, which with only two bursts must be right to 200 ppm",
-		input_name(fit->input), fit->device.problem);
+	return r ? EXIT_FAILURE : 0;
 }
 
 static int write_file(struct fit *fit)
 {
 	const struct timesync_host_info host = { .started_ns = clock_ns(CLOCK_REALTIME),
 						 .utc_error_ns = -1 };
-	const struct tracker_config config = {
-		.nominal_hz = fit->device.nominal_hz,
-		.step_ticks = fit->device.step_ticks,
-		.bits = fit->device.bits,
-		.wander_ppb = fit->device.wander_ppb,
-		.mode = TRACKER_LOGGED,
-	};
-	int status = 0, r = tracker_new(&config, NULL, &fit->tracker);
+	struct log_fit_report *report = &fit->report;
+	struct file_writer *writer = NULL;
+	int r = file_writer_new(fit->output.fd, &host, &writer);
 
 	if (r == 0)
-		r = file_writer_new(fit->output.fd, &host, &fit->writer);
+		r = log_fit(&fit->log, &fit->device, writer, report);
+	report->device.rejected_readings += fit->reversed_rows;
 	if (r == 0)
-		status = read_log(fit);
-	if (r == 0 && status == 0)
-		r = file_writer_end_device(fit->writer, &fit->device, 0, false);
-	if (r == 0 && status == 0)
-		r = file_writer_finish(fit->writer);
-	file_writer_free(fit->writer);
-	tracker_free(fit->tracker);
-	return r < 0 ? fail_to_write(fit, r) : status;
+		r = file_writer_end_device(writer, &report->device, 0, false);
+	if (r == 0)
+		r = file_writer_finish(writer);
+	file_writer_free(writer);
+	if (r == -EDOM)
+		return report_error("cannot fit %s: %s", input_name(fit->input), report->refusal);
+	if (r < 0)
+		return report_error("cannot write %s: %s", fit->output.name, strerror(-r));
+	for (size_t i = 0; i < MIN(report->notice_count, LOG_FIT_NOTICES); i++)
+		warn_at(fit, report->notices[i].line, report->notices[i].text);
+	fit->notices += report->notice_count - MIN(report->notice_count, LOG_FIT_NOTICES);
+	return 0;
 }
 
 static const char *plural(uint64_t count)
@@ -194,18 +91,19 @@ static const char *plural(uint64_t count)
 
 static void print_summary(const struct fit *fit)
 {
-	double hz = 1e9 / slope_to_double(fit->clock_steps.last.raw_slope);
+	const struct timesync_device_info *device = &fit->report.device;
+	double hz = 1e9 / slope_to_double(fit->report.last.raw_slope);
 
-	if (fit->notices > MOST_NOTICES)
+	if (fit->notices > LOG_FIT_NOTICES)
 		report_warning("%" PRIu64 " more warnings are not shown",
-			       fit->notices - MOST_NOTICES);
-	if (fit->device.problem[0])
-		report_warning("the log's end is not covered: %s", fit->device.problem);
+			       fit->notices - LOG_FIT_NOTICES);
+	if (fit->report.end_problem)
+		report_warning("the log's end is not covered: %s", fit->report.end_problem);
 	printf("%s: %" PRIu64 " knots in %" PRIu32 " epoch%s, ending at %s (%+.2f ppm); %" PRIu64
 	       " of %" PRIu64 " readings rejected\n",
-	       fit->device.name, fit->knots, fit->device.epoch, plural(fit->device.epoch), RATE(hz),
-	       (hz / fit->device.nominal_hz - 1) * 1e6, fit->device.rejected_readings,
-	       fit->readings);
+	       device->name, fit->report.knots, device->epoch, plural(device->epoch), RATE(hz),
+	       (hz / device->nominal_hz - 1) * 1e6, device->rejected_readings,
+	       fit->log.reading_count + fit->reversed_rows);
 }
 
 static int fit_log(struct fit *fit, const char *log_path, const char *output_path)
@@ -217,10 +115,11 @@ static int fit_log(struct fit *fit, const char *log_path, const char *output_pat
 	if (status == 0)
 		status = output_open_file(&fit->output, output_path);
 	if (status == 0)
-		status = output_close(&fit->output, write_file(fit));
+		status = output_close(&fit->output, read_log(fit) || write_file(fit));
 	input_close(fit->input);
 	if (status == 0)
 		print_summary(fit);
+	reading_log_free(&fit->log);
 	return status;
 }
 

@@ -88,10 +88,11 @@ static void tally(struct log_fit_report *report, uint64_t line, const struct tra
 	device->state = result->state;
 	device->step_ticks = result->step_ticks;
 	device->wander_ppb = result->wander_ppb;
-	if (result->problem || device->problem[0])
-		SET_TEXT(device->problem, "%s", result->problem ? result->problem : "");
-	if (result->notice)
+	report->end_problem = result->problem;
+	if (result->notice) {
 		add_notice(report, line, result->notice);
+		SET_TEXT(device->problem, "%s", result->notice);
+	}
 }
 
 static void skip_false(struct pass *pass, const struct log_burst *burst)
@@ -126,6 +127,16 @@ static void allow_for_skipped(struct pass *pass, struct knot *knot)
 	pass->skipped_off_ns = 0;
 }
 
+/* A counter that wraps may also restart just where its old line would have it. */
+static bool may_have_restarted(const struct pass *pass, const struct log_burst *burst)
+{
+	const struct timesync_reading *first = &pass->log->readings[burst->first];
+
+	return pass->skipped_off_ns > 0 &&
+	       (double)first->ticks * slope_to_double(pass->report->last.raw_slope) <=
+		       1.125 * (double)(first->after_ns - first[-1].before_ns);
+}
+
 static int take_out_step(struct pass *pass, const struct log_burst *burst, struct burst *fed)
 {
 	const struct reading_log *log = pass->log;
@@ -142,7 +153,9 @@ static int take_out_step(struct pass *pass, const struct log_burst *burst, struc
 			 burst->line);
 		return -EDOM;
 	}
-	fed->restarted |= step == CLOCK_STEP_UNMEASURED;
+	fed->restarted = step == CLOCK_STEP_UNMEASURED ||
+			 (burst > log->bursts && burst[-1].false_since_pass &&
+			  may_have_restarted(pass, burst));
 	fed->after.realtime_offset_ns = -pass->steps.shift_ns;
 	/* Sums of times must stay inside 63 bits. */
 	if (pass->steps.shift_ns > INT64_C(1) << 61) {
@@ -162,7 +175,7 @@ static int feed(struct pass *pass, struct log_burst *burst)
 	struct timesync_reading readings[TIMESYNC_MAX_BURST];
 	struct burst fed = { .readings = readings,
 			     .count = burst->count,
-			     .restarted = burst->restarted,
+
 			     .is_unsteady = burst->is_unsteady };
 	struct tracker_result result;
 	int r = take_out_step(pass, burst, &fed);
@@ -187,6 +200,15 @@ static int feed(struct pass *pass, struct log_burst *burst)
 	return file_writer_add_knots(pass->writer, result.knots, result.knot_count);
 }
 
+static int finish_pass(struct pass *pass)
+{
+	struct tracker_result result;
+
+	tracker_finish(pass->tracker, &result);
+	pass->report->knots += result.knot_count;
+	return file_writer_add_knots(pass->writer, result.knots, result.knot_count);
+}
+
 static int run_pass(struct pass *pass, const struct timesync_device_info *device)
 {
 	const struct tracker_config config = {
@@ -205,11 +227,13 @@ static int run_pass(struct pass *pass, const struct timesync_device_info *device
 		struct log_burst *burst = &pass->log->bursts[i];
 
 		burst->knots = 0;
-		if (burst->false_since_pass && !burst->is_unsteady && !burst->restarted)
+		if (burst->false_since_pass && !burst->is_unsteady)
 			skip_false(pass, burst);
 		else
 			r = feed(pass, burst);
 	}
+	if (r == 0)
+		r = finish_pass(pass);
 	tracker_free(pass->tracker);
 	return r;
 }
@@ -239,7 +263,7 @@ static int conclude(const struct pass *pass, uint32_t given_wander_ppb)
 		SET_TEXT(
 			report->refusal,
 			"no two bursts agree (%s); check --bits, that the rows are in time order, and --hz, which with only two bursts must be right to 200 ppm",
-			report->device.problem);
+			report->end_problem ? report->end_problem : "all proved false");
 	else if (is_contradictory)
 		SET_TEXT(
 			report->refusal,

@@ -16,9 +16,10 @@ struct log_notice {
 };
 
 struct log_fit_report {
-	struct timesync_device_info device; /* as given, with what was found */
+	struct timesync_device_info device; /* as given, with what was found and the last notice */
 	uint64_t knots;
 	struct knot last;
+	const char *end_problem; /* why the last burst brought no knot, or NULL */
 	uint64_t notice_count; /* may be more than are kept */
 	struct log_notice notices[LOG_FIT_NOTICES];
 	char refusal[2 * TIMESYNC_TEXT_SIZE];

@@ -1,5 +1,5 @@
-cli_sources += files(
-  'clock_steps.c',
+log_fit_sources = files('clock_steps.c', 'log_fit.c', 'reading_log.c')
+cli_sources += log_fit_sources + files(
   'fit.c',
   'table.c',
   'table_options.c',

@@ -1,6 +1,7 @@
 #include "reading_log.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,18 +24,31 @@ static void *grow(void *items, size_t size, size_t count, size_t *room)
 	return items;
 }
 
+/* A step back by one interval, such as a leap second, puts a burst right after the one before. */
+static bool moved_one_interval(const struct reading_log *log, uint64_t ticks)
+{
+	const struct log_burst *burst = &log->bursts[log->burst_count - 1];
+	const struct timesync_reading *first = &log->readings[burst->first];
+	double moved = (double)((ticks - first[burst->count - 1].ticks) & log->mask);
+
+	return burst->first && first->before_ns - first[-1].after_ns > 4 * MOST_PAUSE_NS &&
+	       fabs(moved / (double)MAX((first->ticks - first[-1].ticks) & log->mask, 1) - 1) <
+		       0.25 &&
+	       moved > log->nominal_hz * 4 * MOST_PAUSE_NS / 1e9;
+}
+
 static bool joins_burst(const struct reading_log *log, const struct timesync_reading *reading)
 {
 	const struct timesync_reading *last = &log->readings[log->reading_count - 1];
 
 	return log->bursts[log->burst_count - 1].count < TIMESYNC_MAX_BURST &&
-	       reading->before_ns >= last->before_ns && reading->after_ns >= last->after_ns &&
+	       !moved_one_interval(log, reading->ticks) && reading->before_ns >= last->before_ns &&
+	       reading->after_ns >= last->after_ns &&
 	       reading->before_ns - last->after_ns <=
 		       MAX(MOST_PAUSE_NS, (last->after_ns - last->before_ns) / 2);
 }
 
-int reading_log_add(struct reading_log *log, const struct timesync_reading *reading, uint64_t line,
-		    bool restarted)
+int reading_log_add(struct reading_log *log, const struct timesync_reading *reading, uint64_t line)
 {
 	struct timesync_reading *readings;
 	struct log_burst *bursts;
@@ -52,10 +66,9 @@ int reading_log_add(struct reading_log *log, const struct timesync_reading *read
 		return -ENOMEM;
 	log->bursts = bursts;
 
-	if (!log->burst_count || restarted || !joins_burst(log, reading))
-		bursts[log->burst_count++] = (struct log_burst){ .first = log->reading_count,
-								 .line = line,
-								 .restarted = restarted };
+	if (!log->burst_count || !joins_burst(log, reading))
+		bursts[log->burst_count++] =
+			(struct log_burst){ .first = log->reading_count, .line = line };
 	bursts[log->burst_count - 1].count++;
 	readings[log->reading_count++] = *reading;
 	return 0;

@@ -7,7 +7,6 @@ struct log_burst {
 	size_t first; /* index of its first reading */
 	uint64_t line;
 	uint8_t count;
-	bool restarted;
 	/* The rest belongs to log_fit(). */
 	bool is_unsteady;
 	uint8_t false_since_pass; /* 0 if it has not proved false */
@@ -15,8 +14,10 @@ struct log_burst {
 	int64_t knot_ns; /* and the raw time of the last of them */
 };
 
-/* All zero to begin. */
+/* Set the first two to begin, and the rest to zero. */
 struct reading_log {
+	uint64_t mask;
+	double nominal_hz;
 	struct timesync_reading *readings;
 	struct log_burst *bursts;
 	size_t reading_count, reading_room;
@@ -24,8 +25,7 @@ struct reading_log {
 };
 
 /* Takes the rows in the log's order; before_ns is at most after_ns. Fails only with -ENOMEM. */
-int reading_log_add(struct reading_log *log, const struct timesync_reading *reading, uint64_t line,
-		    bool restarted);
+int reading_log_add(struct reading_log *log, const struct timesync_reading *reading, uint64_t line);
 /* Call after the last row. */
 void reading_log_finish(struct reading_log *log);
 void reading_log_free(struct reading_log *log);

@@ -5,27 +5,14 @@
 
 #include "rate_bounds.h"
 
-#define LEAST_FALLS 2 /* one may be a reset; after two, three bursts could agree on a false rate \
-		       */
+#define LEAST_FALLS                                                                  \
+	2 /* one may be a reset; after two, three bursts could agree on a false rate \
+	   */
 #define LEAST_BENDS 6 /* one false burst makes three, which must not be the majority */
 #define LEAST_FAR_BENDS 32 /* their mean is then known to a fifth */
 #define MEMORY_BENDS 256
 /* Late stamps bend the line alike at any distance. Noise in the rate bends it twice as much. */
 #define MOST_JITTER_GROWTH 1.25
-
-static const struct timesync_reading *narrowest(const struct raw_burst *raw,
-						const struct counter_shape *shape)
-{
-	const struct timesync_reading *best = NULL;
-
-	for (const struct timesync_reading *reading = raw->readings; reading <= raw_burst_last(raw);
-	     reading++)
-		if (!counter_is_blank(shape, reading->ticks) &&
-		    (!best ||
-		     reading->after_ns - reading->before_ns < best->after_ns - best->before_ns))
-			best = reading;
-	return best;
-}
 
 static double width_ns(const struct timesync_reading *reading)
 {
@@ -66,7 +53,7 @@ static bool burst_falls(const struct raw_burst *raw, uint64_t mask, double tick_
 			((raw->readings[i].ticks - raw->readings[i - 1].ticks) & mask) > mask / 2 &&
 			apart_ns(&raw->readings[i - 1], &raw->readings[i]) <
 				tick_ns * (double)mask / 4;
-	return 4 * falls > 3 * raw->count;
+	return 4 * falls > 3 * (raw->count - 1);
 }
 
 static double bend_ns(const struct timesync_reading *points, size_t stride)
@@ -133,23 +120,14 @@ static bool count_on(const struct timesync_reading *last, struct timesync_readin
 	return true;
 }
 
-enum tracker_fault diagnose(struct diagnosis *diagnosis, const struct raw_burst *raw,
-			    const struct counter_shape *shape, const struct tracker_config *config)
+/* Returns whether the counter fell. */
+static bool add_point(struct diagnosis *diagnosis, struct timesync_reading next,
+		      const struct counter_shape *shape, const struct tracker_config *config)
 {
-	const struct timesync_reading *best = narrowest(raw, shape);
-	struct timesync_reading *points = diagnosis->points, next;
+	struct timesync_reading *points = diagnosis->points;
 	double tick_ns = 1e9 / config->nominal_hz;
-	bool follows;
-
-	if (!best)
-		return TRACKER_FAULT_NONE;
-	next = *best;
-	follows = diagnosis->count && next.before_ns > points->before_ns;
-	if (burst_falls(raw, shape->mask, tick_ns) ||
-	    (follows && fell(points, &next, shape->mask, tick_ns)))
-		diagnosis->falls = MIN(diagnosis->falls + 1, LEAST_FALLS);
-	else
-		diagnosis->falls = 0;
+	bool follows = diagnosis->count && next.before_ns > points->before_ns;
+	bool has_fallen = follows && fell(points, &next, shape->mask, tick_ns);
 
 	if (!follows || !count_on(points, &next, shape->mask, tick_ns))
 		diagnosis->count = 0;
@@ -159,7 +137,21 @@ enum tracker_fault diagnose(struct diagnosis *diagnosis, const struct raw_burst 
 	if (diagnosis->count > 2)
 		add_bend(diagnosis, tick_ns, (double)shape->step_ticks * tick_ns,
 			 config->wander_ppb / 1e9);
+	return has_fallen;
+}
 
+enum tracker_fault diagnose(struct diagnosis *diagnosis, const struct raw_burst *raw,
+			    const struct order_rules *rules, const struct tracker_config *config)
+{
+	bool has_fallen = burst_falls(raw, rules->shape.mask, 1e9 / config->nominal_hz);
+	struct order_point point;
+
+	if (!has_fallen && order_read(raw, rules, &point))
+		has_fallen = add_point(
+			diagnosis,
+			(struct timesync_reading){ point.before_ns, point.ticks, point.after_ns },
+			&rules->shape, config);
+	diagnosis->falls = has_fallen ? MIN(diagnosis->falls + 1, LEAST_FALLS) : 0;
 	if (diagnosis->falls >= LEAST_FALLS)
 		return TRACKER_FAULT_COUNTS_DOWN;
 	return brackets_are_false(&diagnosis->sums) ? TRACKER_FAULT_FALSE_BRACKETS :

@@ -1,7 +1,7 @@
 /* Recognises readings that can give no true knot, however long they go on, and says why. */
 #pragma once
 
-#include "burst_interval.h"
+#include "order.h"
 
 #define DIAGNOSIS_STRIDE 4
 #define DIAGNOSIS_POINTS (2 * DIAGNOSIS_STRIDE + 1)
@@ -28,4 +28,4 @@ struct diagnosis {
 };
 
 enum tracker_fault diagnose(struct diagnosis *diagnosis, const struct raw_burst *raw,
-			    const struct counter_shape *shape, const struct tracker_config *config);
+			    const struct order_rules *rules, const struct tracker_config *config);

@@ -7,6 +7,9 @@
 #define BREAK_FADES_PERIODS 60
 /* A wide counter in a log may have risen for this long while the clock was stepped back. */
 #define LONGEST_UNSEEN_NS NS_PER_DAY
+/* Nothing says how long a value stood before the first reading or after the last. This much fits.
+ */
+#define LONGEST_UNSEEN_STAND_NS (4 * NS_PER_S)
 
 bool epoch_breaks_often(const struct epoch *epoch)
 {
@@ -65,6 +68,16 @@ static void give_out(struct epoch *epoch, struct tracker_result *out)
 	host_log_forget_before(&epoch->host_log, epoch->maker.last.raw_ns);
 }
 
+static int64_t last_seen_lower_ns(const struct epoch *epoch, const struct order_point *point)
+{
+	const struct knot *last = &epoch->maker.last;
+
+	if (last->epoch && last->boot_tag == epoch->config.boot_tag &&
+	    last->raw_ns < point->after_ns)
+		return order_point_of_knot(last).still_ns;
+	return point->before_ns - LONGEST_UNSEEN_STAND_NS;
+}
+
 /* The value itself may stay for long, so the knot is at the one below, which has surely passed. */
 void epoch_add_order_knot(struct epoch *epoch, const struct order_point *point,
 			  struct tracker_result *out)
@@ -75,9 +88,7 @@ void epoch_add_order_knot(struct epoch *epoch, const struct order_point *point,
 	if (epoch->is_open && below.ticks <= epoch->maker.last.ticks)
 		return;
 	if (point->lower_ns == INT64_MIN)
-		below.earliest_ns = epoch->is_open ?
-					    order_point_of_knot(&epoch->maker.last).still_ns :
-					    point->before_ns;
+		below.earliest_ns = last_seen_lower_ns(epoch, point);
 	terms.heading.flags = KNOT_ORDER_ONLY;
 	knot_maker_add_point(&epoch->maker, &below,
 			     point->before_ns + (point->after_ns - point->before_ns) / 2,
@@ -100,6 +111,19 @@ static void add_stand_knot(struct epoch *epoch, const struct order_point *stand,
 			 (double)(next->host.stepped_ns - stand->host.stepped_ns);
 	knot_maker_add_point(&epoch->maker, &own, stand->still_ns, &stand->still_host, &terms);
 	give_out(epoch, out);
+}
+
+void epoch_add_last_knot(struct epoch *epoch, struct tracker_result *out)
+{
+	struct order_point stand = epoch->stand;
+	struct order_point end = { .after_ns = stand.still_ns + LONGEST_UNSEEN_STAND_NS,
+				   .host = stand.still_host };
+
+	if (!epoch->is_unsteady || !epoch->has_stand)
+		return;
+	if (stand.lower_ns == INT64_MIN)
+		stand.lower_ns = order_point_of_knot(&epoch->maker.last).still_ns;
+	add_stand_knot(epoch, &stand, &end, out);
 }
 
 static uint64_t rise(const struct epoch *epoch, const struct order_point *from,
@@ -155,23 +179,45 @@ uint64_t epoch_rise_to(struct epoch *epoch, const struct order_point *next,
 	return ticks ? last.ticks + ticks : 0;
 }
 
-/*
- * A counter that sleeps in step with the resyncs keeps to a line too, at a lower rate. So a rate
- * well below the fastest is taken at its word only once a burst has shown it by itself.
- */
-static double share_asleep(struct epoch *epoch, const struct vetted_burst *burst)
+static bool runs_slowly(const struct epoch *epoch, const struct timesync_reading *first,
+			const struct timesync_reading *last)
 {
-	const struct timesync_reading *first = burst->readings, *last = first + burst->count - 1;
-	struct rate_range rate = epoch->line.bounds.rate;
-	double nominal_ns = 1e9 / epoch->config.nominal_hz;
 	double most_ticks = (double)(last->ticks - first->ticks + epoch->shape.step_ticks);
 
+	return last->ticks > first->ticks &&
+	       (double)(last->before_ns - first->after_ns) > most_ticks * epoch->fastest_ns;
+}
+
+/* One of two brackets' length can pass the vetting, but no device naps for under a microsecond. */
+static double longest_hidden_nap_ns(const struct vetted_burst *burst)
+{
+	int64_t span_ns = burst->readings[burst->count - 1].after_ns - burst->readings[0].before_ns;
+
+	return MIN(2 * (double)span_ns / (double)burst->count, 4 * (double)burst->bracket_ns) -
+	       NS_PER_US;
+}
+
+/*
+ * A counter that sleeps in step with the resyncs keeps to a line too, at a lower rate. So a rate
+ * well below the fastest is taken at its word only once both halves of a burst have shown it.
+ */
+static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burst,
+			    struct knot_terms *terms)
+{
+	const struct timesync_reading *first = burst->readings, *middle = first + burst->count / 2;
+	struct line_state *line = &epoch->line;
+	struct rate_range rate = line->bounds.rate;
+
+	line->asleep = 0;
 	if (rate.least <= (1 + OSCILLATOR_TOLERANCE) * epoch->fastest_ns ||
-	    fabs(rate_middle(rate) / nominal_ns - 1) <= OSCILLATOR_TOLERANCE)
-		return 0;
-	epoch->line.shows_own_rate |=
-		(double)(last->before_ns - first->after_ns) > most_ticks * epoch->fastest_ns;
-	return epoch->line.shows_own_rate ? 0 : 1 - epoch->fastest_ns / rate.most;
+	    fabs(rate_middle(rate) * epoch->config.nominal_hz / 1e9 - 1) <= OSCILLATOR_TOLERANCE)
+		return;
+	line->shows_own_rate |= runs_slowly(epoch, first, middle) &&
+				runs_slowly(epoch, middle, first + burst->count - 1);
+	if (line->shows_own_rate)
+		terms->least_bow_ns = longest_hidden_nap_ns(burst);
+	else
+		terms->asleep = line->asleep = 1 - epoch->fastest_ns / rate.most;
 }
 
 /* In a log, ticks beyond what the clock shows may as well be a step back of the clock. */
@@ -193,7 +239,8 @@ static void note_line_knot(struct epoch *epoch, int64_t previous_ns)
 {
 	struct line_state *line = &epoch->line;
 	int64_t now_ns = epoch->maker.last.raw_ns, usual_ns = epoch_usual_ns(epoch);
-	double faded = (double)(now_ns - previous_ns) / (double)usual_ns / BREAK_FADES_PERIODS;
+	double faded =
+		(double)MAX(now_ns - previous_ns, 0) / (double)usual_ns / BREAK_FADES_PERIODS;
 
 	line->knots += line->knots < SIZE_MAX;
 	epoch->recent_breaks = CLAMP(epoch->recent_breaks - faded, 0, 2 * MOST_RECENT_BREAKS);
@@ -211,10 +258,9 @@ void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, 
 	int64_t previous_ns = epoch->maker.last.raw_ns;
 
 	line->is_warm |= rate_bounds_is_mature(&line->bounds, epoch->allowance.wander);
-	line->asleep = share_asleep(epoch, burst);
+	allow_for_sleep(epoch, burst, &terms);
 	terms.rate = line->bounds.rate;
 	terms.rate_known_ns = line->bounds.last.latest_ns;
-	terms.asleep = line->asleep;
 	terms.usual_ns = epoch_usual_ns(epoch);
 	if (!line->is_warm)
 		terms.heading.flags = TIMESYNC_KNOT_WARMING_UP;

@@ -91,6 +91,8 @@ enum {
 /* The line's bounds have taken @burst already. */
 void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, unsigned int how,
 			 struct tracker_result *out);
+/* Settles the value that an unsteady counter was last seen at, if no more readings will come. */
+void epoch_add_last_knot(struct epoch *epoch, struct tracker_result *out);
 /* Settles all that is below @point, whose ticks are extended. */
 void epoch_add_order_knot(struct epoch *epoch, const struct order_point *point,
 			  struct tracker_result *out);

@@ -5,8 +5,6 @@
 
 #include "lib/base/util.h"
 
-/* Any two points lie on a line, so two bursts agree only at a rate that was expected. */
-#define CRYSTAL_TOLERANCE 200e-6
 /* Bursts must be this many brackets apart to give a rate worth having. */
 #define LEAST_BASELINE_BRACKETS 10
 #define MOST_RATE_RATIO 1.5 /* a rate that is known less well cannot count wraps */
@@ -124,6 +122,7 @@ void agreement_renumber(struct agreement *agreement, uint64_t shift_ticks)
 	rate_bounds_renumber(&agreement->bounds, shift_ticks);
 }
 
+/* Any two points lie on a line, so two bursts agree only at a rate that was expected. */
 static bool two_agree(const struct raw_burst pair[2], const struct expectation *expected,
 		      struct agreement *out)
 {

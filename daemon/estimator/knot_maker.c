@@ -7,6 +7,7 @@
 
 /* Times are cut to whole nanoseconds here and again in a conversion. */
 #define ROUNDING_NS 2
+#define LONGEST_SLEEP_MARGIN_NS 3e9 /* it must fit 32 bits beside the brackets */
 #define MISS_ROOM 1.5 /* a miss is measured to the interval's edge, so it is only the least */
 
 static uint32_t round_up_32(double value)
@@ -124,11 +125,14 @@ static void set_bows(struct knot *knot, const struct knot_maker *maker,
 	const struct knot *previous = &maker->last;
 	int64_t span_ns = knot->raw_ns + knot->late_ns - previous->raw_ns + previous->early_ns;
 	struct burst_interval guess = { knot->ticks, knot->raw_ns, knot->raw_ns };
+	double wander_ns = MAX(wander_bow_ns(terms->wander, span_ns), terms->least_bow_ns);
 	/*
-	 * The miss covers a rate that jumped by more than was allowed, if it did so just once. It
-	 * is taken at the best guess, which a fault too small to leave the brackets moves as well.
+	 * The miss covers a rate that jumped by more than was allowed, if it did so just once. A
+	 * jump that stays inside wide brackets is no miss, but it pulls the guess off the truth
+	 * before it.
 	 */
-	double bow_ns = wander_bow_ns(terms->wander, span_ns) + knot_maker_miss_ns(maker, &guess);
+	double bow_ns = MAX(wander_ns + knot_maker_miss_ns(maker, &burst->interval),
+			    wander_ns / 2 + knot_maker_miss_ns(maker, &guess));
 	double margin_ns = bow_ns + MAX(MAX(knot->early_ns, knot->late_ns),
 					MAX(previous->early_ns, previous->late_ns));
 	double mean_slew = (double)(knot->monotonic_ns - previous->monotonic_ns) /
@@ -148,10 +152,10 @@ static void allow_for_sleep(struct knot *knot, const struct knot *previous,
 	double span_ns = previous ? (double)(knot->raw_ns - previous->raw_ns) : 0;
 	double sleep_ns = terms->asleep * (double)terms->usual_ns;
 
-	if (sleep_ns > NS_PER_S)
+	if (sleep_ns > LONGEST_SLEEP_MARGIN_NS) {
+		sleep_ns = LONGEST_SLEEP_MARGIN_NS;
 		knot->lifetime_ms = 0;
-	if (!knot->lifetime_ms)
-		sleep_ns = 0;
+	}
 	knot->early_ns = round_up_32(knot->early_ns + sleep_ns);
 	knot->late_ns = round_up_32(knot->late_ns + sleep_ns);
 	knot->bow_ns += round_up_64(MAX(terms->asleep * span_ns - sleep_ns, 0));

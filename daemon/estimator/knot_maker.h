@@ -17,6 +17,7 @@ struct knot_terms {
 	double wander;
 	struct counter_shape shape;
 	double asleep; /* the share of the time for which the counter may stand still */
+	double least_bow_ns;
 	int64_t usual_ns; /* between bursts */
 	double extra_ns; /* to widen the arriving segment by */
 	struct knot heading; /* epoch, flags, bits, boot_tag and lifetime_ms */

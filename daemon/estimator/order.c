@@ -33,15 +33,12 @@ bool order_read(const struct raw_burst *raw, const struct order_rules *rules,
 			       MOST_SPEED_UP * ticks_in(rules, (double)(reading->after_ns -
 									previous->before_ns));
 		/* A false reply breaks with its neighbours, so each must be borne out by one. */
-		if (!previous || (rose && (moved || !is_borne_out)))
-			*out = (struct order_point){
-				.ticks = reading->ticks,
-				.before_ns = reading->before_ns,
-				.after_ns = reading->after_ns,
-				.lower_ns = moved ? previous->before_ns : INT64_MIN,
-				.host = raw->host,
-				.still_host = raw->host,
-			};
+		if (!previous || (rose && (moved || !is_borne_out))) {
+			out->ticks = reading->ticks;
+			out->before_ns = reading->before_ns;
+			out->after_ns = reading->after_ns;
+			out->lower_ns = moved ? previous->before_ns : INT64_MIN;
+		}
 		if (reading->ticks == out->ticks)
 			out->still_ns = reading->before_ns;
 		is_borne_out = !previous || rose;
@@ -49,6 +46,8 @@ bool order_read(const struct raw_burst *raw, const struct order_rules *rules,
 		breaks += previous && !rose;
 		previous = reading;
 	}
+	out->host = out->still_host = raw->host;
+	out->has_stood = false;
 	return previous && rises >= 2 * breaks;
 }
 

@@ -10,6 +10,7 @@
 #include "burst_interval.h"
 
 #define RATE_ANCHORS 16
+#define CRYSTAL_TOLERANCE 200e-6 /* twice what the cheapest are sold for */
 /* Even an RC oscillator is trimmed this well, and wanders no further: more is a change of speed. */
 #define OSCILLATOR_TOLERANCE 0.01
 

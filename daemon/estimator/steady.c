@@ -5,19 +5,32 @@
 #define STEADY_KNOTS 16 /* twice the quick resyncs after a disturbance */
 /* After a silence that ends this far from the forecast, what the filter knew only misleads it. */
 #define LOST_TRACK_NS 1e6
-/* How often a counter that restarted in a silence may land this near to its old line by chance. */
-#define MOST_WRAP_CHANCE 1e-3
+/* Noise in the rate bends a segment half as far as it moves the end, so this is four times that. */
+#define BOW_OVER_MISSES 2
+#define MOST_ALLOWANCE 0.1 /* the most that can be configured */
+/*
+ * How often a counter that restarted or paused in a silence may land this near to its old line by
+ * chance. Ending an epoch costs a log only the gap, but a daemon's clients their handles.
+ */
+#define MOST_WRAP_CHANCE (1.0 / 256)
+#define MOST_LOGGED_WRAP_CHANCE 1e-4
+
+static bool follows_silence(const struct epoch *epoch, const struct burst_interval *interval)
+{
+	return interval->latest_ns - epoch->line.bounds.last.latest_ns >
+	       SILENCE_PERIODS * epoch_usual_ns(epoch);
+}
 
 static bool may_fit_by_chance(const struct epoch *epoch, const struct burst_interval *first)
 {
-	int64_t silence_ns = first->latest_ns - epoch->line.bounds.last.latest_ns;
 	double wrap_ns = (double)epoch->shape.mask * epoch->line.bounds.rate.least;
 	double off_ns = knot_maker_miss_ns(&epoch->maker, first) +
 			(double)(first->latest_ns - first->earliest_ns);
 
-	return silence_ns > SILENCE_PERIODS * epoch_usual_ns(epoch) &&
+	return follows_silence(epoch, first) &&
 	       first->ticks - epoch->maker.last.ticks > epoch->shape.mask &&
-	       off_ns > MOST_WRAP_CHANCE * wrap_ns;
+	       off_ns > wrap_ns * (epoch->config.mode == TRACKER_LOGGED ? MOST_LOGGED_WRAP_CHANCE :
+									  MOST_WRAP_CHANCE);
 }
 
 /* Across a step that ran a log's time back, the time that passed is only worked out. */
@@ -49,6 +62,27 @@ static bool is_doubtful(const struct epoch *epoch, const struct burst_interval *
 	       (!epoch->line.is_warm && is_back_on_former(epoch, interval));
 }
 
+static void follow_allowance(struct epoch *epoch, int64_t span_ns, double miss_ns)
+{
+	struct rate_range rate = epoch->line.bounds.rate;
+	double nominal_ns = 1e9 / epoch->config.nominal_hz;
+	bool is_crystal =
+		MAX(rate.least / nominal_ns, nominal_ns / rate.most) <= 1 + CRYSTAL_TOLERANCE;
+	int64_t period_ns = epoch->config.mode == TRACKER_POLLED ? epoch->config.period_ns : 0;
+	double needed = 0;
+
+	if (epoch->line.is_warm && miss_ns > wander_bow_ns(epoch->allowance.configured, span_ns)) {
+		/* A miss counts only to the edge of the brackets, which hide the rest of it. */
+		struct burst_interval best = rate_bounds_narrowest(&epoch->line.bounds);
+
+		needed = miss_ns / wander_bow_ns(1, span_ns) +
+			 (double)(best.latest_ns - best.earliest_ns) /
+				 wander_bow_ns(1, MAX(span_ns, period_ns));
+	}
+	allowance_follow(&epoch->allowance, span_ns, MIN(BOW_OVER_MISSES * needed, MOST_ALLOWANCE),
+			 is_crystal);
+}
+
 bool steady_follow(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
 {
 	struct rate_bounds *bounds = &epoch->line.bounds;
@@ -77,7 +111,7 @@ bool steady_follow(struct epoch *epoch, const struct raw_burst *raw, struct trac
 		return false;
 
 	burst_renumber(&burst, interval.ticks);
-	allowance_follow(&epoch->allowance, span_ns, miss_ns);
+	follow_allowance(epoch, MAX(span_ns, 1), miss_ns);
 	epoch_add_line_knot(epoch, &burst, 0, out);
 	epoch->open_readings -= burst.count;
 	held_clear(&epoch->held);
@@ -100,6 +134,10 @@ static enum continuity judge(const struct epoch *epoch, struct agreement *agreem
 	    is_back_on_former(epoch, &agreement->bursts[agreement->count - 1].interval))
 		return CONTINUITY_WAS_FALSE;
 	continuity = continuity_judge(&line->bounds, epoch->shape.mask, is_noisy, &joined);
+	/* A silence leaves a wide segment whichever it was, so there is nothing to wait for. */
+	if (continuity == CONTINUITY_TOO_SOON &&
+	    follows_silence(epoch, &agreement->bursts[0].interval))
+		return CONTINUITY_SLIPPED;
 	/* No third burst ever bore out the two that began the epoch, and their rate was not this.
 	 */
 	if ((continuity == CONTINUITY_WANDERED || continuity == CONTINUITY_SLIPPED) &&

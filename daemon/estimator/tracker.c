@@ -235,9 +235,13 @@ static void take_readings(struct tracker *tracker, const struct burst *burst,
 	}
 	tracker->newest_burst_ns = taken_ns;
 
-	out->fault = learn_step(tracker, burst, &raw) ?
-			     diagnose(&tracker->diagnosis, &raw, &epoch->shape, &epoch->config) :
-			     TRACKER_FAULT_LONG_STEP;
+	if (learn_step(tracker, burst, &raw)) {
+		struct order_rules rules = epoch_order_rules(epoch);
+
+		out->fault = diagnose(&tracker->diagnosis, &raw, &rules, &epoch->config);
+	} else {
+		out->fault = TRACKER_FAULT_LONG_STEP;
+	}
 	if (out->fault == TRACKER_FAULT_NONE) {
 		track(tracker, burst, &raw, out);
 		return;
@@ -320,4 +324,10 @@ void tracker_feed(struct tracker *tracker, const struct burst *burst, struct tra
 		out->state = TIMESYNC_STATE_FAILING;
 	}
 	report(tracker, out);
+}
+
+void tracker_finish(struct tracker *tracker, struct tracker_result *out)
+{
+	out->knot_count = 0;
+	epoch_add_last_knot(&tracker->epoch, out);
 }

@@ -76,6 +76,6 @@ struct tracker_result {
 	int64_t next_period_ns;
 	uint64_t step_ticks; /* these two as now believed */
 	uint32_t wander_ppb;
-	const char *problem; /* why no knot came, or NULL; valid until the next call */
-	const char *notice; /* something to log once, such as a wrong nominal rate, or NULL */
+	const char *problem; /* why no knot came, or NULL; static */
+	const char *notice; /* something to log once, or NULL; valid until the next call */
 };

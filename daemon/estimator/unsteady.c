@@ -2,8 +2,8 @@
 
 /* A noisy oscillator has been given its line by the sixth burst. */
 #define MOST_RISES 6
-/* Moving on from a standstill twice is proof enough. */
-#define RISES_FOR_A_STAND 4
+/* Two are enough if it stood still before each, or has broken its line often. */
+#define RISES_WITH_CAUSE 4
 
 static void stay(struct order_point *point, const struct order_point *again)
 {
@@ -43,7 +43,8 @@ bool unsteady_note_rise(struct epoch *epoch, const struct raw_burst *raw, bool c
 	if (!epoch->has_newest || !order_rise(&rules, &epoch->newest, &point))
 		epoch->rises = 0;
 	else if (counts)
-		epoch->rises += epoch->newest.has_stood ? RISES_FOR_A_STAND : 1;
+		epoch->rises +=
+			epoch->newest.has_stood || epoch_breaks_often(epoch) ? RISES_WITH_CAUSE : 1;
 	if (epoch->rises > MOST_RISES) {
 		epoch->has_stood |= epoch->newest.has_stood;
 		return true;
@@ -124,6 +125,7 @@ static bool place(struct epoch *epoch, const struct order_point *point, struct t
 
 	if (!ticks && epoch->has_newest && order_rise(&rules, &epoch->newest, point)) {
 		epoch_close(epoch);
+		epoch->newest.lower_ns = INT64_MIN;
 		accept(epoch, epoch->newest, epoch->newest.ticks, out);
 		ticks = epoch_rise_to(epoch, point, out);
 	}

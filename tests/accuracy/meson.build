@@ -3,6 +3,10 @@ executable('record_delays', 'record_delays.c', dependencies: lib_internal_dep)
 test('filter', executable('test_filter', 'test_filter.c', dependencies: [check_dep, estimator_dep]),
   protocol: 'tap', env: test_env, suite: ['accuracy', 'single-threaded'])
 
+test('random-logs', executable('test_random_logs', 'test_random_logs.c', 'log_world.c', log_fit_sources,
+    dependencies: [check_dep, estimator_dep]),
+  protocol: 'tap', env: test_env, suite: ['accuracy', 'single-threaded'], timeout: 300)
+
 if python.found()
   test('fit', python, args: [pytest_args, files('test_fit.py', 'test_logs.py')], env: test_env, depends: cli_exe,
     suite: ['accuracy', 'single-threaded'], timeout: 300)

@@ -147,7 +147,9 @@ def test_the_step_is_found_despite_other_faults(fit, factor, leg_ns, false_rows)
 def test_a_wrong_nominal_rate_is_measured(fit, size, bits, count, factor):
     world = World(nominal_factor=factor, size=size, bits=bits)
     fitted = fit(world, world.log(seconds(count)))
-    assert fitted.epochs == 1 and fitted.warnings.count("not at its nominal") == 1
+    # Single readings cannot tell a slower rate from a counter that sleeps between them.
+    notice = "either it stops" if size == 1 and factor >= 2 else "not at its nominal"
+    assert fitted.epochs == 1 and fitted.warnings.count(notice) == 1
     fitted.check(MS, (count - 1) * S, US)
 
 
@@ -244,24 +246,25 @@ def test_both_sides_of_a_reset_convert(fit, size, bits, reset_s):
 def test_both_sides_of_a_pause_or_jump_convert_without_help(fit, size, fault):
     world = World(size=size, **fault)
     fitted = fit(world, world.log(seconds(50)))
-    assert fitted.epochs == 2
-    # A pause that no burst saw could as well be a counter that was set back.
-    doubt_ns = S if 0 < world.pause[1] < S else 0
-    fitted.check(MS, 20 * S - doubt_ns, US)
-    fitted.check(21_001 * MS + world.pause[1] + doubt_ns, 49 * S, US)
+    assert fitted.epochs == 1
+    fitted.check(MS, 20 * S, US)
+    fitted.check(21_001 * MS + world.pause[1], 49 * S, US)
+    fitted.check(20 * S, 20_299 * MS, S)
 
 
 @sizes
 @pytest.mark.parametrize("bits", [32, 64])
 @pytest.mark.parametrize("at_ns", [20_400 * MS, 20 * S + 52 * US])
 @pytest.mark.parametrize("step_ns", [S, -S, -900 * MS, 3600 * S, -3600 * S])
-def test_a_host_step_starts_no_epoch(fit, size, bits, at_ns, step_ns):
+def test_a_host_step_ends_no_epoch_unless_it_may_hide_a_wrap(fit, size, bits, at_ns, step_ns):
     world = World(size=size, bits=bits, host_steps=((at_ns, step_ns),), reply_ns=3 * US)
     fitted = fit(world, world.log(seconds(40)))
-    assert fitted.epochs == 1
     fitted.check(MS, 19 * S, 3 * US)
     fitted.check(21 * S + MS, 39 * S, 3 * US)
-    fitted.check(19 * S, 22 * S, abs(step_ns) + 3 * US)
+    # An hour's leap reads the same as a logger that slept while the counter wrapped and was set.
+    assert fitted.epochs == (2 if bits == 32 and step_ns == 3600 * S else 1)
+    if fitted.epochs == 1:
+        fitted.check(19 * S, 22 * S, abs(step_ns) + 3 * US)
 
 
 @sizes
@@ -278,15 +281,16 @@ def test_a_host_step_may_be_undone(fit, size, step_ns):
     world = World(size=size, host_steps=((10_400 * MS, step_ns), (20_400 * MS, -step_ns)))
     fitted = fit(world, world.log(seconds(30)))
     assert fitted.epochs == 1
-    fitted.check(11 * S + MS, 20 * S, US)
-    fitted.check(MS, 29 * S, S + US)
+    # Replies that were false for a while read the same, so only the bound can cover both.
+    fitted.check(MS, 29 * S, abs(step_ns) + US)
+    fitted.check(21 * S + MS, 29 * S, US)
 
 
 @pytest.mark.parametrize("bits, step_ns, wait_ns", [(24, -900 * MS, 0), (64, -5 * S, 5 * S)])
 def test_a_step_back_that_passes_for_a_jump_is_still_bounded(fit, bits, step_ns, wait_ns):
     world = World(bits=bits, host_steps=((20_010 * MS, step_ns),))
     fitted = fit(world, world.log(ns + wait_ns * (ns > 20 * S) for ns in seconds(40)))
-    assert fitted.epochs == 2
+    assert fitted.epochs == (1 if bits == 64 else 2)
     moment = 20_050 * MS
     [(_, earliest_ns, latest_ns)] = fitted.convert([moment], "--epoch", 1, "--near",
                                                    START_NS + moment)

@@ -66,7 +66,7 @@ static void test_a_restart_that_the_device_reports_starts_an_epoch(void **state)
 	run_through(rig, 10, 2);
 }
 
-static void test_a_pause_or_a_jump_starts_an_epoch(void **state)
+static void test_a_pause_or_a_short_jump_keeps_the_epoch(void **state)
 {
 	static const double sizes_s[] = { 0.001, 0.03, 7 };
 
@@ -78,11 +78,13 @@ static void test_a_pause_or_a_jump_starts_an_epoch(void **state)
 			rig_fault(rig, SIM_PAUSE, 20.5, size_s, 0);
 		else
 			rig_fault(rig, SIM_JUMP, 20.5, 0, size_s * 1e9);
-		run_through(rig, 20.5 + size_s, 2);
+		/* No clock runs eight times as fast, but a log's may have been stepped back. */
+		run_through(rig, 20.5 + size_s,
+			    i >= VARIANTS * 5 && rig->config.mode != TRACKER_LOGGED ? 2 : 1);
 	}
 }
 
-static void test_a_pause_that_begins_within_a_burst_is_not_settled_over(void **state)
+static void test_a_pause_that_begins_within_a_burst_is_bounded(void **state)
 {
 	struct rig *rig = *state;
 
@@ -90,21 +92,22 @@ static void test_a_pause_that_begins_within_a_burst_is_not_settled_over(void **s
 	rig_run_until(rig, 9.9);
 	rig_skip_to(rig, 10);
 	rig_resync(rig);
-	run_through(rig, 11, 2);
-	assert_int_equal(rig_check(rig, 10.001, 10.5).settled, 0);
+	run_through(rig, 11, 1);
+	assert_between(rig_check(rig, 10.001, 10.5).widest_ns, 250 * NS_PER_MS, NS_PER_S);
 }
 
 /* The link cannot measure the rate well enough in 10 ms to tell this from a change of rate. */
-static void test_a_small_jump_on_a_slow_link_starts_an_epoch(void **state)
+static void test_a_small_jump_on_a_slow_link_is_not_taken_for_wander(void **state)
 {
 	struct rig *rig = *state;
 
 	rig->request_ns = rig->reply_ns = 10000;
 	rig_fault(rig, SIM_JUMP, 20.5, 0, 1e6);
-	run_through(rig, 21, 2);
+	run_through(rig, 21, 1);
+	assert_int_equal(rig->result.wander_ppb, TRACKER_DEFAULT_WANDER_PPB);
 }
 
-static void test_a_change_of_speed_starts_an_epoch(void **state)
+static void test_a_change_of_speed_keeps_the_epoch(void **state)
 {
 	static const double factors[] = { 2, 0.5, 1.01, 1.0 / 64 };
 
@@ -112,7 +115,7 @@ static void test_a_change_of_speed_starts_an_epoch(void **state)
 		struct rig *rig = variant(state, i);
 
 		rig_fault(rig, SIM_SPEED, 20.5, 0, factors[i / VARIANTS]);
-		run_through(rig, 20.5, 2);
+		run_through(rig, 20.5, 1);
 	}
 }
 
@@ -305,7 +308,7 @@ static void test_a_lie_that_was_believed_is_retracted_when_it_ends(void **state)
 		struct rig *rig = variant(state, i);
 
 		rig_fault(rig, SIM_LIE, 20.5, 5, lies_ns[i / VARIANTS]);
-		run_through(rig, 25.5, 3);
+		run_through(rig, 25.5, 2);
 		assert_true(rig->retracted >= 5);
 		assert_int_equal(rig_check(rig, 20.5, 25.5).settled, 0);
 		rig_check_answered(rig, 2, 19);
@@ -318,7 +321,7 @@ static void test_true_history_is_not_retracted_for_a_later_jump(void **state)
 
 	rig_fault(rig, SIM_JUMP, 20.5, 0, 3e6);
 	rig_fault(rig, SIM_PAUSE, 500.5, 0.003, 0);
-	run_through(rig, 501, 3);
+	run_through(rig, 501, 1);
 	assert_int_equal(rig->retracted, 0);
 }
 
@@ -329,7 +332,7 @@ static void test_values_beside_a_pause_that_was_seen_have_one_place(void **state
 	struct timesync_time time;
 
 	rig_fault(rig, SIM_PAUSE, 21.5, 30, 0);
-	run_through(rig, 52, 2);
+	run_through(rig, 52, 1);
 	for (size_t i = 0; i < ARRAY_SIZE(moments_s); i++) {
 		int64_t raw_ns = rig_raw_ns(moments_s[i]);
 
@@ -346,10 +349,10 @@ int main(void)
 		RIG_TEST(test_a_reset_starts_an_epoch_and_keeps_the_past),
 		RIG_TEST(test_a_break_withholds_the_forecast_until_a_second_burst_agrees),
 		RIG_TEST(test_a_restart_that_the_device_reports_starts_an_epoch),
-		RIG_TEST(test_a_pause_or_a_jump_starts_an_epoch),
-		RIG_TEST(test_a_pause_that_begins_within_a_burst_is_not_settled_over),
-		RIG_TEST(test_a_small_jump_on_a_slow_link_starts_an_epoch),
-		RIG_TEST(test_a_change_of_speed_starts_an_epoch),
+		RIG_TEST(test_a_pause_or_a_short_jump_keeps_the_epoch),
+		RIG_TEST(test_a_pause_that_begins_within_a_burst_is_bounded),
+		RIG_TEST(test_a_small_jump_on_a_slow_link_is_not_taken_for_wander),
+		RIG_TEST(test_a_change_of_speed_keeps_the_epoch),
 		RIG_TEST(test_a_thermal_shock_keeps_the_epoch),
 		RIG_TEST(test_a_raised_allowance_is_told_once_and_sinks_back),
 		RIG_TEST(test_an_rc_oscillator_is_tracked_in_one_epoch),

@@ -108,6 +108,11 @@ static void run_schedule(struct rig *rig)
 		}
 	}
 	rig_run_until(rig, end_s + 10);
+	/* A counter that has broken its line often gets no forecasts until it has been calm. */
+	if (!rig->result.forecast_valid) {
+		end_s += 150;
+		rig_run_until(rig, end_s + 10);
+	}
 	if (getenv("TIMESYNC_TEST_TRACE"))
 		trace_schedule(rig);
 

@@ -1,0 +1,59 @@
+/* A random counter, host clock and logger, with a known truth. Moments are ns from the start. */
+#pragma once
+
+#include "cli/fit/reading_log.h"
+
+#define WORLD_PIECES 8192
+#define WORLD_EVENTS 4
+#define WORLD_BURSTS 96
+
+enum world_kind { WORLD_CRYSTAL, WORLD_RC, WORLD_SLEEPS, WORLD_CHANGES_SPEED, WORLD_KINDS };
+
+enum world_event_kind {
+	WORLD_RESET,
+	WORLD_PAUSE,
+	WORLD_JUMP,
+	WORLD_NEW_SPEED,
+	WORLD_DIP,
+	WORLD_CLOCK_STEP,
+	WORLD_SILENCE,
+	WORLD_RESET_IN_SILENCE,
+	WORLD_PAUSE_IN_SILENCE,
+	WORLD_FALSE_BURSTS,
+	WORLD_BLANK_BURSTS,
+	WORLD_EVENT_KINDS,
+};
+
+struct world_event {
+	enum world_event_kind kind;
+	int64_t from_ns;
+	int64_t until_ns;
+	double size; /* ns of a jump, step or lie; the factor of a speed */
+};
+
+struct world {
+	uint64_t random;
+	enum world_kind kind;
+	double hz;
+	unsigned int bits;
+	uint64_t start_ticks;
+	int64_t period_ns, request_ns, reply_ns;
+	size_t burst_size;
+
+	/* A counter that sleeps is awake for the first part of each cycle. */
+	int64_t cycle_ns, awake_ns, phase_ns;
+	/* The oscillator's own time at even steps, from which the rest follows. */
+	int64_t piece_ns;
+	double own_ns[WORLD_PIECES + 1];
+
+	size_t event_count, burst_count;
+	struct world_event events[WORLD_EVENTS];
+	int64_t bursts_ns[WORLD_BURSTS];
+};
+
+void world_make(struct world *world, uint64_t seed);
+void world_write_log(struct world *world, struct reading_log *log);
+void world_describe(const struct world *world);
+
+uint64_t world_ticks(const struct world *world, int64_t moment_ns);
+int64_t world_wall_ns(const struct world *world, int64_t moment_ns);
