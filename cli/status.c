@@ -158,7 +158,10 @@ static void print_device(struct screen *screen, const struct device_snapshot *de
 	output_printf(output, " %5" PRIu32 " %15s %+10.3f %8s", knot->epoch,
 		      RATE(knot->frequency_hz), knot_drift_ppm(knot, &device->info),
 		      DURATION(knot_bound_ns(knot)));
-	if (screen->data_source.file)
+	if (device->info.missing_clocks & 1u << CLOCK_REALTIME)
+		output_printf(output, "  %18.3f s  %18.3f s\n", (double)device->oldest_ns / 1e9,
+			      (double)knot->start_realtime_ns / 1e9);
+	else if (screen->data_source.file)
 		output_printf(output, "  %.19sZ  %.19sZ\n", ISO(device->oldest_ns),
 			      ISO(knot->start_realtime_ns));
 	else

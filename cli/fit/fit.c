@@ -29,7 +29,7 @@ static int add_row(struct fit *fit, const struct table_row *row)
 		fit->reversed_rows++;
 		warn_at(fit, row->line,
 			"after_ns is earlier than before_ns, so the row is left out");
-	} else if (reading_log_add(&fit->log, &row->reading, row->line) < 0) {
+	} else if (reading_log_add(&fit->log, &row->reading, row->line, row->has_restarted) < 0) {
 		return report_error("%s, line %" PRIu64 ": out of memory; fit the log in parts",
 				    input_name(fit->input), row->line);
 	}

@@ -153,7 +153,7 @@ static int take_out_step(struct pass *pass, const struct log_burst *burst, struc
 			 burst->line);
 		return -EDOM;
 	}
-	fed->restarted = step == CLOCK_STEP_UNMEASURED ||
+	fed->restarted = burst->restarted || step == CLOCK_STEP_UNMEASURED ||
 			 (burst > log->bursts && burst[-1].false_since_pass &&
 			  may_have_restarted(pass, burst));
 	fed->after.realtime_offset_ns = -pass->steps.shift_ns;
@@ -227,7 +227,7 @@ static int run_pass(struct pass *pass, const struct timesync_device_info *device
 		struct log_burst *burst = &pass->log->bursts[i];
 
 		burst->knots = 0;
-		if (burst->false_since_pass && !burst->is_unsteady)
+		if (burst->false_since_pass && !burst->is_unsteady && !burst->restarted)
 			skip_false(pass, burst);
 		else
 			r = feed(pass, burst);

@@ -41,6 +41,9 @@ static bool joins_burst(const struct reading_log *log, const struct timesync_rea
 {
 	const struct timesync_reading *last = &log->readings[log->reading_count - 1];
 
+	/* Brackets that overlap this far come from coarse host times, not from reads in a row. */
+	if (last->after_ns - reading->before_ns > MOST_PAUSE_NS)
+		return false;
 	return log->bursts[log->burst_count - 1].count < TIMESYNC_MAX_BURST &&
 	       !moved_one_interval(log, reading->ticks) && reading->before_ns >= last->before_ns &&
 	       reading->after_ns >= last->after_ns &&
@@ -48,7 +51,8 @@ static bool joins_burst(const struct reading_log *log, const struct timesync_rea
 		       MAX(MOST_PAUSE_NS, (last->after_ns - last->before_ns) / 2);
 }
 
-int reading_log_add(struct reading_log *log, const struct timesync_reading *reading, uint64_t line)
+int reading_log_add(struct reading_log *log, const struct timesync_reading *reading, uint64_t line,
+		    bool restarted)
 {
 	struct timesync_reading *readings;
 	struct log_burst *bursts;
@@ -66,9 +70,10 @@ int reading_log_add(struct reading_log *log, const struct timesync_reading *read
 		return -ENOMEM;
 	log->bursts = bursts;
 
-	if (!log->burst_count || !joins_burst(log, reading))
-		bursts[log->burst_count++] =
-			(struct log_burst){ .first = log->reading_count, .line = line };
+	if (!log->burst_count || restarted || !joins_burst(log, reading))
+		bursts[log->burst_count++] = (struct log_burst){ .first = log->reading_count,
+								 .line = line,
+								 .restarted = restarted };
 	bursts[log->burst_count - 1].count++;
 	readings[log->reading_count++] = *reading;
 	return 0;

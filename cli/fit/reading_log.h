@@ -7,6 +7,7 @@ struct log_burst {
 	size_t first; /* index of its first reading */
 	uint64_t line;
 	uint8_t count;
+	bool restarted;
 	/* The rest belongs to log_fit(). */
 	bool is_unsteady;
 	uint8_t false_since_pass; /* 0 if it has not proved false */
@@ -25,7 +26,8 @@ struct reading_log {
 };
 
 /* Takes the rows in the log's order; before_ns is at most after_ns. Fails only with -ENOMEM. */
-int reading_log_add(struct reading_log *log, const struct timesync_reading *reading, uint64_t line);
+int reading_log_add(struct reading_log *log, const struct timesync_reading *reading, uint64_t line,
+		    bool restarted);
 /* Call after the last row. */
 void reading_log_finish(struct reading_log *log);
 void reading_log_free(struct reading_log *log);

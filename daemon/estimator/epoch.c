@@ -153,8 +153,8 @@ static uint64_t rise_past_stand(struct epoch *epoch, const struct order_point *l
 	stand.ticks = last->ticks + to_stand;
 	onwards = rise(epoch, &stand, next);
 	/* If it has come further than it can run, it was the replies that stood still. */
-	if (!onwards || (stand.has_stood && (double)onwards > order_reach(&rules, &stand, next) &&
-			 !epoch->is_unsteady))
+	if (!onwards ||
+	    (!epoch->is_unsteady && (double)onwards > order_reach(&rules, &stand, next)))
 		return 0;
 	if (stand.lower_ns == INT64_MIN)
 		stand.lower_ns = last->still_ns;
@@ -235,6 +235,17 @@ static double unseen_step_ns(const struct epoch *epoch, const struct burst_inter
 		   0);
 }
 
+/* Two bursts begin a line at the former rate, and part of the break may lie between them. */
+static double miss_at_former_rate_ns(const struct epoch *epoch,
+				     const struct burst_interval *interval)
+{
+	const struct knot *last = &epoch->maker.last;
+
+	return fabs((double)(interval->ticks - last->ticks) * rate_middle(epoch->former.rate) -
+		    (double)(interval->earliest_ns - last->raw_ns) -
+		    (double)(interval->latest_ns - interval->earliest_ns) / 2);
+}
+
 static void note_line_knot(struct epoch *epoch, int64_t previous_ns)
 {
 	struct line_state *line = &epoch->line;
@@ -264,6 +275,9 @@ void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, 
 	terms.usual_ns = epoch_usual_ns(epoch);
 	if (!line->is_warm)
 		terms.heading.flags = TIMESYNC_KNOT_WARMING_UP;
+	if (line->knots == 1 && epoch->has_former && !(how & KNOT_WAS_HELD))
+		terms.least_bow_ns =
+			MAX(terms.least_bow_ns, miss_at_former_rate_ns(epoch, &burst->interval));
 	if (how & KNOT_ROSE_TO) {
 		terms.heading.flags |= KNOT_ORDER_ONLY;
 		terms.extra_ns = unseen_step_ns(epoch, &burst->interval);

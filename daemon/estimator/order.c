@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #define SLEW_ROOM 1.125
-/* A clock that is boosted stays well under this. Beyond it, the counter was set. */
+/* An unsteady clock that is boosted stays well under this. Beyond it, the counter was set. */
 #define MOST_SPEED_UP 4
 /* Less is noise in the offset of CLOCK_BOOTTIME. */
 #define LEAST_SUSPEND_NS NS_PER_MS
@@ -71,7 +71,8 @@ uint64_t order_rise(const struct order_rules *rules, const struct order_point *f
 {
 	uint64_t mask = rules->shape.mask, moved = (to->ticks - from->ticks) & mask;
 	double reach = order_reach(rules, from, to);
-	double most = MOST_SPEED_UP * reach + rules->unseen_ns / rules->fastest_ns;
+	double most = (rules->is_unsteady ? MOST_SPEED_UP : 1) * reach +
+		      rules->unseen_ns / rules->fastest_ns;
 
 	/* The raw clock stands still in a suspend, so it says nothing of the reach. */
 	if (llabs(to->host.boottime_offset_ns - from->still_host.boottime_offset_ns) >=

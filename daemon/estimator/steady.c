@@ -179,6 +179,7 @@ static unsigned int begin_line(struct epoch *epoch, struct agreement *agreement,
 	}
 	epoch->has_former = epoch->is_open;
 	epoch->former = epoch->line.bounds;
+	epoch->fastest_ns = MIN(epoch->fastest_ns, agreement->bounds.rate.most);
 	ticks = epoch_rise_to(epoch, &next, out);
 	epoch->line = (struct line_state){ .is_first = !ticks };
 	if (!ticks) {

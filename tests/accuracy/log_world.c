@@ -227,7 +227,7 @@ void world_write_log(struct world *world, struct reading_log *log)
 				(int64_t)random_below(&world->random, (uint64_t)world->reply_ns);
 			reading.after_ns = world_wall_ns(world, moment_ns);
 			if (reading.after_ns >= reading.before_ns)
-				assert_int_equal(reading_log_add(log, &reading, burst), 0);
+				assert_int_equal(reading_log_add(log, &reading, burst, false), 0);
 		}
 	}
 	reading_log_finish(log);

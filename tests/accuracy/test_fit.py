@@ -149,7 +149,6 @@ GOOD = as_text(readings(1000 * MS, 5))
     (GOOD + f"{2**63},5,{2**63}\n", [], "line 7, column before_ns"),
     (GOOD, ["--bits", 32], "line 2, column ticks: '1000000000025'"),
     (GOOD, ["--bits", 65], "--bits must be"),
-    (GOOD, ["--device", "a/b"], "--device takes"),
     (HEADER, [], "too few"),
     (as_text(readings(MS, 1)), [], "too few"),
     (as_text(readings(1000 * MS, 5)[::-1]), [], "time order"),
@@ -168,3 +167,8 @@ def test_a_bad_log_names_the_cause_and_keeps_the_old_file(fit, output, log, opti
 def test_the_log_is_never_overwritten(fit, tmp_path):
     assert fit(GOOD, "--output", tmp_path / "log.csv", check=False).returncode != 0
     assert (tmp_path / "log.csv").read_text() == GOOD
+
+
+def test_a_name_that_is_no_device_name_is_refused(output):
+    done = cli("fit", "--device", "a/b", "--hz", 50e6, "--output", output, stdin=GOOD, check=False)
+    assert done.returncode != 0 and "--device takes" in done.stderr

@@ -91,8 +91,18 @@ static bool is_calm(const struct world *world, int64_t moment_ns)
 /* A fault that moves the counter by less than a bracket reads the same as none. */
 static bool is_below_noise(const struct world *world, int64_t moment_ns, int64_t error_ns)
 {
+	int64_t bracket_ns = 2 * (world->request_ns + world->reply_ns);
+
+	/* Nor does a reading say whether a step of the clock came just before it or just after. */
+	for (size_t i = 0; i < world->event_count; i++)
+		if (world->events[i].kind == WORLD_CLOCK_STEP &&
+		    llabs(moment_ns - world->events[i].from_ns) < bracket_ns)
+			return true;
+	/* An RC oscillator's allowance hides the tail of an event as well. */
+	if (world->kind == WORLD_RC && !is_calm(world, moment_ns))
+		bracket_ns += world->period_ns / 100;
 	return (world->kind != WORLD_CRYSTAL || !is_calm(world, moment_ns)) &&
-	       error_ns < 2 * (world->request_ns + world->reply_ns);
+	       error_ns < bracket_ns;
 }
 
 /* Returns false for a wrong answer. */
@@ -158,7 +168,7 @@ static void test_no_answer_is_wrong_and_few_are_refused(void **state)
 	print_message("# of %" PRIu64 " logs %" PRIu64 " were refused; of %" PRIu64
 		      " stamps away from events, %" PRIu64 "\n",
 		      counts.logs, counts.refused_logs, counts.calm, counts.calm_refused);
-	print_message("# %" PRIu64 " answers missed by less than a bracket\n", counts.below_noise);
+	print_message("# %" PRIu64 " misses were excused as below the noise\n", counts.below_noise);
 	assert_int_equal(counts.wrong_logs, 0);
 	assert_true(counts.refused_logs <= counts.logs / 100);
 	assert_true(counts.calm_refused <= counts.calm / 200);

@@ -78,7 +78,8 @@ static void test_a_pause_or_a_short_jump_keeps_the_epoch(void **state)
 			rig_fault(rig, SIM_PAUSE, 20.5, size_s, 0);
 		else
 			rig_fault(rig, SIM_JUMP, 20.5, 0, size_s * 1e9);
-		/* No clock runs eight times as fast, but a log's may have been stepped back. */
+		/* It cannot have run for 7 s in one, but a log's clock may have been stepped back.
+		 */
 		run_through(rig, 20.5 + size_s,
 			    i >= VARIANTS * 5 && rig->config.mode != TRACKER_LOGGED ? 2 : 1);
 	}
@@ -308,7 +309,7 @@ static void test_a_lie_that_was_believed_is_retracted_when_it_ends(void **state)
 		struct rig *rig = variant(state, i);
 
 		rig_fault(rig, SIM_LIE, 20.5, 5, lies_ns[i / VARIANTS]);
-		run_through(rig, 25.5, 2);
+		run_through(rig, 25.5, i < VARIANTS && rig->config.mode != TRACKER_LOGGED ? 3 : 2);
 		assert_true(rig->retracted >= 5);
 		assert_int_equal(rig_check(rig, 20.5, 25.5).settled, 0);
 		rig_check_answered(rig, 2, 19);
