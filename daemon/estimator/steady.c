@@ -8,12 +8,11 @@
 /* Noise in the rate bends a segment half as far as it moves the end, so this is four times that. */
 #define BOW_OVER_MISSES 2
 #define MOST_ALLOWANCE 0.1 /* the most that can be configured */
-/*
- * How often a counter that restarted or paused in a silence may land this near to its old line by
- * chance. Ending an epoch costs a log only the gap, but a daemon's clients their handles.
- */
-#define MOST_WRAP_CHANCE (1.0 / 256)
-#define MOST_LOGGED_WRAP_CHANCE 1e-4
+/* How often a counter that restarted or paused in a silence may land on its old line by chance. */
+#define MOST_WRAP_CHANCE 1e-4
+/* Ending an epoch costs a daemon's clients their handles, so a crystal's miss in minutes passes. */
+#define MOST_LIVE_WRAP_CHANCE (1.0 / 256)
+#define USUAL_MISS_NS 2e6
 
 static bool follows_silence(const struct epoch *epoch, const struct burst_interval *interval)
 {
@@ -27,10 +26,12 @@ static bool may_fit_by_chance(const struct epoch *epoch, const struct burst_inte
 	double off_ns = knot_maker_miss_ns(&epoch->maker, first) +
 			(double)(first->latest_ns - first->earliest_ns);
 
+	if (epoch->config.mode != TRACKER_LOGGED &&
+	    off_ns <= MIN(USUAL_MISS_NS, MOST_LIVE_WRAP_CHANCE * wrap_ns))
+		return false;
 	return follows_silence(epoch, first) &&
 	       first->ticks - epoch->maker.last.ticks > epoch->shape.mask &&
-	       off_ns > wrap_ns * (epoch->config.mode == TRACKER_LOGGED ? MOST_LOGGED_WRAP_CHANCE :
-									  MOST_WRAP_CHANCE);
+	       off_ns > MOST_WRAP_CHANCE * wrap_ns;
 }
 
 /* Across a step that ran a log's time back, the time that passed is only worked out. */

@@ -58,6 +58,20 @@ static const char *excuse_with_no_near_time(const struct life *life, const struc
 	return NULL;
 }
 
+/* Whether a run began with a set that left the counter where a pause or a dip could have. */
+bool reads_as_a_pause(const struct knowledge *source, size_t run)
+{
+	double gap_ns, by_ns = run <= world.run ? world.runs[run].set_by_ns : 0;
+	struct gap gap;
+
+	if (by_ns == 0)
+		return false;
+	gap = find_gap(source, world.runs[run].began_ns);
+	gap_ns = (double)gap.to_ns - (double)gap.from_ns;
+	return gap.from_ns != INT64_MIN && gap.to_ns != INT64_MAX && by_ns > -gap_ns &&
+	       by_ns < gap_ns / 7;
+}
+
 const char *excuse_for(const struct life *life, const struct answer *answer)
 {
 	const struct knowledge *source = answer->source;
@@ -69,6 +83,8 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 	bool is_just_after = gap.to_ns == INT64_MAX && (stamp->made_ns - BLIND_NS < gap.from_ns ||
 							answer->form == FORM_NEAR_NOW);
 
+	if (reads_as_a_pause(source, stamp->run) || reads_as_a_pause(source, stamp->run + 1))
+		return "a counter that was set to a value that it could have run to only rose";
 	if (gap.to_ns == INT64_MAX && source->predicts && life->event_ns >= source->end_ns &&
 	    (!answer->time.settled || (answer->form == FORM_NEAR_NOW && run->bits < 64)))
 		return "a forecast assumes that nothing has happened since the last resync";

@@ -231,9 +231,12 @@ static void reset(struct life *life, double unused)
 
 static void set_counter(struct life *life, double s)
 {
+	double old_ticks = (double)world_ticks();
 	struct counter_run *run = world_restart_counter();
 
 	run->start_ticks = s * run->nominal_hz;
+	run->set_by_ns = remainder(run->start_ticks - old_ticks, ldexp(1, (int)run->bits)) * 1e9 /
+			 run->nominal_hz;
 	run->is_foreseeable = false;
 }
 
@@ -337,7 +340,8 @@ void life_live(const char *schedule, const char *folder, struct tally *tally)
 	REQUIRE(life);
 	life->schedule = schedule;
 	life->tally = tally;
-	world = (struct world){ .booted_ns = -30 * NS_PER_S, .runs[0] = { 0, 0, 1e6, 64, true } };
+	world = (struct world){ .booted_ns = -30 * NS_PER_S,
+				.runs[0] = { 0, 0, 1e6, 64, 0, true } };
 	*config = (struct config){ .period_ns = NS_PER_S,
 				   .min_period_ns = NS_PER_S / 10,
 				   .history_max_age_ns = 7 * NS_PER_DAY,

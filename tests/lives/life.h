@@ -116,6 +116,7 @@ void agreement_check(struct life *life, struct timesync_device *device, enum int
 const char *excuse_for(const struct life *life, const struct answer *answer);
 
 /* The same for an answer that differs from a settled one. */
+bool reads_as_a_pause(const struct knowledge *source, size_t run);
 const char *excuse_for_change(const struct answer *answer);
 
 void schedule_generate(uint64_t seed, char schedule[SCHEDULE_SIZE]);

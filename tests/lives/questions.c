@@ -103,7 +103,8 @@ static void check_epoch(struct inquiry *inquiry, struct stamp *stamp)
 	struct timesync_epoch_info info;
 
 	REQUIRE(epoch < LIFE_MAX_EPOCHS);
-	if (*known && *known != stamp->run + 1)
+	if (*known && *known != stamp->run + 1 &&
+	    !reads_as_a_pause(inquiry->answer.source, MAX(*known - 1, stamp->run)))
 		life_complain(inquiry->life, &inquiry->answer, "one epoch for two runs");
 	*known = stamp->run + 1;
 	if (!stamp->epoch)

@@ -35,7 +35,7 @@ struct counter_run *world_restart_counter(void)
 	if (++world.run == WORLD_MAX_RUNS)
 		abort();
 	world.runs[world.run] =
-		(struct counter_run){ world.now_ns, 0, last->nominal_hz, last->bits, true };
+		(struct counter_run){ world.now_ns, 0, last->nominal_hz, last->bits, 0, true };
 	return &world.runs[world.run];
 }
 

@@ -11,6 +11,7 @@ struct counter_run {
 	double start_ticks;
 	double nominal_hz;
 	unsigned int bits;
+	double set_by_ns; /* how far a counter that was set moved, within half a wrap; else 0 */
 	bool is_foreseeable; /* it began from zero, with the rate and width of the run before */
 };
 
