@@ -70,9 +70,14 @@ static void print_text_knot(struct history *history, const struct timesync_dev_t
 			    const struct timesync_event_sample *sample)
 {
 	struct output *output = &history->output;
+	struct formatted time = formatted_iso(knot->start_realtime_ns);
 
-	output_printf(output, "%s %5" PRIu32 " %20" PRIu64 " %16.3f %+10.3f %9s %9s%s%s%s",
-		      ISO(knot->start_realtime_ns), knot->epoch, knot_counter(knot, &history->info),
+	/* A log on another clock has no dates. */
+	if (history->info.missing_clocks >> CLOCK_REALTIME & 1)
+		SET_TEXT(time.text, "%" PRId64 ".%09" PRId64 " s",
+			 knot->start_realtime_ns / NS_PER_S, knot->start_realtime_ns % NS_PER_S);
+	output_printf(output, "%-30s %5" PRIu32 " %20" PRIu64 " %16.3f %+10.3f %9s %9s%s%s%s",
+		      time.text, knot->epoch, knot_counter(knot, &history->info),
 		      knot->frequency_hz, knot_drift_ppm(knot, &history->info),
 		      DURATION(knot_bound_ns(knot)), DURATION(knot->bracket_ns),
 		      knot->flags & TIMESYNC_KNOT_WARMING_UP ? " warming-up" : "",

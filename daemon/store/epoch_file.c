@@ -123,6 +123,8 @@ static bool read_as_filler(struct epoch_file *file, const char *name, struct epo
 	if (!known)
 		return false;
 	out->epoch.epoch = ++out->knot.epoch;
+	/* Nobody knows what the wall clock did in the lost time, and the filler's own is old. */
+	out->epoch.repeated_ns = MAX(out->epoch.repeated_ns, clock_ns(CLOCK_REALTIME));
 	out->knot.flags = KNOT_FILLER | TIMESYNC_KNOT_VOID;
 	out->knot.lifetime_ms = 0;
 	out->knot.boot_tag = 0;

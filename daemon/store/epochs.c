@@ -75,6 +75,8 @@ static void derive(struct store *store, const struct stored_device *device, uint
 		return;
 	epoch_record_begin(&record, first, has_previous ? &previous : NULL,
 			   has_last ? &last : NULL);
+	/* Steps of the wall clock within the epoch were not recorded either. */
+	record.repeated_ns = MAX(record.repeated_ns, clock_ns(CLOCK_REALTIME));
 	if (first->arrival_slope) {
 		record.first_ticks = 0;
 		record.first_ns = STORE_INTEGER(

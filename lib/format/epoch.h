@@ -48,9 +48,10 @@ static inline int64_t knot_gap_ns(const struct knot *before, const struct knot *
 /* The most that a counter like the knot's counts in @ns. */
 static inline uint64_t knot_most_ticks_in(const struct knot *knot, int64_t ns)
 {
-	uint64_t span_ns = (uint64_t)MAX(ns, 0);
+	double ticks =
+		(double)MAX(ns, 0) * (1 + 1.0 / RATE_ROOM) / slope_to_double(knot->raw_slope | 64);
 
-	return slope_ticks_in(knot->raw_slope, span_ns + span_ns / RATE_ROOM);
+	return (uint64_t)MIN(ticks, 0x1p62);
 }
 
 /* The same, counted on from the knot. */
@@ -87,8 +88,11 @@ static inline void epoch_record_note_step(struct epoch_record *record, const str
 	/* The step may have come at any moment between them. */
 	int64_t reached_ns = previous->realtime_ns;
 
+	/* Only CLOCK_MONOTONIC is free of steps in a log. */
 	if (previous->boot_tag == knot->boot_tag)
-		reached_ns += knot->boottime_ns - previous->boottime_ns;
+		reached_ns += MAX(MAX(knot->boottime_ns - previous->boottime_ns,
+				      knot->monotonic_ns - previous->monotonic_ns),
+				  0);
 	if (reached_ns - knot->realtime_ns >= KNOT_LEAST_STEP_NS)
 		record->repeated_ns = MAX(record->repeated_ns, reached_ns);
 }

@@ -89,6 +89,17 @@ static int find_start(struct view *view, uint32_t epoch, uint64_t *position)
 	return view_search(view, view->oldest, view->end - 1, KEY_TICKS, epoch, 0, position);
 }
 
+int epochs_find_beyond(struct view *view, uint32_t epoch, uint64_t *position)
+{
+	int r = 0;
+
+	*position = view->end;
+	if (epoch < view->newest.epoch)
+		r = find_start(view, epoch + 1, position);
+	*position = MIN(*position + 1, view->end);
+	return r;
+}
+
 static int find_last(struct view *view, uint32_t epoch, struct knot *out)
 {
 	struct stretch stretch;

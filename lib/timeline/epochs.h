@@ -11,5 +11,8 @@ int epochs_get_for_knot(struct view *view, const struct knot *knot, struct epoch
  * if it has none. */
 int epochs_find_ends(struct view *view, uint32_t epoch, struct knot *first, struct knot *last);
 
+/* The position after the first knot of a later epoch, or the view's end. */
+int epochs_find_beyond(struct view *view, uint32_t epoch, uint64_t *position);
+
 /* By number, with the errors of epochs_find_ends(). */
 int epochs_get(struct view *view, uint32_t epoch, struct epoch_record *out);

@@ -64,7 +64,7 @@ static int sum_up_later(struct view *view, uint64_t last, struct later_history *
 		*out = *beyond;
 		return 0;
 	}
-	regions_begin(&walk, view, true);
+	regions_begin(&walk, view, view->end, true);
 	while ((r = regions_next(&walk)) > 0 && !walk.is_oldest) {
 		for (size_t i = 0; i < walk.count; i++) {
 			const struct region *region = &walk.regions[i];

@@ -12,6 +12,9 @@
 /* Stamps of one stream may be this far out of order. */
 #define MOST_DISORDER_NS 1e9
 
+/* How far past the near time the first search looks. */
+#define KNOTS_AHEAD 64
+
 /* The best place so far, and what is known of its rivals. */
 struct choice {
 	struct place_search search;
@@ -81,13 +84,15 @@ static bool began_after_near(const struct choice *choice)
 	uint32_t epoch = choice->search.epoch_after_near;
 
 	return choice->search.query->method != PLACE_FOLLOWING && choice->best.offset_ns > 0 &&
-	       (choice->kind != REGION_WATCHED || (epoch && choice->epoch >= epoch));
+	       (!choice->best.has_line || (epoch && choice->epoch >= epoch));
 }
 
 static bool has_enough(struct place_search *search, double distance_ns)
 {
 	struct choice *choice = (struct choice *)search;
 
+	if (!search->near)
+		return choice->count > 1 && choice->has_watched_place;
 	/* A place with no time is refused anyway, but a second one changes the reason. */
 	if (!choice->count || MAX(choice->distance_ns, choice->best.exact_ns) > distance_ns ||
 	    (!choice->best.has_line && !choice->has_watched_place) ||
@@ -134,18 +139,56 @@ static int explain_refusal(const struct choice *choice)
 	return r == -ENODATA || r == -ERANGE ? r : -ENOTUNIQ;
 }
 
+static int find_places(struct place_search search, struct choice *out)
+{
+	*out = (struct choice){ search, .second_distance_ns = INFINITY,
+				.watched_distance_ns = INFINITY };
+	return places_find(&out->search);
+}
+
+/* Leaves out the later history if it cannot hold the place: that of other epochs than the one
+ * named, or all that is further from the near time than a place that turns up without it. */
+static int find_places_quickly(struct place_search search, struct choice *out)
+{
+	const struct query *query = search.query;
+	const struct moment *near = search.near;
+	struct view *view = search.view;
+	uint64_t end = view->end;
+	struct knot last;
+	double left_out_ns;
+	int r = query->epoch ? epochs_find_beyond(view, query->epoch, &end) : 0;
+
+	if (!query->epoch && near && query->near_position &&
+	    near->realtime_ns >= query->unrepeated_ns)
+		end = MIN(end, query->near_position + KNOTS_AHEAD);
+	if (r == 0 && end < view->end)
+		r = view_get(view, end - 1, &last);
+	if (r != 0 || end == view->end || (last.flags & TIMESYNC_KNOT_VOID))
+		return r != 0 ? r : find_places(search, out);
+
+	search.end = end;
+	r = find_places(search, out);
+	if (r != 0 || query->epoch || !near)
+		return r;
+	left_out_ns = MIN(moment_offset_ns(near, &last),
+			  (double)last.realtime_ns - (double)near->realtime_ns);
+	if (!(query->method == PLACE_FOLLOWING && out->best.offset_ns < -MOST_DISORDER_NS) &&
+	    has_enough(&out->search, left_out_ns))
+		return 0;
+	search.end = 0;
+	return find_places(search, out);
+}
+
 /* Returns 1 if no place fits. */
 static int choose(struct view *view, const struct query *query, const struct moment *near,
 		  struct sought_stamp *stamp, struct choice *out)
 {
 	struct place_search *search = &out->search;
 	double reach_ns;
-	int r;
+	int r = find_places_quickly((struct place_search){ view, query, near, stamp, 0, take,
+							   has_enough, .slack_ns = 0 },
+				    out);
 
-	*out = (struct choice){ { view, query, near, stamp, take, has_enough, .slack_ns = 0 },
-				.second_distance_ns = INFINITY,
-				.watched_distance_ns = INFINITY };
-	r = places_find(search);
 	if (r < 0 || !out->count)
 		return r < 0 ? r : 1;
 	if (is_ambiguous(out) || !out->best.has_line)
@@ -269,24 +312,37 @@ static int search(struct view *view, const struct query *query, struct sought_st
 	return 0;
 }
 
-/* Settles the choice without a search where it can. Returns 1 if it did. */
-static int choose_directly(const struct view *view, const struct query *query, uint64_t *ticks)
+/* A counter of 64 bits shows a value once in an epoch, so only other epochs can compete. Returns 1
+ * if it takes a search to tell. */
+static int find_in_lone_epoch(struct view *view, const struct query *query, uint64_t ticks,
+			      struct placement *out)
+{
+	bool is_only_epoch = view->newest.epoch == 1 && !query->depends_on_clock &&
+			     !view->timeline->later.limit.ticks;
+	uint32_t epoch = query->epoch ? query->epoch : is_only_epoch;
+	int r;
+
+	if (query->method != PLACE_UNIQUELY || !epoch || knot_bits(&view->newest) < 64)
+		return 1;
+	r = segment_find(view, epoch, ticks, query->clock, query->predicted, out);
+	return epoch == view->newest.epoch || (r == 0 && out->bits == 64) ? r : 1;
+}
+
+static int find_in_own_epoch(struct view *view, const struct query *query, uint64_t *ticks,
+			     struct placement *out)
 {
 	const struct knot *newest = &view->newest;
 	uint64_t mask = counter_mask(knot_bits(newest));
 	uint64_t start = newest->ticks - MIN(mask / 2, newest->ticks);
 
-	if (query->method != PLACE_IN_OWN_EPOCH)
-		return query->method == PLACE_UNIQUELY && query->epoch == newest->epoch &&
-		       mask == UINT64_MAX;
-	if (mask == UINT64_MAX || query->epoch != newest->epoch)
-		return 1;
-	if (*ticks > mask)
-		return -ERANGE;
-	if (knot_wrap_ns(newest) < SLOW_WRAP_NS)
-		return -ENOTUNIQ;
-	*ticks = start + ((*ticks - start) & mask);
-	return 1;
+	if (mask != UINT64_MAX && query->epoch == newest->epoch) {
+		if (*ticks > mask)
+			return -ERANGE;
+		if (knot_wrap_ns(newest) < SLOW_WRAP_NS)
+			return -ENOTUNIQ;
+		*ticks = start + ((*ticks - start) & mask);
+	}
+	return segment_find(view, query->epoch, *ticks, query->clock, query->predicted, out);
 }
 
 static void cut_line(struct line *line, uint64_t ticks, struct sought_stamp *stamp)
@@ -303,12 +359,11 @@ int locate_ticks(struct view *view, const struct query *query, uint64_t ticks,
 	struct sought_stamp stamp = { NULL, ticks, ticks, UINT64_MAX - ticks };
 	struct line *line = &out->segment.line;
 	uint64_t extended_ticks = ticks;
-	int r = choose_directly(view, query, &extended_ticks);
+	int r = query->method == PLACE_IN_OWN_EPOCH ?
+			find_in_own_epoch(view, query, &extended_ticks, out) :
+			find_in_lone_epoch(view, query, ticks, out);
 
 	if (r > 0)
-		r = segment_find(view, query->epoch, extended_ticks, query->clock, query->predicted,
-				 out);
-	else if (r == 0)
 		r = search(view, query, &stamp, &extended_ticks, out);
 	if (r < 0)
 		return r;

@@ -96,7 +96,7 @@ int locate_candidates(struct view *view, const struct query *query,
 {
 	struct sought_stamp stamp = { matcher, ticks, 0, 0 };
 	struct query anywhere = *query;
-	struct listing listing = { { view, &anywhere, NULL, &stamp, take, .has_enough = NULL },
+	struct listing listing = { { view, &anywhere, NULL, &stamp, 0, take, .has_enough = NULL },
 				   out,
 				   capacity,
 				   .count = 0 };

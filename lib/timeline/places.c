@@ -53,10 +53,13 @@ static int match_on_line(struct place_search *search, const struct region *regio
 	int clock = search->near->boot_tag == last->boot_tag ? search->near->clock : CLOCK_REALTIME;
 	int128_t least = region->least_ticks, most = region->most_ticks, start = 0, match;
 	struct ticks_at near;
-	int r = segment_ticks_at(
-		search->view, region->stretch, clock,
-		clock == CLOCK_REALTIME ? search->near->realtime_ns : search->near->ns, &near);
+	int r;
 
+	if (!period && !sought_match(search->stamp, region->epoch, least, most, &match))
+		return 0;
+	r = segment_ticks_at(search->view, region->stretch, clock,
+			     clock == CLOCK_REALTIME ? search->near->realtime_ns : search->near->ns,
+			     &near);
 	if (r < 0)
 		return r;
 	if (period) {
@@ -65,7 +68,7 @@ static int match_on_line(struct place_search *search, const struct region *regio
 		least = MAX(least, start);
 		most = MIN(most, start + period - 1);
 	}
-	if (!sought_match(search->stamp, region->epoch, least, most, &match))
+	if (period && !sought_match(search->stamp, region->epoch, least, most, &match))
 		return 0;
 	if (period && search->query->method != PLACE_FOLLOWING)
 		search->slack_ns = MIN(search->slack_ns,
@@ -302,10 +305,13 @@ static bool is_done(struct place_search *search, const struct region_walk *walk)
 	/* An earlier near time may lie where nobody watched. */
 	if (distance_ns < 0)
 		return false;
-	/* Only a log can go back in time, and a file has no knots that cost much to read. */
-	return is_beyond_all_earlier(search, piece) ||
-	       (search->near && view_is_live(search->view) && search->has_enough &&
-		search->has_enough(search, distance_ns));
+	if (is_beyond_all_earlier(search, piece))
+		return true;
+	/* Only in a log, whose wall clock is all that it has, can an older piece be nearer. */
+	if (search->near && !view_is_live(search->view) &&
+	    search->near->realtime_ns < search->query->unrepeated_ns)
+		return false;
+	return search->has_enough && search->has_enough(search, distance_ns);
 }
 
 int places_find(struct place_search *search)
@@ -314,7 +320,8 @@ int places_find(struct place_search *search)
 	int r;
 
 	search->slack_ns = search->restart_ns = INFINITY;
-	regions_begin(&walk, search->view, search->stamp->matcher != NULL);
+	regions_begin(&walk, search->view, search->end ? search->end : search->view->end,
+		      search->stamp->matcher != NULL);
 	while ((r = regions_next(&walk)) > 0 && (r = try_step(search, &walk)) == 0)
 		if (is_done(search, &walk))
 			break;

@@ -21,9 +21,11 @@ struct place_search {
 	const struct query *query;
 	const struct moment *near; /* NULL if there is no near time */
 	struct sought_stamp *stamp;
+	uint64_t end; /* as for regions_begin(); 0 for the whole view */
 	/* Called for each place. */
 	void (*take)(struct place_search *search, const struct place *place);
-	/* Whether to leave out all that lies at least so long before the near time. May be NULL. */
+	/* Whether to leave out all that is older, and so at least this far from any near time. May
+	 * be NULL. */
 	bool (*has_enough)(struct place_search *search, double distance_ns);
 
 	/* Results. */

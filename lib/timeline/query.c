@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "epochs.h"
 #include "segment.h"
 
 #define KNOWN_FLAGS (TIMESYNC_NEAR | TIMESYNC_NEAR_NOW | TIMESYNC_ANY_EPOCH | TIMESYNC_PREDICTED)
@@ -20,9 +21,14 @@ struct reading_of_time {
 	/* 0 if the clock may have shown it while that stretch's offset held: between its knots, or
 	 * as far as the knot on either side. */
 	int64_t miss_ns;
-	bool is_in_page;
 	bool is_outside; /* before all knots or after them */
 };
+
+static struct moment moment_by_knot(const struct knot *knot, int64_t realtime_ns, bool is_watched)
+{
+	return (struct moment){ realtime_ns - knot->realtime_ns + knot->monotonic_ns, realtime_ns,
+				knot->boot_tag, CLOCK_MONOTONIC, is_watched };
+}
 
 static int read_by_stretch(struct view *view, const struct stretch *stretch, int64_t realtime_ns,
 			   struct reading_of_time *out)
@@ -39,10 +45,8 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 	if (r != 0)
 		return r;
 	is_watched = position > stretch->first_position && position <= stretch->last_position;
-	ns = realtime_ns - knot.realtime_ns + knot.monotonic_ns;
-	*out = (struct reading_of_time){ .moment = { ns, realtime_ns, knot.boot_tag,
-						     CLOCK_MONOTONIC, is_watched },
-					 .is_in_page = position > view->ring_first };
+	*out = (struct reading_of_time){ .moment = moment_by_knot(&knot, realtime_ns, is_watched) };
+	ns = out->moment.ns;
 	if (is_watched)
 		return 0;
 
@@ -94,22 +98,54 @@ static int add_moment(struct query *query, struct moment moment)
 	return 0;
 }
 
+/* Narrows the stretches that may have shown the time to those that reach into a run of knots. */
+static int find_run(struct view *view, int64_t realtime_ns, struct query *query, uint64_t *first,
+		    uint64_t *end)
+{
+	uint64_t position;
+	struct knot knot;
+	int r;
+
+	*first = view->oldest;
+	*end = view->end;
+	query->unrepeated_ns = view_unrepeated_ns(view);
+	if (query->epoch)
+		return epochs_find_beyond(view, query->epoch, end);
+	if (realtime_ns < query->unrepeated_ns || view->end == view->oldest)
+		return 0;
+	r = view_search(view, view->oldest, view->end - 1, CLOCK_REALTIME, EPOCH_ANY,
+			(uint64_t)realtime_ns, &position);
+	if (r == 0)
+		r = view_get(view, MIN(position, view->end - 1), &knot);
+	if (r != 0 || (knot.flags & KNOT_FILLER))
+		return r;
+	query->near_position = position;
+	*first = position - (position > view->oldest);
+	*end = MIN(position + 1, view->end);
+	if (position == view->oldest || position == view->end || !knot.stretch_offset)
+		return 0;
+	/* The usual case needs no more: the time lies inside one stretch. */
+	*first = *end;
+	return add_moment(query, moment_by_knot(&knot, realtime_ns, true));
+}
+
 /* Every moment at which the wall clock may have shown the time; else the nearest that it came. */
 static int find_moments(struct view *view, int64_t realtime_ns, struct query *query)
 {
-	struct stretch stretch = { .first_position = view->end };
 	int64_t least_miss_ns = INT64_MAX;
-	int64_t unrepeated_ns = view_unrepeated_ns(view);
 	struct moment nearest = { 0 };
-	size_t stretch_count = 0;
-	int r;
+	struct stretch stretch;
+	uint64_t first;
+	int r = find_run(view, realtime_ns, query, &first, &stretch.first_position);
 
-	while ((r = view_stretch_before(view, stretch.first_position, &stretch)) > 0) {
+	while (r >= 0 && stretch.first_position > first &&
+	       (r = view_stretch_before(view, stretch.first_position, &stretch)) > 0 &&
+	       stretch.last.epoch >= query->epoch) {
 		struct reading_of_time found;
 
 		if (query->epoch && stretch.last.epoch != query->epoch)
 			continue;
-		stretch_count++;
+		stretch.first_position = MAX(stretch.first_position, first);
 		r = read_by_stretch(view, &stretch, realtime_ns, &found);
 		if (r != 0 || (found.miss_ns == 0 && (r = add_moment(query, found.moment)) < 0))
 			return r;
@@ -120,17 +156,9 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 			least_miss_ns = found.miss_ns;
 			nearest = found.moment;
 		}
-		/* A recent time is decided from the page alone. */
-		if (found.is_in_page && stretch.first_position <= view->ring_first &&
-		    realtime_ns >= unrepeated_ns) {
-			query->unrepeated_ns = unrepeated_ns;
-			break;
-		}
 	}
 	if (r < 0)
 		return r;
-	if (stretch_count > 1 && !query->unrepeated_ns)
-		query->unrepeated_ns = unrepeated_ns == INT64_MIN ? INT64_MAX : unrepeated_ns;
 	return query->moment_count || least_miss_ns == INT64_MAX ? 0 : add_moment(query, nearest);
 }
 
@@ -206,6 +234,9 @@ int query_follow(struct view *view, uint32_t epoch, uint64_t ticks, struct query
 		return r;
 	query->method = PLACE_FOLLOWING;
 	query->moment_count = 1;
+	query->unrepeated_ns = view_unrepeated_ns(view);
+	query->near_position =
+		ticks > view->newest.ticks && epoch == view->newest.epoch ? 0 : view->hint;
 	query->moments[0] =
 		(struct moment){ line_time_ns(&steady.segment.line, ticks) -
 					 view_namespace_offset_ns(view, CLOCK_MONOTONIC),

@@ -141,7 +141,7 @@ int regions_next(struct region_walk *walk)
 		return 0;
 	walk->count = 0;
 	walk->is_newest = piece->stretch.first_position == walk->view->end;
-	if (!walk->is_newest) {
+	if (walk->has_begun) {
 		later_epoch = last->epoch;
 		later_ticks = piece->first.ticks;
 		/* The counter ran on through readings that proved false, so they end no gap. */
@@ -150,6 +150,7 @@ int regions_next(struct region_walk *walk)
 			walk->has_after = true;
 		}
 	}
+	walk->has_begun = true;
 	r = read_piece(walk);
 	if (r <= 0) {
 		walk->is_oldest = true;

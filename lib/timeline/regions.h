@@ -43,6 +43,7 @@ struct region_walk {
 	size_t count;
 	struct region regions[5];
 
+	bool has_begun;
 	bool has_after;
 	struct piece after; /* the nearest later piece that is sound */
 	struct epoch_record gone_epoch;
@@ -57,11 +58,15 @@ static inline struct epoch_record regions_epoch_for_limit(struct count_limit lim
 				      .step_ticks = 1 };
 }
 
-static inline void regions_begin(struct region_walk *walk, struct view *view, bool wants_rates)
+/* It leaves out all from the position @end on; the knot before that must be sound, or the newest.
+ */
+static inline void regions_begin(struct region_walk *walk, struct view *view, uint64_t end,
+				 bool wants_rates)
 {
 	walk->view = view;
 	walk->wants_rates = wants_rates;
-	walk->piece.stretch.first_position = view->end;
+	walk->piece.stretch.first_position = end;
+	walk->has_begun = false;
 	walk->is_oldest = walk->has_after = false;
 }
 

@@ -34,6 +34,7 @@ struct timeline {
 	uint64_t serial;
 	struct later_history later; /* these two are a calibration file's */
 	bool is_one_job;
+	_Atomic int64_t unrepeated_ns; /* of a file or a store, once it has been worked out */
 	struct epoch_record *epoch_cache; /* these two are under the source's knot_cache_lock */
 	uint64_t epoch_cache_tag;
 	struct timeline *next; /* of the same source */

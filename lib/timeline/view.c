@@ -67,7 +67,8 @@ static inline int probe(struct search *search, uint64_t position)
 
 	if (r != 0)
 		return r;
-	point.epoch = knot.epoch;
+	point.epoch = search->target.epoch == EPOCH_ANY && search->key != KEY_TICKS ? EPOCH_ANY :
+										      knot.epoch;
 	point.value = orderable(search->key, search->key == KEY_TICKS ?
 						     knot.ticks :
 						     (uint64_t)knot_time_ns(&knot, search->key));
@@ -213,4 +214,41 @@ int view_stretch_before(struct view *view, uint64_t end, struct stretch *out)
 		return 1;
 	}
 	return 0;
+}
+
+static int64_t find_unrepeated_ns(struct view *view)
+{
+	struct stretch stretch = { .first_position = view->end };
+	struct epoch_record record = { 0 };
+	struct knot later = { 0 };
+	uint64_t later_position = view->end;
+	int r;
+
+	while ((r = view_stretch_before(view, later_position, &stretch)) > 0) {
+		/* Fillers, which were skipped, may have any time. */
+		if (stretch.last_position + 1 != later_position)
+			record.repeated_ns = MAX(record.repeated_ns,
+						 MAX(stretch.last.realtime_ns, later.realtime_ns));
+		if (later_position < view->end)
+			epoch_record_note_step(&record, &stretch.last, &later);
+		later_position = stretch.first_position;
+		r = view_get(view, later_position, &later);
+		if (r < 0)
+			break;
+	}
+	return r < 0 || record.repeated_ns == INT64_MAX ? INT64_MAX : record.repeated_ns + 1;
+}
+
+int64_t view_unrepeated_ns(struct view *view)
+{
+	struct epoch_record record;
+
+	if (view_is_live(view))
+		return page_read_epoch(view->page, view->newest.epoch, &record) &&
+				       !(record.flags & EPOCH_PARTIAL) ?
+			       record.repeated_ns + 1 :
+			       INT64_MAX;
+	if (!view->timeline->unrepeated_ns)
+		view->timeline->unrepeated_ns = find_unrepeated_ns(view);
+	return view->timeline->unrepeated_ns;
 }

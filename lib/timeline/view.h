@@ -29,6 +29,7 @@ struct stretch {
 
 /* For view_search(), beside the four clocks. */
 #define KEY_TICKS (-1)
+#define EPOCH_ANY 0
 
 int view_open(struct timeline *timeline, struct view *out);
 int view_get(struct view *view, uint64_t position, struct knot *out);
@@ -45,19 +46,14 @@ static inline uint32_t view_present_epoch(const struct view *view)
 	       (view->end <= view->page->boot_start || (view->newest.flags & KNOT_FILLER));
 }
 
-/* CLOCK_REALTIME has shown no time twice from here on, as far as the page knows. */
-static inline int64_t view_unrepeated_ns(const struct view *view)
-{
-	struct epoch_record record;
-
-	return page_read_epoch(view->page, view->newest.epoch, &record) ? record.repeated_ns + 1 :
-									  INT64_MIN;
-}
+/* CLOCK_REALTIME has shown no time twice from here on, so such times can be searched for among all
+ * knots. INT64_MAX if that is not known. */
+int64_t view_unrepeated_ns(struct view *view);
 
 /*
  * Finds the first position from @first to @last whose knot is not before (@epoch, @value), or
- * @last + 1. @value is ticks, or nanoseconds on the clock @key. Older knots than the answer needs
- * are not fetched if the page holds it.
+ * @last + 1. @value is ticks, or nanoseconds on the clock @key; with EPOCH_ANY it alone counts.
+ * Older knots than the answer needs are not fetched if the page holds it.
  */
 int view_search(struct view *view, uint64_t first, uint64_t last, int key, uint32_t epoch,
 		uint64_t value, uint64_t *position);
