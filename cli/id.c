@@ -65,9 +65,11 @@ static int print_json(struct output *output, struct search *search)
 	json_uint(&json, search->filter.external_kinds ? "external_id" : "id", search->id);
 	if (search->has_lease) {
 		json_open_object(&json, "lease");
-		json_int(&json, "pid", lease->pid);
-		json_uint(&json, "uid", lease->uid);
-		json_text(&json, "command", lease->command);
+		if (lease->uid != UINT32_MAX) {
+			json_int(&json, "pid", lease->pid);
+			json_uint(&json, "uid", lease->uid);
+			json_text(&json, "command", lease->command);
+		}
 		json_text(&json, "time", ISO(lease->leased_ns));
 		json_int(&json, "leased_ns", lease->leased_ns);
 		json_uint(&json, "first_id", lease->first_id);
@@ -90,7 +92,11 @@ static int print_text(struct output *output, struct search *search)
 	const struct timesync_lease *lease = &search->lease;
 	int r = 0;
 
-	if (search->has_lease)
+	if (search->has_lease && lease->uid == UINT32_MAX)
+		output_printf(output,
+			      "ID %" PRIu64 " is from a block that another user took at %s\n",
+			      search->id, ISO(lease->leased_ns));
+	else if (search->has_lease)
 		output_printf(output,
 			      "ID %" PRIu64 " is from a block that process %" PRId32
 			      " (%s) of user %" PRIu32 " took at %s\n",

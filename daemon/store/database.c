@@ -136,6 +136,11 @@ int64_t store_value(struct store *store, sqlite3_stmt *statement, int64_t fallba
 	return value;
 }
 
+int64_t store_changes(const struct store *store)
+{
+	return store->error ? 0 : sqlite3_changes(store->db);
+}
+
 void store_text(char *text, size_t size, sqlite3_stmt *statement, int column)
 {
 	const unsigned char *value = sqlite3_column_text(statement, column);
@@ -193,7 +198,7 @@ static void prepare_for_writing(struct store *store, int64_t version)
 {
 	char marks[80];
 
-	/* A commit writes a page for each device, so small pages mean fewer bytes a day. */
+	/* Each commit rewrites a few pages, so small ones mean fewer bytes a day. */
 	if (!version)
 		execute(store, "PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL");
 	/* NORMAL can lose the last commits to a power cut, but cannot corrupt. */

@@ -44,6 +44,9 @@ int64_t store_value(struct store *store, sqlite3_stmt *statement, int64_t fallba
 #define STORE_INTEGER(store, fallback, ...) \
 	store_value(store, store_query(store, __VA_ARGS__), fallback)
 
+/* How many rows the last statement wrote. */
+int64_t store_changes(const struct store *store);
+
 /* Copies a column into a char array. */
 #define STORE_TEXT(array, statement, column) store_text(array, sizeof(array), statement, column)
 void store_text(char *text, size_t size, sqlite3_stmt *statement, int column);

@@ -3,6 +3,7 @@ store_sources = files(
   'answer.c',
   'database.c',
   'epochs.c',
+  'knots.c',
   'records.c',
   'retention.c',
   'schema.c',

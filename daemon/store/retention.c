@@ -1,26 +1,24 @@
 #include "retention.h"
 
+#include <stdlib.h>
+
+#include "knots.h"
 #include "span_store.h"
 #include "lib/base/util.h"
 
 #define ROWS_PER_PASS INT64_C(8192)
 #define MOST_GIVEN_UP 4096
-#define KNOTS_PER_DROP INT64_C(256)
 /* Generous sizes of a row with its indexes. */
 #define MARK_BYTES 1024
 #define LEASE_BYTES 128
 #define DEVICE_BYTES 1024
 
-/* Within this boot age is counted on a clock that nobody can step. Takes parameters 2 to 4. */
-#define IS_YOUNG "CASE WHEN boot_tag = ?2 THEN boottime_ns >= ?3 ELSE realtime_ns >= ?4 END"
-#define AGE_ARGUMENTS(limits)                                                          \
-	(int64_t)(limits)->boot_tag, (limits)->now_boottime_ns - (limits)->max_age_ns, \
-		(limits)->now_realtime_ns - (limits)->max_age_ns
-
-static int64_t changes(const struct store *store)
-{
-	return store->error ? 0 : sqlite3_changes(store->db);
-}
+struct holding {
+	int64_t device_id;
+	int64_t owner; /* -1 for the drivers' devices */
+	struct knot_range range;
+	int64_t oldest_ns;
+};
 
 static uint64_t used_bytes(struct store *store)
 {
@@ -29,73 +27,137 @@ static uint64_t used_bytes(struct store *store)
 			  STORE_INTEGER(store, 0, "PRAGMA page_size", ""));
 }
 
-static int64_t first_position(struct store *store, int64_t device_id)
+/* All zero if there is none at or after @position. */
+static struct knot knot_at(struct store *store, int64_t device_id, uint64_t position)
 {
-	return STORE_INTEGER(store, 0, "SELECT min(position) FROM knots WHERE device_id = ?", "i",
-			     device_id);
+	struct knot knot = { 0 };
+
+	store_read_knots_of(store, device_id, &position, &knot, 1);
+	return knot;
 }
 
-static int64_t last_position(struct store *store, int64_t device_id)
+/* Within this boot age is counted on a clock that nobody can step. */
+static bool is_old(struct store *store, const struct retention *limits, int64_t device_id,
+		   uint64_t position)
 {
-	return STORE_INTEGER(store, 0, "SELECT max(position) FROM knots WHERE device_id = ?", "i",
-			     device_id);
+	struct knot knot = knot_at(store, device_id, position);
+
+	if (knot.boot_tag == limits->boot_tag)
+		return knot.boottime_ns < limits->now_boottime_ns - limits->max_age_ns;
+	return knot.realtime_ns < limits->now_realtime_ns - limits->max_age_ns;
 }
 
-static int64_t drop_before(struct store *store, int64_t device_id, int64_t position)
+static int64_t drop_before(struct store *store, int64_t device_id, uint64_t position)
 {
-	int64_t dropped;
+	int64_t dropped = store_drop_knots(store, device_id, position);
+	uint32_t oldest_epoch = knot_at(store, device_id, position).epoch;
 
-	STORE_RUN(store, "DELETE FROM knots WHERE device_id = ? AND position < ?", "ii", device_id,
-		  position);
-	dropped = changes(store);
-	if (!dropped)
-		return 0;
 	STORE_RUN(store, "DELETE FROM event_counts WHERE device_id = ? AND position < ?", "ii",
 		  device_id, position);
-	STORE_RUN(
-		store,
-		"DELETE FROM epochs WHERE device_id = ?1 AND epoch < coalesce((SELECT epoch FROM knots"
-		" WHERE device_id = ?1 ORDER BY position LIMIT 1), epoch + 1)",
-		"i", device_id);
+	STORE_RUN(store, "DELETE FROM epochs WHERE device_id = ? AND epoch < ?", "ii", device_id,
+		  oldest_epoch ? (int64_t)oldest_epoch : INT64_MAX);
 	return dropped;
+}
+
+/* The end of the oldest run, short of the newest knot. */
+static uint64_t next_cut(struct store *store, int64_t device_id, struct knot_range range)
+{
+	uint64_t run_end = store_run_end(store, device_id, range.first);
+
+	return MIN(run_end, range.end - 1);
 }
 
 static int64_t drop_old_knots(struct store *store, const struct retention *limits)
 {
 	int64_t dropped = 0, id = 0;
 
-	while (dropped < ROWS_PER_PASS &&
-	       (id = STORE_INTEGER(store, 0, "SELECT min(id) FROM devices WHERE id > ?", "i",
+	while ((id = STORE_INTEGER(store, 0, "SELECT min(id) FROM devices WHERE id > ?", "i",
 				   id))) {
-		int64_t most = first_position(store, id) + ROWS_PER_PASS,
-			last = last_position(store, id);
-		int64_t first_young = STORE_INTEGER(
-			store, MIN(most, last),
-			"SELECT position FROM knots WHERE device_id = ?1 AND position <= ?5 AND " IS_YOUNG
-			" ORDER BY position LIMIT 1",
-			"iiiii", id, AGE_ARGUMENTS(limits), most);
+		while (dropped < ROWS_PER_PASS) {
+			struct knot_range range = store_knot_range(store, id);
+			uint64_t cut = next_cut(store, id, range);
 
-		dropped += drop_before(store, id, first_young);
+			if (range.end - range.first < 2 || !is_old(store, limits, id, cut - 1))
+				break;
+			dropped += drop_before(store, id, cut);
+		}
 	}
 	return dropped;
 }
 
-/* The drivers' devices count as one owner, and each user's pushed ones as another. The owner with
- * the most knots gives up their oldest, so nobody's pushes cost others more than their share. */
-static int64_t drop_oldest_knots(struct store *store)
+static void measure(struct store *store, struct holding *holding)
 {
-	int64_t id = STORE_INTEGER(
-		store, 0,
-		"SELECT id FROM (SELECT id, (SELECT realtime_ns FROM knots WHERE device_id = id"
-		" ORDER BY position LIMIT 1 OFFSET 1) AS oldest,"
-		" sum((SELECT max(position) FROM knots WHERE device_id = id) -"
-		" (SELECT min(position) FROM knots WHERE device_id = id))"
-		" OVER (PARTITION BY CASE driver WHEN 'push' THEN owner_uid ELSE -1 END) AS owned FROM devices)"
-		" WHERE oldest IS NOT NULL ORDER BY owned DESC, oldest LIMIT 1",
-		"");
-	int64_t end = first_position(store, id) + KNOTS_PER_DROP, last = last_position(store, id);
+	holding->range = store_knot_range(store, holding->device_id);
+	holding->oldest_ns = knot_at(store, holding->device_id, holding->range.first).realtime_ns;
+}
 
-	return drop_before(store, id, MIN(end, last));
+/* In order of owner. NULL if memory is short. */
+static struct holding *list_holdings(struct store *store, size_t *count)
+{
+	size_t capacity = (size_t)STORE_INTEGER(store, 0, "SELECT count(*) FROM devices", "");
+	struct holding *holdings = calloc(capacity + 1, sizeof(*holdings));
+	sqlite3_stmt *row = store_query(
+		store,
+		"SELECT id, CASE driver WHEN 'push' THEN owner_uid ELSE -1 END FROM devices ORDER BY 2",
+		"");
+
+	for (*count = 0; holdings && *count < capacity && store_row(store, row); ++*count) {
+		holdings[*count].device_id = sqlite3_column_int64(row, 0);
+		holdings[*count].owner = sqlite3_column_int64(row, 1);
+		measure(store, &holdings[*count]);
+	}
+	sqlite3_reset(row);
+	return holdings;
+}
+
+static uint64_t spare_knots(const struct holding *holding)
+{
+	return holding->range.end ? holding->range.end - holding->range.first - 1 : 0;
+}
+
+/*
+ * The owner with the most knots gives up their oldest, so nobody's pushes cost others more than
+ * their share. A device with under half of the knots of that owner's largest is spared, so that
+ * settling one device all day does not shorten the others' history.
+ */
+static struct holding *choose_holding(struct holding *holdings, size_t count)
+{
+	uint64_t owned = 0, largest = 0, most_owned = 0, least_to_lose = UINT64_MAX;
+	struct holding *chosen = NULL;
+	int64_t owner = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (i && holdings[i].owner != holdings[i - 1].owner)
+			owned = largest = 0;
+		owned += spare_knots(&holdings[i]);
+		largest = MAX(largest, spare_knots(&holdings[i]));
+		if (owned > most_owned) {
+			most_owned = owned;
+			owner = holdings[i].owner;
+			least_to_lose = (largest + 1) / 2;
+		}
+	}
+	for (struct holding *holding = holdings; holding < holdings + count; holding++)
+		if (holding->owner == owner && spare_knots(holding) >= least_to_lose &&
+		    (!chosen || holding->oldest_ns < chosen->oldest_ns))
+			chosen = holding;
+	return chosen;
+}
+
+static int64_t drop_oldest_knots(struct store *store, uint64_t target_bytes, int64_t most)
+{
+	size_t count;
+	struct holding *holdings = list_holdings(store, &count), *holding;
+	int64_t dropped = 0;
+
+	while (dropped < most && used_bytes(store) > target_bytes &&
+	       (holding = choose_holding(holdings, count))) {
+		dropped += drop_before(store, holding->device_id,
+				       next_cut(store, holding->device_id, holding->range));
+		measure(store, holding);
+	}
+	free(holdings);
+	return dropped;
 }
 
 /* Rows are in order of time, so the old ones are all before the first that is young. */
@@ -119,7 +181,8 @@ static int64_t drop_surplus(struct store *store, const char *count_sql, const ch
 		return 0;
 	STORE_RUN(store, drop_sql, "i", MIN(surplus, ROWS_PER_PASS));
 	/* The heaviest user may have had fewer than the surplus. */
-	return changes(store) && changes(store) < surplus ? ROWS_PER_PASS : changes(store);
+	return store_changes(store) && store_changes(store) < surplus ? ROWS_PER_PASS :
+									store_changes(store);
 }
 
 static int64_t drop_records(struct store *store, const struct retention *limits, bool is_full)
@@ -129,10 +192,10 @@ static int64_t drop_records(struct store *store, const struct retention *limits,
 
 	STORE_RUN(store, DROP_OLD_RECORDS("marks", "id", "recorded_ns"), "ii", cutoff_ns,
 		  ROWS_PER_PASS);
-	dropped = changes(store);
+	dropped = store_changes(store);
 	STORE_RUN(store, DROP_OLD_RECORDS("leases", "first_id", "leased_ns"), "ii", cutoff_ns,
 		  ROWS_PER_PASS);
-	dropped += changes(store);
+	dropped += store_changes(store);
 	dropped += span_store_drop_old(store, cutoff_ns, ROWS_PER_PASS);
 	dropped += span_store_drop_surplus(store, limits->max_bytes, ROWS_PER_PASS);
 	if (!is_full)
@@ -157,11 +220,9 @@ static void drop_device(struct store *store, int64_t device_id)
 bool retention_drop_idle_device(struct store *store, const struct retention *limits,
 				int64_t device_id)
 {
-	if (STORE_INTEGER(store, 0,
-			  "SELECT " IS_YOUNG
-			  " FROM knots WHERE device_id = ?1 ORDER BY position DESC LIMIT 1",
-			  "iiii", device_id, AGE_ARGUMENTS(limits)) ||
-	    last_position(store, device_id) > first_position(store, device_id))
+	struct knot_range range = store_knot_range(store, device_id);
+
+	if (range.end - range.first > 1 || !is_old(store, limits, device_id, range.first))
 		return false;
 	drop_device(store, device_id);
 	return !store->error;
@@ -194,13 +255,8 @@ bool retention_apply(struct store *store, const struct retention *limits)
 
 	drop_given_up_devices(store, limits);
 	dropped += drop_records(store, limits, used_bytes(store) > target_bytes);
-	while (dropped < ROWS_PER_PASS && used_bytes(store) > target_bytes) {
-		int64_t count = drop_oldest_knots(store);
-
-		if (!count)
-			break;
-		dropped += count;
-	}
+	if (used_bytes(store) > target_bytes)
+		dropped += drop_oldest_knots(store, target_bytes, ROWS_PER_PASS - dropped);
 
 	/* Free pages are reused, so the file need shrink only if it is over the limit. */
 	spare_pages = STORE_INTEGER(store, 0, "PRAGMA freelist_count", "");

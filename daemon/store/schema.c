@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "knot_tables.h"
 #include "span_schema.h"
 
 #define ISO_TIME(column)                                                             \
@@ -156,7 +157,7 @@ static const char *const borrow_version_1[] = {
 	"INSERT INTO main.leases SELECT * FROM old.leases",
 	"INSERT INTO main.marks SELECT * FROM old.marks",
 	"INSERT INTO main.mark_external_ids SELECT * FROM old.mark_external_ids",
-	"CREATE TEMP VIEW knots AS SELECT * FROM old.knots",
+	"CREATE TEMP VIEW plain_knots AS SELECT * FROM old.knots",
 	"CREATE TEMP VIEW event_counts AS SELECT * FROM old.event_counts",
 	NULL,
 };
@@ -164,7 +165,26 @@ static const char *const borrow_version_1[] = {
 #define AS_BLOB_UNLESS_UTF8(table, column) \
 	"UPDATE " table " SET " column " = CAST(" column " AS BLOB) WHERE NOT is_utf8(" column ")"
 
+#define AS_DEFINITION(field, ...) ",\n  " #field " INTEGER NOT NULL"
+
 static const char *const to_version_2[] = {
+	"ALTER TABLE knots RENAME TO plain_knots",
+	"CREATE TABLE knot_runs (\n"
+	"  id INTEGER PRIMARY KEY,\n"
+	"  device_id INTEGER NOT NULL REFERENCES devices,\n"
+	"  position INTEGER NOT NULL,\n"
+	"  count INTEGER NOT NULL" EACH_KNOT_FIELD(AS_DEFINITION) "\n"
+	")",
+	"CREATE TABLE knot_rows (\n"
+	"  id INTEGER PRIMARY KEY" EACH_KNOT_FIELD(AS_DEFINITION) "\n"
+	")",
+	"CREATE TABLE knot_groups (\n"
+	"  device_id INTEGER NOT NULL REFERENCES devices,\n"
+	"  position INTEGER NOT NULL,\n"
+	"  first_run INTEGER NOT NULL,\n"
+	"  PRIMARY KEY (device_id, position)\n"
+	") WITHOUT ROWID",
+
 	AS_BLOB_UNLESS_UTF8("host", "name"),
 	AS_BLOB_UNLESS_UTF8("devices", "identity"),
 	AS_BLOB_UNLESS_UTF8("devices", "model"),
@@ -186,21 +206,60 @@ const struct schema_step schema_steps[STORE_VERSION] = {
 	{ .changes = { to_version_2, span_schema } },
 };
 
-const char *const schema_views[] = {
-	VIEW("history") "SELECT\n"
-	"  devices.name AS device, position, epoch,\n"
-	"  " ISO_TIME("realtime_ns") " AS time,\n"
-	"  " UNSIGNED("ticks") ",\n"
-	"  round(" HZ("raw_slope") ", 3) AS frequency_hz,\n"
-	"  round((" HZ("raw_slope") " / epochs.nominal_hz - 1) * 1e6, 4) AS ppm,\n"
-	"  max(early_ns, late_ns) AS bound_ns, bracket_ns, flags & 2 != 0 AS void,\n"
-	"  realtime_ns, raw_ns, " TEXT_OF("ticks") "\n"
-	"FROM knots JOIN devices ON devices.id = knots.device_id\n"
-	"LEFT JOIN epochs USING (device_id, epoch)",
+/* SQLite's own sum turns into a REAL where it should wrap. */
+#define WRAPPING_SUM(a, b) \
+	"(((" a " >> 1) + (" b " >> 1) + (" a " & " b " & 1)) << 1 | (" a " & 1 != " b " & 1))"
+#define PLAIN_OR(field, sum) ",\n  coalesce(p." #field ", " sum ") AS " #field
+#define SUM_SMALL(field) PLAIN_OR(field, "r." #field " + k." #field)
+#define SUM_WIDE(field) PLAIN_OR(field, WRAPPING_SUM("r." #field, "k." #field))
+#define SUM_WITH(field, other) \
+	PLAIN_OR(field, WRAPPING_SUM("r." #field, WRAPPING_SUM("k." #field, "k." #other)))
+/* Of a plain row p, or else of a run r and its row k. */
+#define KNOT_COLUMNS \
+	PLAIN_OR(position, ROW_POSITION) KNOT_FIELDS(SUM_SMALL, SUM_WIDE, SUM_WITH) ", k.id AS row_id\n"
 
-	VIEW("dev_time_info") "SELECT history.* FROM devices JOIN history\n"
-	"ON history.device = devices.name\n"
-	"AND position = (SELECT max(position) FROM knots WHERE device_id = devices.id)",
+#define CHANGE(field) " (new." #field " - old." #field ")"
+#define SET_PLAIN(field, ...) ", " #field " = new." #field
+#define SET_ALONE(field) ", " #field " = " #field " +" CHANGE(field)
+#define SET_WITH(field, other) SET_ALONE(field) " -" CHANGE(other)
+
+#define HISTORY_OF(source) "SELECT\n" \
+	"  devices.name AS device, position, epoch,\n" \
+	"  " ISO_TIME("realtime_ns") " AS time,\n" \
+	"  " UNSIGNED("ticks") ",\n" \
+	"  round(" HZ("raw_slope") ", 3) AS frequency_hz,\n" \
+	"  round((" HZ("raw_slope") " / epochs.nominal_hz - 1) * 1e6, 4) AS ppm,\n" \
+	"  max(early_ns, late_ns) AS bound_ns, bracket_ns, flags & 2 != 0 AS void,\n" \
+	"  realtime_ns, raw_ns, " TEXT_OF("ticks") "\n" \
+	"FROM devices JOIN " source " AS knot ON knot.device_id = devices.id\n" \
+	"LEFT JOIN epochs USING (device_id, epoch)"
+
+const char *const schema_views[] = {
+	/* With a UNION of the knots themselves, a query that counts would work out every column. */
+	VIEW("knots") "SELECT g.device_id AS device_id" KNOT_COLUMNS
+	"FROM (SELECT id AS device_id, id AS plain_id, NULL AS first_run FROM devices\n"
+	"  UNION ALL SELECT device_id, NULL, first_run FROM knot_groups) AS g\n"
+	"LEFT JOIN plain_knots AS p ON p.device_id = plain_id\n"
+	"LEFT JOIN knot_runs AS r ON " RUN_IN_GROUP "\n"
+	"LEFT JOIN knot_rows AS k ON " ROW_IN_RUN "\n"
+	"WHERE coalesce(p.position, k.id) IS NOT NULL",
+
+	"CREATE TRIGGER knot_changed INSTEAD OF UPDATE ON knots BEGIN\n"
+	"  UPDATE plain_knots SET position = position" EACH_KNOT_FIELD(SET_PLAIN) "\n"
+	"  WHERE device_id = old.device_id AND position = old.position;\n"
+	"  UPDATE knot_rows SET id = id" KNOT_FIELDS(SET_ALONE, SET_ALONE, SET_WITH) " WHERE id = old.row_id;\n"
+	"END",
+
+	VIEW("history") HISTORY_OF("knots"),
+
+	VIEW("dev_time_info") HISTORY_OF(
+		"(SELECT devices.id AS device_id" KNOT_COLUMNS
+		"FROM devices LEFT JOIN knot_rows AS k ON k.id = (SELECT k.id FROM " ROWS_OF_GROUPS "\n"
+		"  WHERE g.device_id = devices.id" NEWEST_ROW_FIRST " LIMIT 1)\n"
+		"LEFT JOIN knot_runs AS r ON r.id = k.id / " RUN_SIZE_TEXT "\n"
+		"LEFT JOIN plain_knots AS p ON k.id IS NULL AND p.device_id = devices.id\n"
+		"  AND p.position = (SELECT max(position) FROM plain_knots WHERE device_id = devices.id)\n"
+		"WHERE coalesce(p.position, k.id) IS NOT NULL)"),
 
 	VIEW("epoch_list") "SELECT\n"
 	"  name AS device, epoch, " ISO_TIME("started_ns") " AS started, boot_id\n"

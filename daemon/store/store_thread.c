@@ -8,11 +8,9 @@
 #include "daemon/base/thread.h"
 #include "lib/timeline/history.h"
 
-#define COMMIT_INTERVAL_NS (5 * NS_PER_S)
 #define LEAST_COMMIT_GAP_NS (10 * NS_PER_MS)
 #define SPAN_WAIT_NS NS_PER_S
 #define RETRY_INTERVAL_NS NS_PER_S
-#define PRUNE_INTERVAL_NS (60 * NS_PER_S)
 #define STUCK_NS (120 * NS_PER_S)
 #define STOP_WAIT_NS (3 * NS_PER_S)
 #define MOST_WAITING_ENTRIES 4096
@@ -266,7 +264,7 @@ static void prune(struct store_thread *store_thread, int64_t max_age_ns, uint64_
 
 	store_thread->prune_due_ns =
 		clock_ns(CLOCK_MONOTONIC) +
-		(has_more ? LEAST_COMMIT_GAP_NS : MIN(PRUNE_INTERVAL_NS, max_age_ns / 4));
+		(has_more ? LEAST_COMMIT_GAP_NS : MIN(WRITER_PRUNE_INTERVAL_NS, max_age_ns / 4));
 	publish_status(store_thread);
 	/* Old knots are the clients' business, and need not count as the daemon's memory. */
 	for (struct watched_device *device = store_thread->writer.devices; device;
@@ -284,7 +282,7 @@ static int64_t commit_due_ns(const struct store_thread *store_thread)
 	if (store_thread->has_spans && !store_thread->commit_wanted)
 		return store_thread->committed_ns + SPAN_WAIT_NS;
 	return store_thread->committed_ns +
-	       (store_thread->commit_wanted ? LEAST_COMMIT_GAP_NS : COMMIT_INTERVAL_NS);
+	       (store_thread->commit_wanted ? LEAST_COMMIT_GAP_NS : WRITER_COMMIT_INTERVAL_NS);
 }
 
 /* Does the most pressing piece of work, or waits for one. Called and returns with the lock held. */
@@ -452,7 +450,7 @@ void store_thread_describe(struct store_thread *store_thread, struct timesync_ho
 	out->store_bytes = store_thread->status.store_bytes;
 	out->store_write_errors = store_thread->status.store_write_errors;
 	SET_TEXT(out->store_problem, "%s", store_thread->status.store_problem);
-	if (clock_ns(CLOCK_MONOTONIC) - store_thread->progress_ns > 3 * COMMIT_INTERVAL_NS)
+	if (clock_ns(CLOCK_MONOTONIC) - store_thread->progress_ns > 3 * WRITER_COMMIT_INTERVAL_NS)
 		SET_TEXT(out->store_problem, "the store's disk does not answer");
 	pthread_mutex_unlock(&store_thread->lock);
 }

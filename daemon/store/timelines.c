@@ -9,28 +9,12 @@
 #define SELECT_DEVICES                                                                    \
 	"SELECT id, name, driver, identity, pci_address, model, nominal_hz, rate_source," \
 	" step_ticks, bits, wander_ppb, owner_uid, lineage, history_tag, complete,"       \
-	" (SELECT min(position) FROM knots WHERE device_id = id),"                        \
-	" (SELECT max(position) + 1 FROM knots WHERE device_id = id),"                    \
 	" (SELECT max(epoch) FROM epochs WHERE device_id = id) FROM devices "
-
-/* In the order of the table's columns. */
-/* clang-format off */
-#define KNOT_FIELDS(X) \
-	X(ticks) X(realtime_ns) X(arrival_slope) X(epoch) X(flags) X(bits) X(early_ns) X(late_ns) \
-	X(bow_ns) X(host_bow_ns) X(monotonic_ns) X(raw_ns) X(boottime_ns) X(raw_slope) \
-	X(monotonic_slope) X(spread_ppb) X(host_spread_ppb) X(wander_ppb) X(lifetime_ms) \
-	X(stretch_offset) X(boot_tag) X(bracket_ns)
-/* clang-format on */
-#define AS_COLUMN(field) ", " #field
-#define AS_PARAMETER(field) ", ?"
-#define AS_TYPE(field) "i"
-#define AS_ARGUMENT(field) , (int64_t)knot->field
-#define FROM_COLUMN(field) \
-	knot->field = (__typeof__(knot->field))sqlite3_column_int64(row, ++column);
 
 static bool read_device(struct store *store, sqlite3_stmt *row, struct stored_device *out)
 {
 	struct timesync_device_info *info = &out->device.info;
+	struct knot_range range;
 
 	if (!store_row(store, row))
 		return false;
@@ -49,10 +33,11 @@ static bool read_device(struct store *store, sqlite3_stmt *row, struct stored_de
 	out->lineage = (uint64_t)sqlite3_column_int64(row, 12);
 	out->history_tag = (uint64_t)sqlite3_column_int64(row, 13);
 	out->complete = sqlite3_column_int64(row, 14);
-	out->device.first_position = (uint64_t)sqlite3_column_int64(row, 15);
-	out->device.end_position = (uint64_t)sqlite3_column_int64(row, 16);
-	info->epoch = (uint32_t)sqlite3_column_int64(row, 17);
+	info->epoch = (uint32_t)sqlite3_column_int64(row, 15);
 	sqlite3_reset(row);
+	range = store_knot_range(store, out->id);
+	out->device.first_position = range.first;
+	out->device.end_position = range.end;
 	return true;
 }
 
@@ -111,43 +96,12 @@ void store_update_device(struct store *store, const struct stored_device *device
 		  device->history_tag, (int64_t)device->complete, device->id);
 }
 
-void store_write_knot(struct store *store, int64_t device_id, uint64_t position,
-		      const struct knot *knot)
-{
-	/* All that ever changes in a knot is that it is proved false. */
-	STORE_RUN(
-		store,
-		"INSERT INTO knots VALUES (?, ?" KNOT_FIELDS(
-			AS_PARAMETER) ")"
-				      " ON CONFLICT (device_id, position) DO UPDATE SET flags = excluded.flags",
-		"ii" KNOT_FIELDS(AS_TYPE), device_id, position KNOT_FIELDS(AS_ARGUMENT));
-}
-
 size_t store_read_knots(struct store *store, const char *device, uint64_t *position,
 			struct knot *out, size_t capacity)
 {
-	sqlite3_stmt *row = store_query(
-		store,
-		"SELECT position" KNOT_FIELDS(AS_COLUMN) " FROM knots"
-							 " WHERE device_id = " DEVICE_ID_BY_NAME
-							 " AND position >= ?2 ORDER BY position",
-		"ti", device, MIN(*position, (uint64_t)INT64_MAX));
-	size_t count = 0;
+	int64_t id = STORE_INTEGER(store, 0, "SELECT " DEVICE_ID_BY_NAME, "t", device);
 
-	for (; count < capacity && store_row(store, row); count++) {
-		uint64_t found = (uint64_t)sqlite3_column_int64(row, 0);
-		struct knot *knot = &out[count];
-		int column = 0;
-
-		if (count == 0)
-			*position = found;
-		if (found != *position + count)
-			break;
-		KNOT_FIELDS(FROM_COLUMN)
-		knot->reserved = 0;
-	}
-	sqlite3_reset(row);
-	return count;
+	return store_read_knots_of(store, id, position, out, capacity);
 }
 
 void store_write_events(struct store *store, int64_t device_id,

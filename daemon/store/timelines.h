@@ -1,7 +1,7 @@
 /* Devices, epochs, knots and event counts in the store. */
 #pragma once
 
-#include "database.h"
+#include "knots.h"
 #include "lib/format/page.h"
 #include "lib/format/wire.h"
 
@@ -25,9 +25,7 @@ bool store_claim_device(struct store *store, const char *name, const struct page
 			struct stored_device *out);
 void store_update_device(struct store *store, const struct stored_device *device);
 
-void store_write_knot(struct store *store, int64_t device_id, uint64_t position,
-		      const struct knot *knot);
-/* Reads knots at consecutive positions, from the first at or after *@position, which it sets. */
+/* As store_read_knots_of(), by name. */
 size_t store_read_knots(struct store *store, const char *device, uint64_t *position,
 			struct knot *out, size_t capacity);
 

@@ -13,8 +13,9 @@
 /* A reader that holds a transaction keeps the log from being reused. Past this size, commits are
  * put off for as long as the pages can hold the knots. */
 #define LONG_LOG_BYTES (UINT64_C(32) << 20)
-/* With the store thread's interval on top, a power cut loses a minute at most. */
-#define LONGEST_KNOT_WAIT_NS (55 * NS_PER_S)
+/* Each pruning pass takes all knots, so this matters only while none can be made. */
+#define LONGEST_KNOT_WAIT_NS (WRITER_PRUNE_INTERVAL_NS + 2 * WRITER_COMMIT_INTERVAL_NS)
+#define KNOTS_PER_APPEND 256
 
 static const char *const file_suffixes[] = { "", "-wal", "-shm" };
 
@@ -219,32 +220,53 @@ int writer_finish_reading(struct writer *writer)
 	return store_finish(&writer->store) < 0 ? -ENOSPC : 0;
 }
 
-static void write_knots(struct writer *writer, struct stored_device *stored, struct view *view)
+/* Only the page knows which knots were retracted. */
+static void write_retractions(struct writer *writer, const struct stored_device *stored,
+			      struct view *view)
 {
-	uint64_t position = MAX(stored->device.end_position, view->ring_first);
-	uint32_t epoch = 0;
+	uint64_t end = MIN(stored->device.end_position, view->end);
 	struct knot knot;
 
-	/* Some knots were retracted, and only the page knows which. */
-	if (stored->history_tag != view->history_tag)
-		position = view->ring_first;
-	for (; position < view->end && view_get(view, position, &knot) == 0; position++) {
-		if (knot.epoch != epoch)
-			store_write_epoch(&writer->store, stored, position, &knot, view->page,
-					  position >= view->page->boot_start ?
-						  writer->runtime->host.boot_id :
-						  "");
-		epoch = knot.epoch;
-		store_write_knot(&writer->store, stored->id, position, &knot);
-		publisher_trim_at(view->page, position);
-		if (!stored->device.end_position)
-			stored->device.first_position = position;
-		stored->device.end_position = MAX(stored->device.end_position, position + 1);
+	for (uint64_t at = view->ring_first; at < end && view_get(view, at, &knot) == 0; at++) {
+		if (knot.flags & TIMESYNC_KNOT_VOID)
+			store_set_knot_flags(&writer->store, stored->id, at, knot.flags);
+		publisher_trim_at(view->page, at);
 	}
+}
+
+/* Returns how many it wrote. */
+static size_t append_knots(struct writer *writer, struct stored_device *stored, struct view *view)
+{
+	uint64_t position = MAX(stored->device.end_position, view->ring_first);
+	struct knot knots[KNOTS_PER_APPEND];
+	size_t count = 0;
+
+	/* An epoch's row is made from the knots before it, so each epoch is appended by itself. */
+	while (count < KNOTS_PER_APPEND && position + count < view->end &&
+	       view_get(view, position + count, &knots[count]) == 0 &&
+	       knots[count].epoch == knots[0].epoch)
+		publisher_trim_at(view->page, position + count++);
+	if (!count)
+		return 0;
+	store_write_epoch(&writer->store, stored, position, knots, view->page,
+			  position >= view->page->boot_start ? writer->runtime->host.boot_id : "");
+	store_append_knots(&writer->store, stored->id, position, knots, count);
+	if (!stored->device.end_position)
+		stored->device.first_position = position;
+	stored->device.end_position = position + count;
+	return count;
+}
+
+static void write_knots(struct writer *writer, struct stored_device *stored, struct view *view)
+{
+	if (stored->history_tag != view->history_tag)
+		write_retractions(writer, stored, view);
+	while (append_knots(writer, stored, view))
+		continue;
 	stored->history_tag = view->history_tag;
 }
 
-/* A commit rewrites some 8 KB for each device however few its knots, so they wait in the page. Less
+/* A commit rewrites some 10 KB however few its knots, so they wait in the page. Less
  * so at first, when someone may be looking in the store to see that all works. */
 static bool are_knots_due(const struct writer *writer, struct watched_device *device)
 {
@@ -390,17 +412,20 @@ struct retention writer_retention(const struct runtime *runtime, int64_t max_age
 bool writer_prune(struct writer *writer, int64_t max_age_ns, uint64_t max_bytes)
 {
 	struct retention limits = writer_retention(writer->runtime, max_age_ns, max_bytes);
-	struct stored_device stored = { 0 };
 	bool has_more;
 
 	if (!is_writable(writer) || !writer->is_current || writer->problem[0])
 		return false;
 	STORE_RUN(&writer->store, "BEGIN IMMEDIATE", "");
 	has_more = retention_apply(&writer->store, &limits);
-	while (store_next_device(&writer->store, &stored))
-		for (struct watched_device *device = writer->devices; device; device = device->next)
-			if (device->stored.id == stored.id)
-				device->stored.device.first_position = stored.device.first_position;
+	/* New knots then take the pages that old ones have just left, which are written only once.
+	 */
+	for (struct watched_device *device = writer->devices; device; device = device->next) {
+		device->stored.device.first_position =
+			store_knot_range(&writer->store, device->stored.id).first;
+		device->is_urgent = true;
+		write_device(writer, device, false);
+	}
 	if (finish_writing(writer) < 0)
 		return false;
 	publish_range(writer);

@@ -12,6 +12,10 @@
 #include "timelines.h"
 #include "daemon/runtime/runtime.h"
 
+/* How often to call writer_commit() and writer_prune() when nothing presses. */
+#define WRITER_COMMIT_INTERVAL_NS (5 * NS_PER_S)
+#define WRITER_PRUNE_INTERVAL_NS (60 * NS_PER_S)
+
 /* Something other than a knot that waits to be written. */
 struct entry {
 	enum { ENTRY_LEASE, ENTRY_MARK, ENTRY_EVENTS, ENTRY_SPANS } kind;
@@ -63,7 +67,8 @@ void writer_close(struct writer *writer);
 int writer_commit(struct writer *writer, const struct entry_list *entries, bool is_last);
 /* Removes a device's page, and frees it. */
 void writer_forget(struct writer *writer, struct watched_device *device);
-/* Drops what is too old or too much. Returns true if there is more to drop. */
+/* Drops what is too old or too much, and commits all knots. Returns true if there is more to drop.
+ */
 bool writer_prune(struct writer *writer, int64_t max_age_ns, uint64_t max_bytes);
 /* Ends a run of reads: -ENOSPC if the store failed them. */
 int writer_finish_reading(struct writer *writer);

@@ -14,6 +14,7 @@
 
 #define START_TICKS (INT64_C(1) << 50)
 #define BURST_READINGS 4
+#define KNOTS_PER_RUN 60
 /* The tracker believes no time from before the boot, so it is told of an earlier one. */
 #define EXTRA_UPTIME_NS (1000 * NS_PER_DAY)
 
@@ -58,6 +59,17 @@ static struct burst simulate(struct maker *maker, double hz, int64_t ago_ns,
 	return burst;
 }
 
+static void store_run(struct maker *maker, struct stored_device *stored, const struct page *page)
+{
+	uint64_t first = stored->device.end_position;
+	struct knot knots[KNOTS_PER_RUN];
+
+	for (uint64_t position = first; position < page->end; position++)
+		knots[position - first] = *page_slot(page, position);
+	store_append_knots(&maker->store, stored->id, first, knots, page->end - first);
+	stored->device.end_position = page->end;
+}
+
 static void make_device(struct maker *maker, const char *name, double hz, int64_t seconds)
 {
 	struct tracker_config config = {
@@ -97,14 +109,16 @@ static void make_device(struct maker *maker, const char *name, double hz, int64_
 			if (!page->end)
 				store_write_epoch(&maker->store, &stored, 0, &result.knots[i], page,
 						  maker->runtime.host.boot_id);
-			store_write_knot(&maker->store, stored.id, page->end, &result.knots[i]);
 			publisher_append(page, &result.knots[i]);
+			if (page->end % KNOTS_PER_RUN == 0)
+				store_run(maker, &stored, page);
 		}
 		/* Now and then somebody settles. */
 		ago_ns -= random_below(&maker->seed, 50) ?
 				  NS_PER_S + (int64_t)random_below(&maker->seed, 200000) :
 				  20 * NS_PER_MS + (int64_t)random_below(&maker->seed, NS_PER_S);
 	}
+	store_run(maker, &stored, page);
 	must(store_finish(&maker->store) == 0, maker->store.problem);
 	tracker_free(tracker);
 	page_unmap(page);

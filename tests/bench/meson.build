@@ -4,5 +4,6 @@ bench_programs = [
   executable('library_bench', 'library_bench.c', 'socket_bench.c', 'bench.c',
     include_directories: tree_include,
     link_with: bench_baselines, dependencies: [libtimesync_dep, threads_dep]),
+  executable('daemon_disk', 'daemon_disk.c', dependencies: daemon_dep),
   executable('make_history', 'make_history.c', dependencies: daemon_dep),
 ]

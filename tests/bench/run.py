@@ -22,7 +22,8 @@ DAY_S = 86_400
 START_S = 480
 IDLE_S = 180
 # A little more than a 1 GiB store holds of each of 64 devices, so that old knots are being dropped.
-FULL_STORE_S = 116_000
+FULL_STORE_S = 250_000
+KNOT_BYTES = 128
 
 Times = dict[str, float]
 
@@ -205,6 +206,20 @@ def bench_daemon(build: Path, folder: Path) -> None:
               growth <= 1)
 
 
+def bench_disk(build: Path, folder: Path) -> None:
+    """Under the default limits, in simulated time. The last quarter of each run counts."""
+    for count, hours, state in [(8, 24, "filling"), (64, 8, "filling"), (8, 240, "full by age"),
+                                (16, 240, "full by age"), (64, 96, "full by size")]:
+        with tempfile.TemporaryDirectory(dir=folder) as own:
+            found = read_times([build / "tests/bench/daemon_disk", own, str(count), str(hours)])
+        written, stored, knots = (size * found["knots a day"] / 1e6 for size in (
+            found["written a knot"], found["stored a knot"], KNOT_BYTES))
+        print_row(f"Disk, {count} devices, {state}: {found['days kept']:.1f} days in "
+                  f"{found['store'] / 1e6:.0f} MB", f"writes {written:.0f} MB a day",
+                  f"knots: {knots:.0f} MB; in the file: {stored:.0f} MB",
+                  f"{written / knots:.2f}x; {written / stored:.2f}x", "2x", written <= 2 * stored)
+
+
 def bench_cli(build: Path, folder: Path) -> None:
     subprocess.run([sys.executable, HERE / "cli_bench.py", build], check=True)
 
@@ -243,8 +258,8 @@ def bench_spans(build: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {"library": bench_library, "daemon": bench_daemon, "cli": bench_cli,
-             "traces": bench_traces, "sql": bench_sql, "spans": bench_spans}
+    parts = {"library": bench_library, "daemon": bench_daemon, "disk": bench_disk,
+             "cli": bench_cli, "traces": bench_traces, "sql": bench_sql, "spans": bench_spans}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--only", choices=parts)

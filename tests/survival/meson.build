@@ -7,3 +7,6 @@ foreach name : ['settler', 'store_faults', 'kills', 'clients', 'lifecycle', 'cap
   test(name, python, args: [pytest_args, files('test_@0@.py'.format(name))], env: test_env,
     depends: [daemon_exe, cli_exe, witness], suite: 'survival', timeout: 300)
 endforeach
+
+test('knots', executable('knots_test', 'knots_test.c', dependencies: [check_dep, store_dep]),
+  protocol: 'tap', env: test_env, suite: 'survival')

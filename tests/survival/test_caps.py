@@ -1,8 +1,10 @@
 """History is capped by age and by size. Old knots are dropped, and none is rewritten."""
 
 import signal
+import subprocess
 
-from harness import wait_for
+import pytest
+from harness import BUILD, wait_for
 from trials import (ALICE, BOB, ENODATA, connect, file_answers, needs_users, new_ticks,
                     push_quickly, query, socket_answers, wait_until_stored,
                     wipe_runtime_dir)
@@ -44,11 +46,14 @@ def test_a_lower_size_limit_drops_the_oldest_knots_of_whoever_has_most(start_dut
     ticks = new_ticks(daemon)
     answers = socket_answers(daemon, ticks)
     with connect(daemon) as client:
-        for number in range(8):
+        for number in range(12):
             push_quickly(daemon, f"filler{number}", 2000)
-        client.mark("dut", id=1)
+        daemon.process.send_signal(signal.SIGHUP)
         everything = ("SELECT name, knots.* FROM knots JOIN devices ON id = device_id"
                       " WHERE driver = 'push'")
+        made = sum(device.end_position for device in client.devices().values()
+                   if device.driver == "push")
+        wait_for(lambda: len(query(daemon.store, everything)) == made, "all knots to be stored")
         before = query(daemon.store, everything)
         assert store_bytes(daemon) > MIB
 
@@ -62,6 +67,27 @@ def test_a_lower_size_limit_drops_the_oldest_knots_of_whoever_has_most(start_dut
             assert client.convert(name, [value])[0].status == status
     assert socket_answers(daemon, ticks) == file_answers(daemon.store, ticks) == answers
     assert query(daemon.store, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_device_with_a_flood_of_knots_shortens_only_its_own_history(start_dut):
+    daemon = start_dut(history_max_size="1MiB")
+    push_quickly(daemon, "quiet", 100)
+    for _ in range(5):
+        newest = push_quickly(daemon, "busy", 4000)
+    with connect(daemon) as client:
+        wait_for(lambda: client.devices()["busy"].first_position > 0 and
+                 store_bytes(daemon) <= MIB, "the store to shrink")
+        assert newest.position > 15000 and client.devices()["quiet"].first_position == 0
+
+
+@pytest.mark.parametrize("devices, hours, limits", [(8, 1, []), (8, 2, [1, 1024]),
+                                                    (16, 1, [100, 2])])
+def test_a_knot_costs_at_most_twice_its_size_in_writes(tmp_path, devices, hours, limits):
+    lines = subprocess.check_output([BUILD / "tests/bench/daemon_disk", tmp_path,
+                                     *map(str, [devices, hours, *limits])], text=True).splitlines()
+    found = {name: float(value) for name, value in (line.split("\t") for line in lines)}
+    assert found["stored a knot"] < found["written a knot"] <= 2 * 128
+    assert found["stored a knot"] * 16 * 7 * 86400 < 0.75 * 1024 * MIB
 
 
 @needs_users
