@@ -4,7 +4,7 @@
 #include "runtime.h"
 #include "lib/base/rate_limit.h"
 
-/* Resyncs that come sooner than the period are rationed, so that the page always holds an hour. */
+/* Early resyncs that the store has not taken are rationed, so that the page can wait an hour. */
 #define EXTRA_RESYNCS ((struct rate_limit){ .interval_ns = 1500 * NS_PER_MS, .burst = 2048 })
 
 /* Call for each knot in turn, so that a quick run of them does not stay in resident memory. */

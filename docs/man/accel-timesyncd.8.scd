@@ -16,7 +16,8 @@ its rate, and keeps the history in SQLite. Programs use it through
 error bound, and to get correlation IDs.
 
 It sets no clock, needs no privilege and has no network listener. It stays in
-the foreground, and refuses to start if another uses its runtime directory.
+the foreground, and refuses to start if another uses its runtime directory or
+its store.
 
 # OPTIONS
 
@@ -60,7 +61,8 @@ An option overrides the configuration file, also after a reload.
 	settings.
 
 *SIGTERM*, *SIGINT*
-	Commit the store and exit. The pages stay, and clients go on converting.
+	Resync each device, commit the store and exit. The pages stay, and clients
+	go on converting.
 
 # EXIT STATUS
 

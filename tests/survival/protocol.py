@@ -13,24 +13,25 @@ CODES = dict(u8="B", u16="H", i16="h", u32="I", i32="i", u64="Q", i64="q", f64="
 REQUESTS = {name: int(number)
             for number, name in re.findall(r"^\| (\d+) \| ([A-Z_]+) \|", MANUAL, re.M)}
 BY_CORRELATION_ID = 2**64 - 1
+STRUCTURES = {name: (int(size), fields) for name, size, fields in
+              re.findall(r"^\| ([a-z_]+) \| (\d+) \| (.*) \|$", MANUAL, re.M)}
+# The rest of it is in docs/formats.md.
+STRUCTURES["knot"] = 128, ("u64 ticks, i64 realtime_ns, u64 arrival_slope, u32 epoch, u16 flags, "
+                           "u8[34] bounds, i64 raw_ns, u8[56] rest")
 
 
 class Layout:
-    """One of the manual's tables, whose offsets and size must add up."""
+    """One of the manual's structures, whose size must add up."""
 
-    def __init__(self, name):
-        size, table = re.search(rf"^### {name} \((\d+) bytes\)\n\n(.*?)\n$", MANUAL + "\n",
-                                re.M | re.S).groups()
+    def __init__(self, size, fields):
         self.fields = []
         self.size = 0
-        for offset, kind, count, field in re.findall(
-                r"^\| (\d+) \| (\w+)(?:\[(\d+)\])? \| (\w+) \|", table, re.M):
-            assert int(offset) == self.size, (name, field)
+        for kind, count, field in re.findall(r"(\w+)(?:\[(\d+)\])? (\w+)", fields):
             is_bytes = count and kind in ("text", "u8")
             code = struct.Struct(f"<{count}{'s' if is_bytes else CODES[kind]}")
             self.fields.append((field, kind, code, self.size))
             self.size += code.size
-        assert self.size == int(size), name
+        assert self.size == size, fields
 
     def pack(self, **values):
         data = bytearray(self.size)
@@ -56,8 +57,7 @@ class Layout:
         return [self.unpack(data[at:at + self.size]) for at in range(0, len(data), self.size)]
 
 
-LAYOUTS = SimpleNamespace(**{name: Layout(name)
-                             for name in re.findall(r"^### (\w+) \(", MANUAL, re.M)})
+LAYOUTS = SimpleNamespace(**{name: Layout(*row) for name, row in STRUCTURES.items()})
 
 
 class Refused(Exception):
@@ -186,7 +186,7 @@ class Client:
     def settle_many(self, *devices):
         """A status and an epoch for each."""
         reply = self.call("SETTLE_MANY", b"".join(map(name_of, devices)))
-        return list(struct.iter_unpack("<iI", reply))
+        return [(each.status, each.epoch) for each in LAYOUTS.settled.unpack_all(reply)]
 
     def release(self, device):
         self.call("RELEASE", name_of(device))

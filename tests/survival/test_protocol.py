@@ -10,8 +10,8 @@ import pytest
 from harness import SOURCE, wait_for
 from protocol import (LAYOUTS, REQUESTS, Refused, convert_body, mark_body, message, name_of,
                       u64)
-from trials import (ALICE, BOB, connect, library_answers, needs_users, new_ticks, socket_answers,
-                    transaction)
+from trials import (ALICE, BOB, cli_as, connect, library_answers, needs_users, new_ticks,
+                    socket_answers, transaction)
 
 
 @pytest.fixture
@@ -58,7 +58,8 @@ def test_each_value_of_a_batch_has_its_own_status(client):
 def test_the_formula_for_knots_gives_the_settled_times(daemon, client):
     ticks = new_ticks(daemon)
     knots = list(client.knots("dut").values())
-    times = [p.realtime_ns + (((t - p.ticks) << (k.arrival_slope & 63)) * k.arrival_slope >> 64)
+    times = [p.realtime_ns + (((t - p.ticks) << (k.arrival_slope & 63)) *
+                              (k.arrival_slope & ~63) >> 64)
              for t in ticks for p, k in zip(knots, knots[1:]) if p.ticks < t <= k.ticks]
     answers = socket_answers(daemon, ticks)
     assert times == [answer[0] for answer in answers]
@@ -94,6 +95,8 @@ def test_only_its_owner_and_root_see_the_process_behind_an_id(daemon, client):
         assert alice.find_lease(lease.first_id) == client.find_lease(lease.first_id) == lease
         assert vars(bob.find_lease(lease.first_id)) == \
             {**vars(lease), "pid": 0, "uid": 2**32 - 1, "command": ""}
+    assert "another user" in cli_as(BOB, daemon, "id", lease.first_id)
+    assert f"process {os.getpid()} " in cli_as(ALICE, daemon, "id", lease.first_id)
 
 
 def test_marks_are_kept_once_and_found_in_order_over_several_replies(client):

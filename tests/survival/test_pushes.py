@@ -253,9 +253,8 @@ def test_devices_settle_side_by_side(start_daemon):
         # One after the other, the second would wait for a push that never comes.
         for name in "second", "first":
             pusher.push(name, [reading(), reading()])
-        statuses = settler.receive()[1]
-        assert [int.from_bytes(statuses[at:at + 4], "little", signed=True)
-                for at in range(0, 32, 8)] == [0, 0, -errno.ENODEV, 0]
+        assert [each.status for each in LAYOUTS.settled.unpack_all(settler.receive()[1])] == \
+            [0, 0, -errno.ENODEV, 0]
         assert all(pusher.convert(name, [ticks])[0].settled for name in ("first", "second", "dut"))
         assert pusher.settle_many(*["dut"] * 256) == [(0, 1)] * 256
         with pytest.raises(Refused, match="EINVAL"):
