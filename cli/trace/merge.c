@@ -49,7 +49,7 @@ static void print_outcome(const struct job *job)
 			if (correction->pieces)
 				fprintf(stderr, "  %s (%s): moved %s against its host.\n",
 					TEXT_SAFE(describe_device(*device).text),
-					describe_error(correction->worst_error).text,
+					describe_error(correction->error).text,
 					describe_move(correction).text);
 		}
 		if (!rank->host->aligned_with && rank_has_times(rank) && rank_has_times(first) &&

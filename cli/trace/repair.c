@@ -52,27 +52,28 @@ static void write_record(void *context, struct json *json)
 	json_close_array(json);
 }
 
+static void print_side(const char *side, double steady_ns, double worst_ns)
+{
+	if (isinf(worst_ns))
+		fprintf(stderr, "  Nothing in the trace shows how %s they may still be.\n", side);
+	else
+		fprintf(stderr, "  If they are still %s it is %s, or %s if the clock jumped.\n",
+			side, describe_error((struct window){ 0, steady_ns }).text,
+			describe_error((struct window){ 0, worst_ns }).text);
+}
+
 static void print_error(const struct correction *correction)
 {
-	struct window worst = correction->worst_error;
+	struct window steady = correction->steady_error, worst = correction->worst_error;
 
-	if (isinf(worst.most_ns) && !isinf(worst.least_ns))
-		fprintf(stderr,
-			"  No wait shows how early they may still be. If they are late it is %s.\n",
-			describe_error((struct window){ worst.least_ns, 0 }).text);
-	else if (isinf(error_size_ns(worst)))
-		fputs("  No launch shows how late they may still be.\n", stderr);
-	else if (lesser(-worst.least_ns, worst.most_ns) < error_size_ns(worst) / LOPSIDED)
-		fprintf(stderr, "  If they are still late it is %s, and if early %s.\n",
-			describe_error((struct window){ worst.least_ns, 0 }).text,
-			describe_error((struct window){ 0, worst.most_ns }).text);
-	else if (error_size_ns(worst) == error_size_ns(correction->error))
-		fprintf(stderr, "  They are %s of the truth, unless the clock jumped unseen.\n",
-			describe_error(worst).text);
-	else
-		fprintf(stderr,
-			"  They are %s of the truth, and %s away from jumps of the clock.\n",
-			describe_error(worst).text, describe_error(correction->error).text);
+	if (lesser(-steady.least_ns, steady.most_ns) > error_size_ns(steady) / LOPSIDED) {
+		fprintf(stderr, "  They are %s of the truth, or %s %s.\n",
+			describe_error(steady).text, describe_error(worst).text,
+			correction->jumps ? "beside a jump" : "if the clock jumped unseen");
+	} else {
+		print_side("late", -steady.least_ns, -worst.least_ns);
+		print_side("early", steady.most_ns, worst.most_ns);
+	}
 }
 
 /* On standard error, since the trace may be on standard output. */

@@ -41,7 +41,7 @@ def test_an_offset_is_undone_in_one_piece_and_all_other_bytes_stay(producer):
     device, errors = repair_and_compare(trace)
     assert device["pieces"] == 1 and errors[-1] < 3 * US
     assert (device["uncertainty_ns"] is None) if producer == "jax" else (
-        device["uncertainty_ns"] < 10 * US)
+        device["steady_uncertainty_ns"] < 10 * US)
     mark = r'"timesyncRepaired": .*\n,|,\n.*timesyncRepaired.*\n}'
     assert re.sub(f'{mark}|"ts": [^,}}]*', "", repair(trace.text)) == re.sub(
         '"ts": [^,}]*', "", trace.text)
@@ -87,6 +87,13 @@ def test_a_jump_among_busy_launches_and_waits_is_mended(jump_ns):
         device, errors = repair_and_compare(
             kineto(calls, device=lambda ns: ns + jump_ns * (ns > at_ns)))
         assert device["jumps"] == 1 and errors[-1] < 10 * US
+
+
+def test_a_jump_that_a_short_trace_cannot_show_is_within_the_uncertainty():
+    calls = simulate(5, steps=1, launches=100, kernel_ns=5 * US)[0]
+    device, errors = repair_and_compare(
+        kineto(calls, device=lambda ns: ns - (100 if ns < S + MS else 216) * US))
+    assert device["jumps"] == 0 and errors[-1] > 100 * US > device["steady_uncertainty_ns"]
 
 
 def test_without_waits_the_correction_follows_the_launches():

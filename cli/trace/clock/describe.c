@@ -69,6 +69,7 @@ void describe_device_json(struct json *json, const struct device *device,
 
 	json_text(json, "pid", device->process->pid);
 	json_real(json, "uncertainty_ns", ceil(error_size_ns(error)), 0);
+	json_real(json, "steady_uncertainty_ns", ceil(error_size_ns(correction->steady_error)), 0);
 	json_real(json, "late_by_at_most_ns", ceil(-error.least_ns), 0);
 	json_real(json, "early_by_at_most_ns", ceil(error.most_ns), 0);
 	json_uint(json, "pieces", correction->pieces);

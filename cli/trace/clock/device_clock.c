@@ -170,7 +170,8 @@ static void note_conflict(struct device_clock *clock, const struct device *devic
 			clock->late = *deadline;
 	}
 	clock->overlaps.count = 0;
-	clock->correction.error = clock->correction.worst_error = OPEN_WINDOW;
+	clock->correction.steady_error = clock->correction.error = clock->correction.worst_error =
+		OPEN_WINDOW;
 }
 
 void device_clock_fit(struct device_clock *clock, const struct device *device)
@@ -190,6 +191,7 @@ void device_clock_fit(struct device_clock *clock, const struct device *device)
 	else if (!correction_fit(correction, bounds.items, bounds.count, DEVICE_CLOCK, &conflict))
 		note_conflict(clock, device, &bounds.items[conflict.lower],
 			      &bounds.items[conflict.upper]);
+	correction->steady_error = window_widen(correction->steady_error, rounding_ns);
 	correction->error = window_widen(correction->error, rounding_ns);
 	correction->worst_error = window_widen(correction->worst_error, rounding_ns);
 	free(bounds.items);

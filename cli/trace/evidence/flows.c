@@ -7,6 +7,8 @@
 #include <inttypes.h>
 
 #define BOUND_CATEGORY "(bind_id)"
+#define INDEX_STRIDE 8
+#define MAX_EQUAL_STARTS 256
 
 struct flow_end {
 	uint64_t key;
@@ -22,11 +24,17 @@ struct flow {
 	struct flow_end *ends[FLOW_ROLE_COUNT];
 };
 
+/* Of a device's works as they were before flows added more. Unlike them, it stays in the cache. */
+struct work_index {
+	size_t work_count;
+	LIST(int64_t) starts_ns; /* of every INDEX_STRIDE'th */
+};
+
 struct pairing {
 	struct scan *scan;
 	LIST(struct flow_end *) ends;
 	LIST(struct flow) flows;
-	size_t *sorted_counts; /* of each device's works, before flows added more */
+	struct work_index *indexes; /* by device */
 };
 
 void flows_start(struct scan *scan)
@@ -89,17 +97,20 @@ void flows_note(struct scan *scan, enum flow_role role, bool is_bound)
 static struct work *work_at(struct pairing *pairing, struct device *device,
 			    const struct flow_end *end)
 {
-	const struct {
-		size_t count;
-	} sorted = { pairing->sorted_counts[device->index] };
+	const struct work_index *index = &pairing->indexes[device->index];
 	struct work *works = device->works.items, *work;
 	size_t i;
 
-	LIST_SEARCH(i, &sorted,
-		    works[i].start_ns < end->ns ||
-			    (works[i].start_ns == end->ns && works[i].track < end->track));
-	if (i < sorted.count && works[i].start_ns == end->ns && works[i].track == end->track)
-		return &works[i];
+	LIST_SEARCH(i, &index->starts_ns, index->starts_ns.items[i] < end->ns);
+	for (i = i ? (i - 1) * INDEX_STRIDE : 0;
+	     i < index->work_count && works[i].start_ns < end->ns;)
+		i++;
+	/* Very many with one start would be no real trace, and a work too many does no harm. */
+	for (size_t last = MIN(i + MAX_EQUAL_STARTS, index->work_count);
+	     i < last && works[i].start_ns == end->ns; i++) {
+		if (works[i].track == end->track)
+			return &works[i];
+	}
 	work = LIST_ADD(&device->works);
 	*work = (struct work){ end->ns, end->ns, UNKNOWN_EARLY, UNKNOWN_LATE, end->track };
 	return work;
@@ -288,15 +299,23 @@ void flows_join(struct scan *scan)
 	struct evidence *evidence = scan->evidence;
 	struct pairing pairing = { .scan = scan };
 
-	pairing.sorted_counts = must_resize(NULL, evidence->devices.count, sizeof(size_t));
-	LIST_EACH(device, &evidence->devices)
-		pairing.sorted_counts[(*device)->index] = (*device)->works.count;
+	pairing.indexes = must_resize(NULL, evidence->devices.count, sizeof(*pairing.indexes));
+	LIST_EACH(device, &evidence->devices) {
+		struct work_index *index = &pairing.indexes[(*device)->index];
+
+		*index = (struct work_index){ .work_count = (*device)->works.count };
+		for (size_t i = 0; i < index->work_count; i += INDEX_STRIDE)
+			*LIST_ADD(&index->starts_ns) = (*device)->works.items[i].start_ns;
+	}
 	join_drain(&scan->flow_ends, take_ends, &pairing);
 	LIST_EACH(device, &evidence->devices) {
-		if ((*device)->works.count > pairing.sorted_counts[(*device)->index])
+		struct work_index *index = &pairing.indexes[(*device)->index];
+
+		if ((*device)->works.count > index->work_count)
 			launches_sort(*device);
+		free(index->starts_ns.items);
 	}
-	free(pairing.sorted_counts);
+	free(pairing.indexes);
 	free(pairing.ends.items);
 	free(pairing.flows.items);
 }

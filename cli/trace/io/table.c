@@ -17,25 +17,29 @@ static struct trace_entry *entry_of(const void *value)
 	return (struct trace_entry *)((char *)value - offsetof(struct trace_entry, bytes));
 }
 
+/* Both halves of the product, so that every bit reaches every other. */
 static uint64_t mix(uint64_t value)
 {
 	const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+	unsigned __int128 product = (unsigned __int128)value * golden_ratio;
 
-	value = (value ^ value >> 32) * golden_ratio;
-	value = (value ^ value >> 29) * golden_ratio;
-	return value ^ value >> 32;
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
 uint64_t trace_hash(uint64_t seed, const char *bytes, size_t length)
 {
-	uint64_t hash = mix(seed) + length, word;
+	uint64_t hash = mix(~seed) + length, word = 0;
 
-	for (; length >= sizeof(word); bytes += sizeof(word), length -= sizeof(word)) {
-		memcpy(&word, bytes, sizeof(word));
-		hash = mix(hash) ^ word;
+	if (length < sizeof(word)) {
+		for (size_t i = 0; i < length; i++)
+			word = word << 8 | (unsigned char)bytes[i];
+	} else {
+		for (size_t at = 0; at + sizeof(word) < length; at += sizeof(word)) {
+			memcpy(&word, bytes + at, sizeof(word));
+			hash = mix(hash) ^ word;
+		}
+		memcpy(&word, bytes + length - sizeof(word), sizeof(word));
 	}
-	for (word = 0; length; length--)
-		word = word << 8 | (unsigned char)*bytes++;
 	return mix(mix(hash) ^ word);
 }
 

@@ -88,7 +88,7 @@ static void place(struct alignment *alignment, struct host *host, const struct h
 	}
 	if (meetings_fit(&host->correction, &candidate->meetings, first_ns, last_ns)) {
 		host->is_placed = true;
-		host->error_ns = from->error_ns + error_size_ns(host->correction.worst_error);
+		host->error_ns = from->error_ns + error_size_ns(host->correction.error);
 		host->device_error_ns = from->device_error_ns + candidate->device_error_ns;
 		host->aligned_with = candidate->other;
 		host->meeting_count = candidate->meetings.count;

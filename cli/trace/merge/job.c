@@ -136,7 +136,7 @@ static void add_part(struct rank *rank, const struct collective *collective)
 	if (device)
 		rank->device_error_ns =
 			greater(rank->device_error_ns,
-				error_size_ns(rank->clocks[device->index].correction.worst_error));
+				error_size_ns(rank->clocks[device->index].correction.error));
 }
 
 static void find_memberships(struct rank *rank)

@@ -4,6 +4,8 @@
 #define RATE_ALLOWANCE (100 * PPM)
 /* A trace that lasts this long is taken to hold a new anchor, even if it shows none. */
 #define ANCHOR_PERIOD_NS 4e9
+/* What such a crystal gathers between two anchors of mspti's. */
+#define MAX_UNSEEN_JUMP_NS (RATE_ALLOWANCE * 7e9)
 /* Far below the nanosecond that shifts are rounded to. */
 #define ROUNDING_NS 0.25
 
@@ -209,21 +211,27 @@ static double room_ns(const corner_list *corners, const struct bound *bounds, si
 static void judge(struct correction *correction, const struct bound *bounds, size_t count,
 		  enum clock_kind kind, const struct behaviour *behaviour)
 {
-	double rate = RATE_ALLOWANCE + behaviour->steepest, jump_ns = 0;
+	double rate = RATE_ALLOWANCE + behaviour->steepest;
 	struct window error = OPEN_WINDOW;
 
 	if (count) {
 		error.least_ns = -room_ns(&correction->corners, bounds, count, rate, false);
 		error.most_ns = room_ns(&correction->corners, bounds, count, rate, true);
 	}
-	/* A jump's place is not known exactly, and one that fits in the window does not show. */
-	if (count && kind == DEVICE_CLOCK &&
-	    (behaviour->may_jump || bounds[count - 1].at_ns - bounds->at_ns > ANCHOR_PERIOD_NS))
-		jump_ns =
-			greater(behaviour->largest_jump_ns,
-				lesser(window_width(error), 2 * ANCHOR_PERIOD_NS * RATE_ALLOWANCE));
-	correction->error = error;
-	correction->worst_error = window_widen(error, jump_ns);
+	correction->steady_error = correction->error = correction->worst_error = error;
+	if (count == 0 || kind != DEVICE_CLOCK)
+		return;
+	if (behaviour->may_jump || bounds[count - 1].at_ns - bounds->at_ns > ANCHOR_PERIOD_NS) {
+		/* A jump's place is not known exactly, and one that fits in the window does not
+		 * show. */
+		double unseen_ns = lesser(window_width(error), MAX_UNSEEN_JUMP_NS);
+
+		correction->error =
+			window_widen(error, greater(behaviour->largest_jump_ns, unseen_ns));
+		correction->worst_error = correction->error;
+	} else {
+		correction->worst_error = window_widen(error, MAX_UNSEEN_JUMP_NS);
+	}
 }
 
 void correction_judge(struct correction *correction, const struct bound *bounds, size_t count,

@@ -14,9 +14,11 @@ struct correction {
 	int64_t origin_ns; /* of the bounds' and the corners' times */
 	corner_list corners; /* the shift runs straight between them, and is level outside */
 	size_t pieces, jumps;
-	/* How far the true times may lie from the corrected ones, so the first is not above 0.
-	 * Either is infinite if no bound limits it. The second pair also holds beside a jump. */
-	struct window error, worst_error;
+	/* How far the true times may lie from the corrected ones; infinite where nothing limits it.
+	 */
+	struct window steady_error; /* away from jumps */
+	struct window error; /* also beside those that the trace shows, or is long enough to hold */
+	struct window worst_error; /* even if a short trace hides one */
 };
 
 enum clock_kind {
