@@ -27,35 +27,61 @@ static void add_bound(bound_list *bounds, int64_t at_ns, double shift_ns, bool i
 	*LIST_ADD(bounds) = (struct bound){ (double)at_ns, shift_ns, 0, is_upper };
 }
 
-/* Two bounds that hold the fit to the middle half of a batch's differences between ends. */
-static void add_estimate(bound_list *bounds, int64_t origin_ns, const struct meeting *batch,
-			 size_t count)
+/* The median of how far apart the ends lie after @correction, or of how much that changes. */
+static double median_ns(const struct correction *correction, const struct meeting *meetings,
+			size_t count, bool of_changes)
 {
-	double *shifts_ns = must_resize(NULL, count, sizeof(*shifts_ns)), median_ns, tolerance_ns;
-	int64_t at_ns = batch[count / 2].end_ns - origin_ns;
+	double *values_ns = must_resize(NULL, count, sizeof(*values_ns)), result_ns;
 
 	for (size_t i = 0; i < count; i++)
-		shifts_ns[i] = (double)(batch[i].other_end_ns - batch[i].end_ns);
-	qsort(shifts_ns, count, sizeof(*shifts_ns), compare_reals);
-	median_ns = (shifts_ns[(count - 1) / 2] + shifts_ns[count / 2]) / 2;
-	tolerance_ns = greater(shifts_ns[3 * count / 4] - shifts_ns[count / 4], MIN_TOLERANCE_NS);
-	add_bound(bounds, at_ns, median_ns - tolerance_ns, false);
-	add_bound(bounds, at_ns, median_ns + tolerance_ns, true);
-	free(shifts_ns);
+		values_ns[i] = (double)(meetings[i].other_end_ns - meetings[i].end_ns) -
+			       (double)correction_shift(correction, meetings[i].end_ns);
+	for (size_t i = count; of_changes && i--;)
+		values_ns[i] = i ? fabs(values_ns[i] - values_ns[i - 1]) : 0;
+	qsort(values_ns, count, sizeof(*values_ns), compare_reals);
+	result_ns = (values_ns[(count - 1) / 2] + values_ns[count / 2]) / 2;
+	free(values_ns);
+	return result_ns;
 }
 
+/* Bounds that hold the fit near each batch's median. They are as loose as the ends scatter. */
 static void add_estimates(bound_list *bounds, int64_t origin_ns, const meeting_list *meetings)
 {
+	const struct correction none = { 0 };
 	const struct meeting *batch = meetings->items, *end = batch + meetings->count;
+	double tolerance_ns =
+		greater(2 * median_ns(&none, batch, meetings->count, true), MIN_TOLERANCE_NS);
 
 	for (const struct meeting *next = batch + 1; next <= end; next++) {
 		if (next == end ||
 		    (next - batch >= MIN_BATCH_MEETINGS && end - next >= MIN_BATCH_MEETINGS &&
 		     next->end_ns - batch->end_ns >= MIN_BATCH_NS)) {
-			add_estimate(bounds, origin_ns, batch, (size_t)(next - batch));
+			int64_t at_ns = batch[(next - batch) / 2].end_ns - origin_ns;
+			double shift_ns = median_ns(&none, batch, (size_t)(next - batch), false);
+
+			add_bound(bounds, at_ns, shift_ns - tolerance_ns, false);
+			add_bound(bounds, at_ns, shift_ns + tolerance_ns, true);
 			batch = next;
 		}
 	}
+}
+
+/* Moves the whole fit to the median of the ends, as far as the proven bounds let it. */
+static void centre(struct correction *correction, const meeting_list *meetings,
+		   const bound_list *proven)
+{
+	double move_ns = median_ns(correction, meetings->items, meetings->count, false);
+	struct window room = OPEN_WINDOW;
+
+	LIST_EACH(bound, proven) {
+		struct bound left = *bound;
+
+		left.shift_ns -= (double)correction_shift(
+			correction, correction->origin_ns + (int64_t)bound->at_ns);
+		room = window_meet(room, bound_window(&left));
+	}
+	LIST_EACH(corner, &correction->corners)
+		corner->shift_ns += window_clamp(room, move_ns);
 }
 
 bool meetings_fit(struct correction *correction, meeting_list *meetings, int64_t first_ns,
@@ -82,8 +108,10 @@ bool meetings_fit(struct correction *correction, meeting_list *meetings, int64_t
 	LIST_SORT(&guided, compare_bounds);
 	fits = correction_fit(correction, guided.items, guided.count, HOST_CLOCK, &conflict) ||
 	       correction_fit(correction, proven.items, proven.count, HOST_CLOCK, &conflict);
-	if (fits)
+	if (fits) {
+		centre(correction, meetings, &proven);
 		correction_judge(correction, proven.items, proven.count, HOST_CLOCK);
+	}
 	free(proven.items);
 	free(guided.items);
 	return fits;
