@@ -57,6 +57,17 @@ def test_an_arrow_leads_from_the_request_to_each_outermost_span(daemon, tmp_path
     assert [event["name"] for event in of_phase(events, "i")] == ["note"]
     cli("trace", "check", tmp_path / "trace.json")
 
+    # A profiler's trace of the same host, with a base of its own.
+    first = of_phase(events, "X")[0]
+    profile = {"host_name": json.loads((tmp_path / "trace.json").read_text())["host_name"],
+               "baseTimeNanoseconds": first["ns"] - 5000,
+               "traceEvents": [{"ph": "X", "name": "op", "pid": first["pid"], "ts": 5, "dur": 1}]}
+    done = cli("trace", "merge", "-", tmp_path / "trace.json", stdin=json.dumps(profile))
+    op, span, *_ = of_phase(json.loads(done.stdout)["traceEvents"], "X")
+    assert (op["ts"], span["args"]) == (span["ts"], first["args"]) and op["pid"] != span["pid"]
+    assert "on the clock of" in done.stderr
+    assert json.loads(cli("trace", "check", "--json", "-", stdin=done.stdout).stdout)["flows"] == 2
+
     daemon.cli("export", "--output", tmp_path / "job.cal")
     assert export(daemon, tmp_path / "again.json", "--file", tmp_path / "job.cal")[0] == events
 

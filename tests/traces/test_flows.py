@@ -33,8 +33,10 @@ EVENTS = ",\n".join(map(json.dumps, [end("s", 10), end("f", 7.5), {"ph": "M"}]))
 @pytest.mark.parametrize("trace", [
     f"[{EVENTS}]", f"[{EVENTS}", f"[\n{EVENTS},\n", f"\ufeff[{EVENTS}]\r\n",
     f'{{"other": [{json.dumps(end("f", 0))}], "traceEvents": [{EVENTS}], "more": [[1], {{}}]}}',
+    f"[{EVENTS},\n]\n", f'{{"traceEvents": [{EVENTS}, ], "more": [1]}}',
     gzip.compress(f"[{EVENTS}]".encode()),
-], ids=["array", "unclosed", "unclosed with a comma", "bom", "object", "gzip"])
+], ids=["array", "unclosed", "unclosed with a comma", "bom", "object", "last comma",
+        "last comma in an object", "gzip"])
 def test_every_layout_reads_alike(trace):
     assert counts(trace) == (1, 1, 2500, 0)
 
@@ -133,6 +135,7 @@ def test_a_shift_that_would_break_the_way_back_is_no_cure():
     ("[[]]", "no Chrome trace"), ("7", "no Chrome trace"), ("name,ticks\n", "not valid JSON"),
     ('[{"ph": "X"},\n{"ph" "X"}]', "line 2"), ('[{"ph": "X"}, {"ph', "cut short"),
     ('{"traceEvents": [{}', "cut short"), ("[{}] [{}]", "not valid JSON"),
+    ("[{},]\n[", "line 2"), ('[{"a": [1,]}]', "not valid JSON"),
     ('[{"args": ' + "[" * 20_000, "nested too deeply"),
     ([end("s", "soon"), end("f", 1)], "'soon': ts is not a number"),
     ([{"ph": "s"}], "no ts"), ([end("s", 10**18)], "retime"),

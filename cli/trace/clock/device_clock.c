@@ -2,8 +2,6 @@
 
 #include "cli/trace/solver/lines.h"
 
-typedef LIST(struct bound) bound_list;
-
 static int64_t origin_of(const struct device *device)
 {
 	if (device->works.count)
@@ -113,11 +111,6 @@ static struct bound upper_bound(const struct device_clock *clock, const struct d
 			       .is_upper = true };
 }
 
-static int compare_bounds(const void *a, const void *b)
-{
-	return COMPARE(((const struct bound *)a)->at_ns, ((const struct bound *)b)->at_ns);
-}
-
 /* All but the overlaps are in order already, so those are sorted apart and merged in. */
 static void gather_bounds(const struct device_clock *clock, const struct device *device,
 			  bound_list *bounds)
@@ -186,7 +179,7 @@ void device_clock_fit(struct device_clock *clock, const struct device *device)
 	if (verdict_is_faulty(&clock->verdict))
 		find_overlaps(clock, device);
 	gather_bounds(clock, device, &bounds);
-	if (!verdict_is_faulty(&clock->verdict))
+	if (!verdict_is_faulty(&clock->verdict) || bounds.count == 0)
 		correction_judge(correction, bounds.items, bounds.count, DEVICE_CLOCK);
 	else if (!correction_fit(correction, bounds.items, bounds.count, DEVICE_CLOCK, &conflict))
 		note_conflict(clock, device, &bounds.items[conflict.lower],

@@ -7,7 +7,8 @@ uint64_t evidence_id(const struct byte_buffer *text)
 	const char *end = text->length ? text->bytes + text->length : NULL;
 	uint64_t id;
 
-	if (end && (text->length == 1 || *text->bytes != '0') &&
+	if (end && text->length < sizeof("9223372036854775807") &&
+	    (text->length == 1 || *text->bytes != '0') &&
 	    digits_read(text->bytes, end, 10, &id) == end && id < EVIDENCE_HASHED_ID)
 		return id;
 	return trace_hash(0, text->bytes, text->length) | EVIDENCE_HASHED_ID;

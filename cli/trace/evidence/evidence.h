@@ -11,7 +11,7 @@
 
 #define UNKNOWN_EARLY INT64_MIN
 #define UNKNOWN_LATE INT64_MAX
-#define FLOW_ID_SHOWN_BYTES 64
+#define FLOW_ID_SHOWN_BYTES 40
 
 /* A kernel, a copy, or just the end of a flow. */
 struct work {

@@ -14,7 +14,8 @@ struct flow_end {
 	uint64_t key;
 	int64_t ns;
 	uint64_t id; /* from evidence_id() */
-	uint32_t name, track, line, long_id; /* the last is where the text of a hashed ID is kept */
+	uint32_t name, track, line,
+		long_id; /* the last is where an arrow's head keeps a hashed ID */
 	uint32_t category;
 	uint8_t role;
 	bool is_paired;
@@ -83,7 +84,7 @@ void flows_note(struct scan *scan, enum flow_role role, bool is_bound)
 
 	end.key = trace_hash(scope->length && !is_bound ? evidence_id(scope) : 0, (const char *)key,
 			     sizeof(key));
-	if (end.id & EVIDENCE_HASHED_ID) {
+	if (end.id & EVIDENCE_HASHED_ID && role != FLOW_START) {
 		char *text = memset(spool_add(&scan->long_ids), 0, FLOW_ID_SHOWN_BYTES);
 
 		if (id->length)
@@ -164,14 +165,14 @@ static int64_t judge_arrow(struct pairing *pairing, const struct flow_end *from,
 }
 
 static void note_worst(struct scan *scan, struct flow_category *category,
-		       const struct flow_end *end, int64_t backward_ns)
+		       const struct flow_end *end, uint32_t line, int64_t backward_ns)
 {
 	/* Flows come in no order, so the line settles a tie. */
 	if (backward_ns < category->worst_ns ||
-	    (backward_ns == category->worst_ns && end->line >= category->worst_line))
+	    (backward_ns == category->worst_ns && line >= category->worst_line))
 		return;
 	category->worst_ns = backward_ns;
-	category->worst_line = end->line;
+	category->worst_line = line;
 	if (end->id & EVIDENCE_HASHED_ID)
 		memcpy(category->worst_id, spool_get(&scan->long_ids, end->long_id),
 		       FLOW_ID_SHOWN_BYTES);
@@ -186,7 +187,8 @@ static void judge(struct pairing *pairing, const struct flow *flow)
 						    { FLOW_LAST_STEP, FLOW_FINISH } };
 	struct flow_counts *counts = &pairing->scan->evidence->flows;
 	struct flow_category *category = NULL;
-	const struct flow_end *last = NULL;
+	const struct flow_end *head = NULL;
+	uint32_t line = 0;
 	int64_t worst_ns = INT64_MIN;
 
 	for (size_t i = 0; i < ARRAY_SIZE(arrows); i++) {
@@ -200,17 +202,18 @@ static void judge(struct pairing *pairing, const struct flow *flow)
 		if (to->ns == 0)
 			continue;
 		backward_ns = judge_arrow(pairing, from, to, category->meaning);
-		last = backward_ns > worst_ns ? MAX(from, to) : last;
+		head = to;
+		line = MAX(line, MAX(from->line, to->line));
 		worst_ns = MAX(worst_ns, backward_ns);
 	}
-	if (!last) {
+	if (!head) {
 		*(category ? &counts->untimed : &counts->unmatched) += 1;
 		return;
 	}
 	category->flows++;
 	category->backward_flows += worst_ns > 0;
 	if (worst_ns > 0)
-		note_worst(pairing->scan, category, last, worst_ns);
+		note_worst(pairing->scan, category, head, line, worst_ns);
 }
 
 /* Of a flow's steps only the earliest and the latest matter. */

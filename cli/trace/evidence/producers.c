@@ -6,6 +6,7 @@
 #define MAX_BYTES_MATCHED 48
 #define MAX_REMEMBERED 10000
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the rows read best in this order. */
 static const struct rule {
 	enum subject subject;
 	const char *patterns; /* of the shell, in any case, with | between them */

@@ -17,7 +17,8 @@ static inline void *list_make_room(void *items, size_t count, size_t *capacity, 
 	return must_resize(items, *capacity, item_size);
 }
 
-/* The place for one more item. NOLINTBEGIN(bugprone-sizeof-expression) */
+/* NOLINTBEGIN(bugprone-sizeof-expression,bugprone-macro-parentheses) */
+/* The place for one more item. */
 #define LIST_ADD(list)                                                                   \
 	((list)->items = list_make_room((list)->items, (list)->count, &(list)->capacity, \
 					sizeof((list)->items[0])),                       \
@@ -31,7 +32,7 @@ static inline void *list_make_room(void *items, size_t count, size_t *capacity, 
 	((list)->count > 1 ?                                                              \
 		 qsort((list)->items, (list)->count, sizeof((list)->items[0]), compare) : \
 		 (void)0)
-/* NOLINTEND(bugprone-sizeof-expression) */
+/* NOLINTEND(bugprone-sizeof-expression,bugprone-macro-parentheses) */
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

@@ -7,4 +7,5 @@ trace_io_sources = files(
   'source.c',
   'spool.c',
   'table.c',
+  'tokens.c',
 )

@@ -55,7 +55,7 @@ int trace_source_read(struct trace_source *source, const struct trace_visitor *v
 		      struct trace_summary *summary)
 {
 	bool is_first = !source->name;
-	struct input *input;
+	struct input *input = NULL;
 	int status;
 
 	if (trace_source_reopen(source, &input))

@@ -20,9 +20,10 @@ static bool is_same_file(const char *path, const char *other_path)
 static void add_file(struct job *job, const char *path, const char *name)
 {
 	struct rank *rank = LIST_ADD(&job->ranks);
+	size_t size = strlen(path) + 1;
 	char *extension;
 
-	*rank = (struct rank){ .source.path = strcpy(must_resize(NULL, strlen(path) + 1, 1), path),
+	*rank = (struct rank){ .source.path = memcpy(must_resize(NULL, size, 1), path, size),
 			       .evidence.wants_collectives = true };
 	SET_TEXT(rank->name, "%.*s", (int)strcspn(name, "/"), name);
 	extension = strstr(rank->name, ".json");

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "cli/trace/io/list.h"
+
 #define PPM 1e-6
 
 /* At this time on the clock to be mended, at least or at most this must be added to it. */
@@ -14,6 +16,13 @@ struct bound {
 	float idle_ns; /* for how long nothing had been running */
 	bool is_upper;
 };
+
+typedef LIST(struct bound) bound_list;
+
+static inline int compare_bounds(const void *a, const void *b)
+{
+	return COMPARE(((const struct bound *)a)->at_ns, ((const struct bound *)b)->at_ns);
+}
 
 /* The shifts that bounds leave. */
 struct window {

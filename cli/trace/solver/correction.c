@@ -264,13 +264,15 @@ bool correction_fit(struct correction *correction, const struct bound *bounds, s
 		cost = (double)tried.pieces +
 		       (behaviour.steepest > 0.99 * attempts[i].rate ? 0.5 : 0);
 		if (fits && cost < least_cost && holds(&tried.corners, bounds, count)) {
-			correction_clear(correction);
-			*correction = tried;
+			correction->corners.count = 0;
+			LIST_EACH(corner, &tried.corners)
+				*LIST_ADD(&correction->corners) = *corner;
+			correction->pieces = tried.pieces;
+			correction->jumps = tried.jumps;
 			chosen = behaviour;
 			least_cost = cost;
-		} else {
-			correction_clear(&tried);
 		}
+		free(tried.corners.items);
 		free(jumps.items);
 	}
 	if (isinf(least_cost))

@@ -90,7 +90,7 @@ bool jumps_find(const struct bound *bounds, size_t count, double rate, jump_list
 	if (latest < end && !is_supported(bounds, (size_t)latest))
 		return false;
 	while (latest < end) {
-		struct conflict next, unused;
+		struct conflict next = *conflict, unused;
 		ptrdiff_t next_latest = sweep(bounds, latest, end, 1, rate, &next);
 		ptrdiff_t before =
 			MAX(sweep(bounds, next_latest - 1, start, -1, rate, &unused), start);
@@ -106,7 +106,8 @@ bool jumps_find(const struct bound *bounds, size_t count, double rate, jump_list
 		*LIST_ADD(jumps) = jump;
 		start = latest;
 		latest = next_latest;
-		*conflict = next;
+		if (latest < end)
+			*conflict = next;
 	}
 	return true;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bound.h"
-#include "cli/trace/io/list.h"
 
 /* It lies just before a bound. These are indexes. */
 struct jump {

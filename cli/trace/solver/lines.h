@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bound.h"
-#include "cli/trace/io/list.h"
 
 struct hull_point {
 	double at_ns, shift_ns;

@@ -4,7 +4,6 @@
 #include <stdint.h>
 
 #include "bound.h"
-#include "cli/trace/io/list.h"
 
 /* A rank's part in a collective that no rank ends before every rank has started it. */
 struct part {

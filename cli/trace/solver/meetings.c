@@ -5,8 +5,6 @@
 #define MIN_BATCH_NS 250000000
 #define MIN_TOLERANCE_NS 3e3
 
-typedef LIST(struct bound) bound_list;
-
 static int compare_meetings(const void *a, const void *b)
 {
 	return COMPARE(((const struct meeting *)a)->end_ns, ((const struct meeting *)b)->end_ns);
@@ -15,11 +13,6 @@ static int compare_meetings(const void *a, const void *b)
 static int compare_reals(const void *a, const void *b)
 {
 	return COMPARE(*(const double *)a, *(const double *)b);
-}
-
-static int compare_bounds(const void *a, const void *b)
-{
-	return COMPARE(((const struct bound *)a)->at_ns, ((const struct bound *)b)->at_ns);
 }
 
 static void add_bound(bound_list *bounds, int64_t at_ns, double shift_ns, bool is_upper)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bound.h"
-#include "cli/trace/io/list.h"
 
 /* A window up to this wide is one of launches and waits that were both prompt. */
 #define NARROW_WINDOW_NS 100e3
