@@ -110,10 +110,7 @@ const char *parse_ticks(const char *text, size_t length, uint64_t *ticks)
 
 	if (LIKELY(read_usual(text, length, ticks)))
 		return NULL;
-	while (text < end && (unsigned char)*text <= ' ' && isspace((unsigned char)*text))
-		text++;
-	while (text < end && (unsigned char)end[-1] <= ' ' && isspace((unsigned char)end[-1]))
-		end--;
+	parse_trim(&text, &end);
 	if (text == end)
 		return parse_no_value;
 	rest = integer_read(text, end, ticks);

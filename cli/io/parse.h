@@ -1,6 +1,7 @@
 /* Reads ticks as people and programs write them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -8,6 +9,20 @@
 extern const char parse_no_value[];
 /* And of a number with a fraction. */
 extern const char parse_has_fraction[];
+
+static inline bool parse_is_space(char byte)
+{
+	return byte <= ' ' && (byte == ' ' || (byte >= '\t' && byte <= '\r'));
+}
+
+/* Moves the two ends of a text past its white space. */
+static inline void parse_trim(const char **text, const char **end)
+{
+	while (*text < *end && parse_is_space(**text))
+		++*text;
+	while (*text < *end && parse_is_space((*end)[-1]))
+		--*end;
+}
 
 /* Decimal, or hex after 0x, perhaps with white space around it. @text needs no NUL. Returns NULL,
  * or what is wrong. */

@@ -15,25 +15,24 @@ enum { ORDER_STREAM, ORDER_ANY };
 
 /* Start it as CONVERTER_DEFAULTS. */
 struct converter {
+	struct timesync_stamps stamps; /* from converter_start_log() or converter_start_table() */
+
 	/* Set by CONVERTER_OPTIONS(). */
 	struct data_source data_source;
+	struct stamp_options stamp;
 	const char *device_name;
 	uint64_t epoch;
-	bool predicted;
 	int clock_choice, order;
-	struct stamp_options stamp;
+	bool predicted;
 
 	/* Set by converter_open(), but for --near, which goes straight into the query. */
+	bool may_have_grown;
+	bool settle_failed;
+	bool is_plain; /* stamps are ticks as the counter shows them, and each stands alone */
+	uint64_t failed_position;
 	struct timesync_device *device;
 	struct timesync_device_info info;
 	struct timesync_query query;
-	bool may_have_grown;
-	bool settle_failed;
-	uint64_t failed_position;
-
-	/* Set by converter_start(). */
-	struct timesync_stamps stamps;
-	bool is_plain; /* stamps are ticks as the counter shows them, and each stands alone */
 };
 
 const char *converter_option_near(const struct option_spec *spec, const char *text);

@@ -140,10 +140,7 @@ const char *stamp_parse(const struct stamp_options *options, const char *text, s
 	const char *end = text + length;
 	bool is_clock;
 
-	while (text < end && (unsigned char)*text <= ' ' && isspace((unsigned char)*text))
-		text++;
-	while (text < end && (unsigned char)end[-1] <= ' ' && isspace((unsigned char)end[-1]))
-		end--;
+	parse_trim(&text, &end);
 	if (text == end)
 		return parse_no_value;
 	if (options->is_hex)

@@ -86,9 +86,7 @@ int128_t stamp_margin_quanta(const struct stamp_form *form, int exponent)
 		return form->step;
 	if (to_quanta(form, (struct decimal){ .digits = 1, .exponent = exponent }, &digit))
 		return MAX_QUANTA;
-	digit = MAX(digit, 1);
-	/* Steps that the digits can show are printed as they are. */
-	return form->step && form->step % digit == 0 ? form->step : form->step + digit;
+	return form->step + MAX(digit, 1);
 }
 
 /* The simplest fraction that gives the rate, so that 32768 / 3 Hz is exact. Its continued fraction

@@ -41,7 +41,7 @@ static double ns_between(const struct stamp_place *a, const struct stamp_place *
 	       (double)line_time_ns(&a->placement.segment.line, a->ticks);
 }
 
-/* A near time is for the first stamp alone. */
+/* A near time is for the first stamp alone, even if that is refused. */
 static struct timesync_query without_near(const struct timesync_stamps *stamps)
 {
 	struct timesync_query query = stamps->source.query;
@@ -77,6 +77,7 @@ static bool fits_after(const struct timesync_stamps *stamps, int128_t quanta,
 static int choose_first(struct timesync_stamps *stamps, int128_t quanta, struct stamp_place *out)
 {
 	int r = locate_after(stamps, quanta, stamps->after_epoch, true, out);
+	bool is_recent;
 	double wraps;
 
 	if (r < 0 || !stamps->doubts_long_jumps)
@@ -86,8 +87,9 @@ static int choose_first(struct timesync_stamps *stamps, int128_t quanta, struct 
 			0;
 	if (wraps > 1)
 		return refuse_the_rest(stamps, DOUBT_LONG_JUMP);
-	if (!fits_after(stamps, quanta, out,
-			wraps <= 0.5 && wrap_of(&stamps->last, 0) ? wrap_of(out, 0) : 0))
+	/* A later boot is no rival if the log would have been silent for half a wrap before it. */
+	is_recent = wraps <= 0.5 && wrap_of(&stamps->last, 0) && !stamps->fell_in_doubt;
+	if (!fits_after(stamps, quanta, out, is_recent ? wrap_of(out, 0) : 0))
 		stamps->certain_epoch = stamp_epoch(out);
 	else if (stamp_epoch(out) > stamps->trusted_epoch)
 		return (out->scale.period ? refuse_the_rest : refuse)(stamps, DOUBT_WHICH_BOOT);
@@ -115,6 +117,7 @@ static int enter_later_epoch(struct timesync_stamps *stamps, int128_t quanta)
 	stamps->last = next;
 	stamps->follows = true;
 	stamps->doubt = DOUBT_NONE;
+	stamps->fell_in_doubt = false;
 	return 0;
 }
 
@@ -127,10 +130,16 @@ static int follow_with_care(struct timesync_stamps *stamps, int128_t quanta,
 	if (r == 0 && stamps->doubts_long_jumps && step->wrap && step->length > step->wrap / 2)
 		return refuse_the_rest(stamps, DOUBT_LONG_JUMP);
 	/* A wrap and a reset stay in doubt until the stamps pass the end of this epoch. */
-	if (r == 0 && (stamps->doubt == DOUBT_WRAP_OR_RESET ||
-		       (step->falls && fits_after(stamps, quanta, &stamps->last,
-						  step->length < 0 ? 0 : step->wrap))))
+	if (stamps->doubt == DOUBT_WRAP_OR_RESET) {
+		stamps->fell_in_doubt |= step->length < stamps->doubted_length;
+		stamps->doubted_length = step->length;
+		if (r == 0)
+			return -EILSEQ;
+	} else if (r == 0 && step->falls &&
+		   fits_after(stamps, quanta, &stamps->last, step->length < 0 ? 0 : step->wrap)) {
+		stamps->doubted_length = step->length;
 		return (step->length < 0 ? refuse_the_rest : refuse)(stamps, DOUBT_WRAP_OR_RESET);
+	}
 	if (r == 0)
 		stamps->last = next;
 	if (r != -ERANGE && r != -ESTALE)
@@ -165,9 +174,11 @@ static int begin_stream(struct timesync_stamps *stamps, int128_t quanta)
 	struct stamp_place first;
 	int r = stamp_locate(&stamps->source, quanta, (struct stamp_search){ 0 }, &first);
 
-	if (r == -ENOTUNIQ && stamps->trusted_epoch &&
-	    !(stamps->source.query.flags & (TIMESYNC_NEAR | TIMESYNC_NEAR_NOW)) &&
-	    locate_after(stamps, quanta, 0, true, &first) == 0 && !first.scale.period)
+	if (stamps->source.query.flags & TIMESYNC_NEAR)
+		stamps->source.query = without_near(stamps);
+	else if (r == -ENOTUNIQ && stamps->trusted_epoch &&
+		 !(stamps->source.query.flags & TIMESYNC_NEAR_NOW) &&
+		 locate_after(stamps, quanta, 0, true, &first) == 0 && !first.scale.period)
 		r = 0;
 	if (r == 0) {
 		stamps->last = first;

@@ -29,6 +29,8 @@ struct timesync_stamps {
 	bool follows; /* the next stamp goes on from @last */
 	uint32_t after_epoch; /* else it lies after this one */
 	enum stamp_doubt doubt; /* about the last stamp that was refused */
+	int128_t doubted_length; /* from @last to that stamp, for DOUBT_WRAP_OR_RESET */
+	bool fell_in_doubt; /* so more than one reset may have passed since @last */
 	enum stamp_doubt lasting_doubt; /* about every further one */
 	/* What shows whether trust was due: a reset led to this epoch with no other choice, and */
 	uint32_t certain_epoch;

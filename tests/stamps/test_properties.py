@@ -58,14 +58,11 @@ class Form:
         return f"{Decimal(int(value * 10**self.decimals)).scaleb(-self.decimals):f}"
 
     def stamp(self, ticks):
-        """None where an offset would carry it past its bits."""
         bits = self.bits or (self.counter_bits if self.is_raw else 64)
         value = ticks % 2**bits * self.per_tick
         value -= value % self.step if self.step else 0
-        value += Fraction(self.rounds, 2 * 10**self.decimals) - self.offset
-        value = value % self.wrap if self.wrap else value
-        if self.offset and value >= 2**bits * self.per_tick:
-            return None
+        value = (value - self.offset) % (self.wrap or 2**bits * self.per_tick)
+        value += Fraction(self.rounds, 2 * 10**self.decimals)
         return f"{int(value):x}" if self.is_hex else self.text(value)
 
 
@@ -84,7 +81,7 @@ def make_lines(rng, board, form):
             ticks = int(at_s * board.hz)
             lines.append((boot, ticks, form.stamp(ticks)))
             at_s += rng.uniform(0, 1.5)
-    return [line for line in lines if line[2]]
+    return lines
 
 
 def convert(rng, board, form, lines):

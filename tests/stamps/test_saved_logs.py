@@ -56,6 +56,10 @@ def test_a_step_back_with_no_cause_ends_the_times(three):
     assert done.seconds == [24, 30, 25, 31]
 
 
+def test_near_is_not_passed_on_from_a_first_line_that_is_refused(three):
+    assert three.annotate(lines_of(7777, 9), *near(11.5)).seconds == [None, None]
+
+
 def test_the_rows_of_a_table_stay_in_the_epoch_of_the_first(three):
     def convert(*options):
         done = cli("convert", *three.options, "--unit", "s", *near(12), *options, stdin="1\n9\n2\n")
@@ -121,3 +125,9 @@ def test_a_step_back_that_fits_a_wrap_and_a_reset_is_refused_until_one_is_ruled_
     board = Boots(tmp_path, [(0, 19), (20, 12)], bits=24)
     done = board.annotate(lines_of(10, 15, 1, 6), *near(10))
     assert done.seconds == [10, 15, None, 26] and "this boot and the next" in done.stderr
+
+
+def test_a_second_reset_during_that_doubt_is_not_taken_for_the_first(tmp_path):
+    board = Boots(tmp_path, [(0, 38), (39, 6), (46, 20)], bits=25)
+    done = board.annotate(lines_of(25, 33, 0.5, 3, 0.2, 3, 0.1, 4, 5.5, 9), *near(25))
+    assert done.seconds[:2] == [25, 33] and done.seconds[-2:] in ([None, None], [51.5, 55])

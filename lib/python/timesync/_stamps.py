@@ -111,10 +111,11 @@ class Stamps:
             raise TypeError("bounds() takes a list or an array; convert() bounds one stamp")
         if hasattr(stamps, "__array__"):
             return self._bound_array(stamps, strict)
-        parts = [self._parts(stamp, f"element {index}") for index, stamp in enumerate(stamps)]
+        parts: list[Any] = [self._parts(stamp, f"element {index}")
+                            for index, stamp in enumerate(stamps)]
         columns = [(ctypes.c_int64 * len(parts))() for _ in range(3)]
-        result = lib.timesync_convert_stamps(self._handle(), (_abi.Decimal * len(parts))(*parts),
-                                             *columns, len(parts))
+        values = (_abi.Decimal * len(parts))(*parts)
+        result = lib.timesync_convert_stamps(self._handle(), values, *columns, len(parts))
         times = Times(*map(list, columns))
         self._check(result, strict, lambda: times.ns.index(_abi.INT64_MIN))
         return times
@@ -123,8 +124,8 @@ class Stamps:
         """What is missing, as NaN, pandas' NA or a masked element, is no stamp and no error."""
         import numpy
 
-        missing = stamps.isna() if hasattr(stamps, "isna") else numpy.ma.getmaskarray(stamps)
-        present = ~numpy.asarray(missing)
+        missing = stamps.isna() if hasattr(stamps, "isna") else getattr(stamps, "mask", False)
+        present = ~numpy.broadcast_to(missing, stamps.shape)
         given = numpy.asarray(stamps[present])
         if given.dtype.kind == "f" and not hasattr(stamps, "isna"):
             is_number = ~numpy.isnan(given)
@@ -159,7 +160,7 @@ class Stamps:
         return values
 
     @staticmethod
-    def _check(result: int, strict: bool, first_failed: Callable[[], int]) -> None:
+    def _check(result: int, strict: bool, first_failed: Callable[[], Any]) -> None:
         if result < 0:
             error = error_for(result)
             if not isinstance(error, ConversionError):
