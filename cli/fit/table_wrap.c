@@ -8,6 +8,10 @@
 #define NOMINAL_TOLERANCE 0.125
 #define MEAN_TOLERANCE 1e-3
 
+/* A restart during a silence fits by chance, as often as the doubt is a share of a lap. */
+#define SILENCE_GAPS 4
+#define SILENCE_DOUBT_LAPS (1.0 / 32)
+
 struct range {
 	double least, most;
 };
@@ -49,8 +53,11 @@ static bool count_on(const struct table_wrap *state, const struct table_options 
 	const double moved = (double)rise + laps * (double)wrap;
 	const double doubt =
 		(longest_ns - shortest_ns + 2 * MEAN_TOLERANCE * longest_ns) * rate.most;
+	const bool is_silence =
+		longest_ns > SILENCE_GAPS * (double)state->longest_gap_ns && state->longest_gap_ns;
 
-	if (doubt >= (double)wrap || (double)last->ticks + moved >= 0x1p63)
+	if (doubt >= (double)wrap * (is_silence ? SILENCE_DOUBT_LAPS : 1) ||
+	    (double)last->ticks + moved >= 0x1p63)
 		return false;
 	if ((moved < fits.least || moved > fits.most) && (double)reading->ticks <= fits.most)
 		return false;
@@ -66,6 +73,9 @@ bool table_wrap_add_laps(struct table_wrap *state, const struct table_options *o
 	const bool goes_on = has_begun && count_on(state, options, reading, &ticks);
 
 	reading->ticks = goes_on ? ticks : options->wrap_ticks + reading->ticks;
+	if (has_begun)
+		state->longest_gap_ns =
+			MAX(state->longest_gap_ns, reading->after_ns - state->last.before_ns);
 	state->last = *reading;
 	if (!goes_on)
 		state->first = *reading;

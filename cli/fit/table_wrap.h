@@ -6,6 +6,7 @@
 /* All zero to begin. */
 struct table_wrap {
 	struct timesync_reading first, last; /* since the count began; their ticks count on */
+	int64_t longest_gap_ns; /* between any two rows */
 };
 
 /*

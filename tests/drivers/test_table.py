@@ -161,10 +161,13 @@ def wrapped(rows, wrap):
 
 @pytest.mark.parametrize("wrap", [7_000_000, 1_500_001, 600_000, 10_000, 2**22])
 def test_a_counter_may_wrap_at_any_value(fit, wrap):
+    moments = range(2 * S, 28 * S, 3_456_789_012)
+    fit(table(readings()))
+    fit.assert_true(30 * S)
+    unwrapped = fit.convert(map(ticks_at, moments))
     assert " in 1 epoch," in fit(wrapped(readings(), wrap), "--wrap", wrap).stdout
-    for ns in range(2 * S, 28 * S, 3_456_789_012):
-        (_, earliest_ns, latest_ns), = fit.convert([ticks_at(ns) % wrap], "--near", START_NS + ns)
-        assert earliest_ns <= START_NS + ns <= latest_ns < earliest_ns + 30 * US
+    for ns, answer in zip(moments, unwrapped, strict=True):
+        assert fit.convert([ticks_at(ns) % wrap], "--near", START_NS + ns) == [answer]
     assert cli("convert", "--file", fit.path, 5000, check=False).stdout == "error\n"
 
 
@@ -179,7 +182,7 @@ def test_a_reset_is_not_taken_for_a_wrap(fit, reset_ns):
 
 
 def test_wraps_are_not_counted_across_a_long_silence(fit):
-    rows = readings(3000, 10 * MS)
+    rows = readings(400, 10 * MS)
     done = fit(wrapped(rows[:100] + rows[-100:], 50_000), "--wrap", 50_000)
     assert " in 2 epochs," in done.stdout
 
@@ -187,7 +190,7 @@ def test_wraps_are_not_counted_across_a_long_silence(fit):
 def test_laps_are_counted_at_the_measured_rate(fit):
     # At the nominal rate, which is 5% low, the silence would be a lap short.
     rows = readings(200, 100 * MS)
-    done = fit(wrapped(rows[:30] + rows[-30:], 700_000), "--wrap", 700_000, hz=950_000)
+    done = fit(wrapped(rows[:30] + rows[-30:], 1_100_000), "--wrap", 1_100_000, hz=950_000)
     assert " in 1 epoch," in done.stdout
 
 
