@@ -92,7 +92,6 @@ static void print_json(struct output *output, const struct event_cpu *cpu,
 	else
 		json_list(&json, cpu);
 	json_close_object(&json);
-	json_finish(&json);
 }
 
 static void print_list(struct output *output, const struct event_cpu *cpu)

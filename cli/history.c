@@ -142,7 +142,6 @@ static void print_json(struct history *history)
 	print_knots(history);
 	json_close_array(json);
 	json_close_object(json);
-	json_finish(json);
 }
 
 static void print_text(struct history *history)

@@ -83,7 +83,6 @@ static int print_json(struct output *output, struct search *search)
 	}
 	json_close_array(&json);
 	json_close_object(&json);
-	json_finish(&json);
 	return r;
 }
 

@@ -15,7 +15,6 @@ static int print_all(struct span_walk *walk, struct output *output, bool as_json
 		else
 			span_print_text(output, span);
 	}
-	json_finish(&json);
 	return walk->status;
 }
 

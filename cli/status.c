@@ -108,7 +108,6 @@ static void print_json(struct screen *screen)
 		print_json_device(&json, screen, &screen->snapshot.devices[i]);
 	json_close_array(&json);
 	json_close_object(&json);
-	json_finish(&json);
 }
 
 static void print_host(struct screen *screen)

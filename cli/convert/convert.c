@@ -272,7 +272,6 @@ int convert_main(int argc, char **argv)
 	if (status == 0) {
 		json_start(&conversion.json, &conversion.output, false);
 		status = output_close(&conversion.output, convert_all(&conversion, operands));
-		json_finish(&conversion.json);
 	}
 	converter_close(&conversion.converter);
 	return status;

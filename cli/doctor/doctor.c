@@ -279,7 +279,6 @@ static int report_as_json(struct doctor *doctor, const char *daemon_problem)
 	status = daemon_problem[0] ? 0 : show_devices(doctor);
 	json_close_array(json);
 	json_close_object(json);
-	json_finish(json);
 	return status;
 }
 

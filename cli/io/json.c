@@ -13,11 +13,6 @@ void json_start(struct json *json, struct output *output, bool pretty)
 	*json = (struct json){ .output = output, .pretty = pretty };
 }
 
-void json_finish(struct json *json)
-{
-	json->output = NULL;
-}
-
 static void write_escape(struct output *output, unsigned char byte)
 {
 	static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";

@@ -13,7 +13,6 @@ struct json {
 
 /* Any number of objects or arrays may follow: indented if @pretty, else one on each line. */
 void json_start(struct json *json, struct output *output, bool pretty);
-void json_finish(struct json *json);
 
 void json_open_object(struct json *json, const char *key);
 void json_close_object(struct json *json);

@@ -92,7 +92,6 @@ void check_report_json(struct output *output, const struct findings *findings)
 	json_bool(&json, "retimed", evidence->summary.is_retimed);
 	write_json_lists(&json, findings);
 	json_close_object(&json);
-	json_finish(&json);
 }
 
 static void write_window(struct output *output, const struct verdict *verdict)

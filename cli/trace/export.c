@@ -205,7 +205,6 @@ static void write_trace(const struct export_content *content, const char *host_n
 		write_sample(&writer, &content->samples[i]);
 	json_close_array(&writer.json);
 	json_close_object(&writer.json);
-	json_finish(&writer.json);
 	free(writer.first_tids);
 	free((void *)writer.devices);
 	if (too_early)

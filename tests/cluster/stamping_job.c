@@ -1,11 +1,10 @@
 /*
  * A job for `timesync run`. It prints a stamp, marks it, and goes on until its input ends or it
  * gets SIGTERM, after which it lingers as a job that saves its state does. Then it prints a last
- * stamp. Every signal is printed as it comes. With the argument "stubborn", SIGTERM does not end
- * it.
+ * stamp, and records the whole as a span. Every signal is printed as it comes.
  *
- * Stamps are "stamp BEFORE_NS TICKS AFTER_NS", of a sim device with hz=1e9 or of the host's
- * counter.
+ * Usage: stamping-job DEVICE [stubborn]. A stubborn one goes on stamping after SIGTERM.
+ * Stamps are "stamp BEFORE_NS TICKS AFTER_NS", of the host's counter or a sim device with hz=1e9.
  */
 #include <inttypes.h>
 #include <poll.h>
@@ -61,7 +60,7 @@ int main(int argc, char **argv)
 	struct timesync *ts;
 	int signals, event;
 	sigset_t heard;
-	uint64_t id;
+	struct timesync_span_ticks span = { .name = "whole" };
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	sigfillset(&heard);
@@ -70,10 +69,12 @@ int main(int argc, char **argv)
 	sigprocmask(SIG_BLOCK, &heard, NULL);
 	signals = signalfd(-1, &heard, 0);
 	if (timesync_connect(NULL, &ts) < 0 || timesync_get_device(ts, argv[1], &device) < 0 ||
-	    timesync_next_correlation_id(ts, &id) < 0 ||
-	    timesync_record_mark(device, id, stamp(device), &now, "first") < 0)
+	    timesync_next_correlation_id(ts, &span.id) < 0)
 		return EXIT_FAILURE;
-	printf("id %" PRIu64 "\n", id);
+	span.begin_ticks = stamp(device);
+	if (timesync_record_mark(device, span.id, span.begin_ticks, &now, "first") < 0)
+		return EXIT_FAILURE;
+	printf("id %" PRIu64 "\n", span.id);
 
 	while ((event = await(signals, STDIN_FILENO, is_stubborn ? 200 : -1)) >= 0 &&
 	       (is_stubborn || event != SIGTERM))
@@ -81,7 +82,9 @@ int main(int argc, char **argv)
 			stamp(device);
 	while (event > 0)
 		event = await(signals, -1, LINGER_MS);
-	stamp(device);
+	span.end_ticks = stamp(device);
+	if (timesync_record_spans(device, &span, 1, &now, NULL) < 0)
+		return EXIT_FAILURE;
 	timesync_close(ts);
 	return 0;
 }

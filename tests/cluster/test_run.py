@@ -113,6 +113,9 @@ def assert_job_converts(node, done, name="job.cal", *options):
     stamps = fields(done.stdout, "stamp")
     assert len(stamps) >= 2
     assert_converts(node.work / name, stamps, *options)
+    (job_id,), = fields(done.stdout, "id")
+    found = cli("id", "--file", node.work / name, job_id).stdout
+    assert "first" in found and "whole" in found
 
 
 def devices_in(path):
@@ -345,6 +348,16 @@ def test_jobs_that_were_given_one_name_lose_nothing(node):
     assert_job_converts(node, done, other)
 
 
+def test_a_counter_that_the_job_pushes_is_in_the_file(node):
+    script = """for i in 1 2 3 4 5 6; do
+                    for j in 1 2 3; do echo "$(date +%s%N),$(date +%s%N),$(date +%s%N)"; done
+                    sleep 0.1
+                done | timesync push --device mine --hz 1e9 --columns 1,2,3"""
+    done = node.run("sh", "-c", script)
+    assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
+    assert devices_in(node.work / "job.cal") == ["mine", "npu"]
+
+
 def use(service):
     return {"env": service.env}
 
@@ -352,11 +365,15 @@ def use(service):
 def test_the_service_is_used_and_only_the_jobs_stretch_is_written(node, start_daemon):
     service = start_daemon("--device", SIM, "--device", "sim:name=other", "--period", "0.02")
     wait_for(lambda: service.device("npu").get("resyncs", 0) > 20)
+    node.run("stamping-job", "npu", **use(service))
+    resyncs = service.device("npu")["resyncs"]
+    wait_for(lambda: service.device("npu")["resyncs"] > resyncs + 2)
     process = node.start_job(options=["--device", "npu"], **use(service))
     assert node.processes("accel-timesyncd") == []
     done = node.finish(process)
     assert_job_converts(node, done)
     assert devices_in(node.work / "job.cal") == ["npu"]
+    assert cli("spans", "--file", node.work / "job.cal").stdout.count("whole") == 1
     first_knots = [cli("history", "-d", "npu", "--limit", 1000, *source).stdout.splitlines()[1]
                    for source in (["--file", node.work / "job.cal"],
                                   ["--runtime-dir", service.runtime_dir])]

@@ -54,7 +54,6 @@ static int write_mark(const struct time_edits *edits, struct rewriter *rewriter,
 	json_open_object(&json, NULL);
 	edits->write_mark(edits->context, &json);
 	json_close_object(&json);
-	json_finish(&json);
 	output_text(rewriter->output, summary->is_array ? "}" : ",");
 	return 0;
 }

@@ -57,7 +57,6 @@ static void write_record(const struct job *job, struct output *output)
 		write_rank_record(&json, rank);
 	json_close_array(&json);
 	json_close_object(&json);
-	json_finish(&json);
 }
 
 /* With no @text, the pid is the index to sort by. */
@@ -81,7 +80,6 @@ static void write_metadata(struct output *output, const char *name, uint64_t pid
 		json_uint(&json, "sort_index", pid);
 	json_close_object(&json);
 	json_close_object(&json);
-	json_finish(&json);
 }
 
 /* Perfetto shows a process's name but not its labels, so the name says it all. */
