@@ -106,7 +106,7 @@ static bool is_ambiguous(const struct choice *choice)
 {
 	const struct place *best = &choice->best;
 
-	if (choice->count < 2)
+	if (choice->count < 2 && !choice->search.is_near_before_history)
 		return false;
 	if (!choice->search.near || choice->enclosing_count > 1)
 		return true;
@@ -116,7 +116,8 @@ static bool is_ambiguous(const struct choice *choice)
 	 * too. */
 	if (choice->kind != REGION_WATCHED && choice->watched_distance_ns < best->exact_ns)
 		return true;
-	return began_after_near(choice) && choice->has_earlier_epoch;
+	return began_after_near(choice) &&
+	       (choice->has_earlier_epoch || choice->search.is_near_before_history);
 }
 
 /* -ENOTUNIQ only where another question could have an answer. */

@@ -24,6 +24,10 @@ static bool is_wanted(const struct place_search *search, const struct region *re
 	bool has_epoch = region->kind != REGION_RESTART && region->kind != REGION_GONE;
 	uint32_t after_epoch = matcher ? matcher->after_epoch : 0;
 
+	/* Where the wall clock was set back, it says nothing of how far another boot is. */
+	if (search->near && search->query->moment_count > 1 && region->kind == REGION_WATCHED &&
+	    region->to->boot_tag != search->near->boot_tag)
+		return false;
 	if (search->query->epoch)
 		return has_epoch && region->epoch->epoch == search->query->epoch;
 	if (region->kind == REGION_RESTART && !search->near && region->to &&
@@ -163,13 +167,15 @@ static int try_restart_since(struct place_search *search, const struct piece *ne
 	const struct knot *last = &newest->stretch.last;
 	struct region region = { REGION_RESTART, &newest->epoch, 0,
 				 knot_most_ticks_in(last, (int64_t)silence_ns), .from = last };
+	const struct later_history *later = &search->view->timeline->later;
 	bool repeats = sought_period(search->stamp, &newest->epoch) != 0;
 	int128_t match;
 	double ahead_ns;
 
 	if (!search->near)
 		return try_region(search, &region);
-	if (silence_ns > blind_ns(last))
+	if (silence_ns > blind_ns(last) ||
+	    (later->limit.ticks && search->near->realtime_ns > later->epoch_end_ns + last->late_ns))
 		take_blind(search, last, NULL);
 	/* A value that wraps is small so often that the daemon's forecast must be believed. */
 	if (!is_wanted(search, &region) ||
@@ -220,7 +226,8 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 	bool has_aged = aged && aged->kind == REGION_WATCHED;
 	const struct knot *first = has_aged ? aged->from : &oldest->first;
 	uint64_t ticks = has_aged ? aged->least_ticks : first->ticks;
-	double age_ns = MIN((double)ticks * ns_per_tick(first), blind_ns(first));
+	bool is_after_gap = walk->count > has_aged;
+	double age_ns = is_after_gap ? 0 : MIN((double)ticks * ns_per_tick(first), blind_ns(first));
 	uint64_t head_ticks =
 		knot_most_ticks_in(first, (int64_t)age_ns + first->early_ns + NS_PER_MS);
 	struct region head = { REGION_HEAD, &oldest->epoch,  0, ticks - 1, NULL,
@@ -233,9 +240,12 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 	if (search->view->timeline->is_one_job && !(matcher && matcher->reaches_back))
 		head_ticks = 0;
 	head.least_ticks = ticks - MIN(head_ticks, ticks);
-	if (walk->count == has_aged && head.least_ticks < ticks)
+	if (!is_after_gap && head.least_ticks < ticks)
 		r = try_region(search, &head);
-	if (r == 0 && search->near && !search->view->timeline->is_one_job &&
+	if (!search->near || search->view->timeline->is_one_job)
+		return MIN(r, 0);
+	search->is_near_before_history = moment_offset_ns(search->near, first) > first->early_ns;
+	if (r == 0 &&
 	    moment_offset_ns(search->near, first) >
 		    MAX(age_ns * (1 - first->spread_ppb / 1e9) - first->late_ns, first->early_ns))
 		take_blind(search, NULL, first);
@@ -307,9 +317,8 @@ static bool is_done(struct place_search *search, const struct region_walk *walk)
 		return false;
 	if (is_beyond_all_earlier(search, piece))
 		return true;
-	/* Only in a log, whose wall clock is all that it has, can an older piece be nearer. */
-	if (search->near && !view_is_live(search->view) &&
-	    search->near->realtime_ns < search->query->unrepeated_ns)
+	/* Before a step back, an older piece may be the nearer. */
+	if (search->near && search->near->realtime_ns < search->query->unrepeated_ns)
 		return false;
 	return search->has_enough && search->has_enough(search, distance_ns);
 }

@@ -31,6 +31,7 @@ struct place_search {
 	/* Results. */
 	double slack_ns; /* how far the stamp, and the near time, may each move to no effect */
 	uint32_t epoch_after_near; /* the first whose gap began after the near time, or 0 */
+	bool is_near_before_history;
 	double slowest_ns_per_tick;
 	double fastest_hz; /* nominal; only with a matcher */
 	double restart_ns; /* how near a restart since the newest knot could come to the near time

@@ -6,6 +6,8 @@
 
 #define BLIND_NS (60 * NS_PER_S)
 #define BRIEF_GAP_NS (3 * NS_PER_S)
+/* A restart that lands within this share of a wrap of the old line passes for wander. */
+#define CHANCE_SHARE 1000
 
 /* The gap in a source's knots that a stamp lies in. */
 struct gap {
@@ -31,13 +33,48 @@ static bool first_seen_run_was_set(const struct knowledge *source)
 	return world.runs[run].start_ticks > 0;
 }
 
-static bool is_among_knots(const struct life *life, int64_t wall_ns)
+/* From zero, and with the rate and width that were last seen. */
+static bool is_foreseeable(const struct knowledge *source, size_t index)
 {
-	for (size_t i = 1; i < life->knot_count; i++)
-		if (life->knots[i - 1].realtime_ns <= wall_ns &&
-		    wall_ns <= life->knots[i].realtime_ns)
+	const struct counter_run *run = &world.runs[index];
+
+	while (index > 0 && !source->has_run[--index])
+		;
+	return run->start_ticks == 0 && run->nominal_hz <= world.runs[index].nominal_hz &&
+	       run->bits == world.runs[index].bits;
+}
+
+/* Whether the wall clock also showed a stamp's time at another moment. */
+static bool is_time_repeated(const struct life *life, const struct stamp *stamp)
+{
+	for (size_t i = 0; i < life->step_back_count; i++)
+		if (stamp->wall_ns >= life->steps_back[i].to_ns &&
+		    stamp->wall_ns <= life->steps_back[i].from_ns)
 			return true;
 	return false;
+}
+
+static bool is_before_first_knot_of_run(const struct life *life, const struct stamp *stamp)
+{
+	for (size_t i = 0; i < life->knot_count; i++)
+		if (life->knots[i].run == stamp->run)
+			return stamp->made_ns < life->knots[i].made_ns;
+	return false;
+}
+
+static const char *excuse_repeated_time(const struct life *life, const struct answer *answer)
+{
+	struct gap gap = find_gap(answer->source, answer->stamp->made_ns);
+	bool is_lost = gap.from_ns < life->lost_ns &&
+		       gap.to_ns > gap.from_ns + MAX(BRIEF_GAP_NS, 3 * life->longest_period_ns);
+	bool reads_wall_clock = answer->form <= FORM_ROUGH_NEAR ||
+				answer->form == FORM_EPOCH_AND_NEAR ||
+				(answer->form == FORM_NEAR_NOW && answer->interface > VIA_SOCKET);
+
+	if (reads_wall_clock && is_time_repeated(life, answer->stamp) &&
+	    (gap.from_ns < answer->source->first_ns || gap.to_ns == INT64_MAX || is_lost))
+		return "the wall clock showed the near time twice, once outside the knots that are kept";
+	return NULL;
 }
 
 static const char *excuse_with_no_near_time(const struct life *life, const struct answer *answer,
@@ -51,25 +88,22 @@ static const char *excuse_with_no_near_time(const struct life *life, const struc
 		return "with no near time, a stamp is taken to be from the time that the history covers";
 	if (source->has_run[stamp->run])
 		return NULL;
-	if (!world.runs[stamp->run].is_foreseeable)
+	if (!is_foreseeable(source, stamp->run))
 		return "with no near time, a counter that was set or changed, and never read";
 	if (gap.to_ns - gap.from_ns <= MAX(BRIEF_GAP_NS, 3 * life->longest_period_ns))
 		return "with no near time, two restarts within three periods are taken for one";
 	return NULL;
 }
 
-/* Whether a run began with a set that left the counter where a pause or a dip could have. */
-bool reads_as_a_pause(const struct knowledge *source, size_t run)
+void excuse_note_neighbours(struct life *life, size_t earlier_run, size_t later_run)
 {
-	double gap_ns, by_ns = run <= world.run ? world.runs[run].set_by_ns : 0;
-	struct gap gap;
+	const struct counter_run *run = &world.runs[later_run];
+	uint64_t mask = counter_mask(run->bits);
+	uint64_t apart = (world_ticks(later_run) - world_ticks(earlier_run)) & mask;
+	bool fits_by_chance = mask < UINT64_MAX && MIN(apart, mask - apart) <= mask / CHANCE_SHARE;
 
-	if (by_ns == 0)
-		return false;
-	gap = find_gap(source, world.runs[run].began_ns);
-	gap_ns = (double)gap.to_ns - (double)gap.from_ns;
-	return gap.from_ns != INT64_MIN && gap.to_ns != INT64_MAX && by_ns > -gap_ns &&
-	       by_ns < gap_ns / 7;
+	for (size_t i = earlier_run; i <= later_run && earlier_run != later_run; i++)
+		life->is_restart_hidden[i] |= run->start_ticks > 0 || fits_by_chance;
 }
 
 const char *excuse_for(const struct life *life, const struct answer *answer)
@@ -83,8 +117,8 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 	bool is_just_after = gap.to_ns == INT64_MAX && (stamp->made_ns - BLIND_NS < gap.from_ns ||
 							answer->form == FORM_NEAR_NOW);
 
-	if (reads_as_a_pause(source, stamp->run) || reads_as_a_pause(source, stamp->run + 1))
-		return "a counter that was set to a value that it could have run to only rose";
+	if (life->is_restart_hidden[stamp->run])
+		return "a counter that was set or restarted to a value that it could have run to";
 	if (gap.to_ns == INT64_MAX && source->predicts && life->event_ns >= source->end_ns &&
 	    (!answer->time.settled || (answer->form == FORM_NEAR_NOW && run->bits < 64)))
 		return "a forecast assumes that nothing has happened since the last resync";
@@ -92,18 +126,19 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 		return excuse_with_no_near_time(life, answer, gap);
 	if (answer->form == FORM_ROUGH_NEAR && !stamp->was_calm)
 		return "beside an event, a rough near time may be the exact one of another place";
-	if (is_unseen && !run->is_foreseeable && is_just_after)
+	if (is_unseen && !is_foreseeable(source, stamp->run) && is_just_after)
 		return "a counter that was set or changed after the last knot, at most a minute before the near time";
-	if (life->has_stepped_back && answer->form != FORM_NEAR_NOW &&
-	    (gap.from_ns == INT64_MIN || gap.to_ns == INT64_MAX) &&
-	    is_among_knots(life, stamp->wall_ns))
-		return "the wall clock showed the near time twice, once outside the history";
-	if (is_unseen && is_just_before && first_seen_run_was_set(source))
+	if (stamp->made_ns <= run->resumes_ns && is_before_first_knot_of_run(life, stamp))
+		return "a counter that stood still before its first reading seems to have run";
+	if (excuse_repeated_time(life, answer))
+		return excuse_repeated_time(life, answer);
+	if (is_unseen && is_just_before &&
+	    (first_seen_run_was_set(source) || world.runs[life->knots[0].run].start_ticks > 0))
 		return "a counter that was set just before its first reading seems to have run from zero";
 	return NULL;
 }
 
-const char *excuse_for_change(const struct answer *answer)
+const char *excuse_for_change(const struct life *life, const struct answer *answer)
 {
 	const struct stamp *stamp = answer->stamp;
 	int64_t end_ns = stamp->settled_end_ns[answer->form];
@@ -112,7 +147,7 @@ const char *excuse_for_change(const struct answer *answer)
 
 	for (size_t i = 0; answer->form <= FORM_ROUGH_NEAR && near_ns > end_ns && i <= world.run;
 	     i++)
-		if (!world.runs[i].is_foreseeable && world.runs[i].began_ns > end_ns)
+		if (!is_foreseeable(answer->source, i) && world.runs[i].began_ns > end_ns)
 			return "the counter was set, or given another rate, after the last knot that the first answer had";
-	return NULL;
+	return excuse_repeated_time(life, answer);
 }

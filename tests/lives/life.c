@@ -34,13 +34,13 @@ struct stamp *life_make_stamp(struct life *life)
 		return NULL;
 	life->stamps[life->stamp_count] = (struct stamp){
 		.made_ns = world.now_ns,
-		.ticks = world_ticks(),
+		.ticks = world_ticks(world.run),
 		.run = world.run,
 		.clock = clock,
 		.true_ns = world_clock_ns(clock),
 		.wall_ns = world_clock_ns(CLOCK_REALTIME),
 		.rough_ns = world_clock_ns(CLOCK_REALTIME) + (int64_t)off_ns,
-		.is_calm = daemon_burst_due_ns() < INT64_MAX && !life->has_stepped_back &&
+		.is_calm = daemon_burst_due_ns() < INT64_MAX && !life->step_back_count &&
 			   world.now_ns - life->event_ns > CALM_NS,
 	};
 	life->stamps[life->stamp_count].was_calm = life->stamps[life->stamp_count].is_calm;
@@ -61,6 +61,13 @@ static void take_burst(struct life *life)
 		REQUIRE(life->knot_count < LIFE_MAX_KNOTS);
 		while (world.runs[run].began_ns > made_ns + knot->late_ns)
 			run--;
+		for (size_t i = life->knot_count; i-- > 0 && life->knots[i].epoch >= knot->epoch;)
+			if (life->knots[i].position == page->end - count - 2) {
+				excuse_note_neighbours(life, life->knots[i].run, run);
+				break;
+			}
+		life->knots[life->knot_count].epoch = knot->epoch;
+		life->knots[life->knot_count].position = page->end - count - 1;
 		life->knots[life->knot_count].realtime_ns = knot->realtime_ns;
 		life->knots[life->knot_count].run = run;
 		life->knots[life->knot_count++].made_ns = made_ns;
@@ -207,9 +214,13 @@ static void step_clock(struct life *life, double s)
 {
 	world.stepped_ns += from_s(s);
 	tell_of_step();
-	life->has_stepped_back |= s < 0;
-	if (s < 0)
-		disturb_since(life, 0);
+	if (s > 0)
+		return;
+	REQUIRE(life->step_back_count < ARRAY_SIZE(life->steps_back));
+	life->steps_back[life->step_back_count].to_ns = world_clock_ns(CLOCK_REALTIME);
+	life->steps_back[life->step_back_count++].from_ns =
+		world_clock_ns(CLOCK_REALTIME) - from_s(s);
+	disturb_since(life, 0);
 }
 
 /* The counter runs on, and is stamped half way. */
@@ -229,27 +240,31 @@ static void reset(struct life *life, double unused)
 	world_restart_counter();
 }
 
+static void pause_counter(struct life *life, double s)
+{
+	world.runs[world.run].paused_ns += from_s(s);
+	world.runs[world.run].resumes_ns = world.now_ns + from_s(s);
+	life->event_ns = world.now_ns + from_s(s);
+	pass_time(life, s);
+}
+
 static void set_counter(struct life *life, double s)
 {
-	double old_ticks = (double)world_ticks();
 	struct counter_run *run = world_restart_counter();
 
 	run->start_ticks = s * run->nominal_hz;
-	run->set_by_ns = remainder(run->start_ticks - old_ticks, ldexp(1, (int)run->bits)) * 1e9 /
-			 run->nominal_hz;
-	run->is_foreseeable = false;
 }
 
 static void set_rate(struct life *life, double hz)
 {
 	world_restart_counter()->nominal_hz = hz;
-	world.runs[world.run].is_foreseeable = the_daemon.is_open = false;
+	the_daemon.is_open = false;
 }
 
 static void set_bits(struct life *life, double bits)
 {
 	world_restart_counter()->bits = (unsigned int)bits;
-	world.runs[world.run].is_foreseeable = the_daemon.is_open = false;
+	the_daemon.is_open = false;
 }
 
 static void set_released(struct life *life, double is_released)
@@ -307,6 +322,7 @@ static const struct event {
 	{ "step", step_clock, 0, false },
 	{ "suspend", suspend, 0, false },
 	{ "reset", reset, 0, false },
+	{ "pause", pause_counter, 0, false },
 	{ "set", set_counter, 0, false },
 	{ "hz", set_rate, 0, false },
 	{ "bits", set_bits, 0, false },
@@ -333,6 +349,26 @@ static const char *carry_out_next(struct life *life, const char *text)
 	return end + strspn(end, " ;");
 }
 
+/* Making a store takes as long as a quarter of a life. */
+static void copy_empty_store(const struct life *life)
+{
+	static char bytes[1 << 18];
+	static size_t size;
+	struct store store;
+	FILE *file;
+
+	REQUIRE(mkdir(life->store_folder, 0700) == 0);
+	if (!size) {
+		REQUIRE(store_open(&store, config->store_path, true) == 0);
+		store_leave_wal_mode(&store);
+		store_close(&store);
+	}
+	file = fopen(config->store_path, size ? "wbe" : "rbe");
+	REQUIRE(file);
+	size = size ? fwrite(bytes, 1, size, file) : fread(bytes, 1, sizeof(bytes), file);
+	REQUIRE(fclose(file) == 0 && size && size < sizeof(bytes));
+}
+
 void life_live(const char *schedule, const char *folder, struct tally *tally)
 {
 	struct life *life = calloc(1, sizeof(*life));
@@ -341,7 +377,7 @@ void life_live(const char *schedule, const char *folder, struct tally *tally)
 	life->schedule = schedule;
 	life->tally = tally;
 	world = (struct world){ .booted_ns = -30 * NS_PER_S,
-				.runs[0] = { 0, 0, 1e6, 64, 0, true } };
+				.runs[0] = { .nominal_hz = 1e6, .bits = 64 } };
 	*config = (struct config){ .period_ns = NS_PER_S,
 				   .min_period_ns = NS_PER_S / 10,
 				   .history_max_age_ns = 7 * NS_PER_DAY,
@@ -351,6 +387,7 @@ void life_live(const char *schedule, const char *folder, struct tally *tally)
 	SET_TEXT(config->store_path, "%s/timesync.db", life->store_folder);
 	SET_TEXT(life->file_path, "%s/exported", life->store_folder);
 
+	copy_empty_store(life);
 	for (const char *text = schedule; *text;)
 		text = carry_out_next(life, text);
 

@@ -42,6 +42,7 @@ struct knowledge {
 	size_t count;
 	int64_t knot_ns[LIFE_MAX_KNOTS]; /* true times */
 	bool has_run[WORLD_MAX_RUNS];
+	int64_t first_ns; /* of the oldest knot that is kept */
 	int64_t end_ns; /* of its newest knot, or INT64_MIN */
 	bool predicts;
 };
@@ -75,7 +76,10 @@ struct life {
 	bool has_unstored_knots; /* perhaps: the daemon was killed, or its store locked */
 	int64_t lost_ns; /* knots from before then may be lost */
 	bool has_lost_pages;
-	bool has_stepped_back;
+	size_t step_back_count;
+	struct {
+		int64_t from_ns, to_ns; /* on the wall clock */
+	} steps_back[16];
 	bool has_complained;
 	int64_t longest_period_ns;
 
@@ -85,8 +89,13 @@ struct life {
 	struct {
 		int64_t made_ns;
 		int64_t realtime_ns;
+		uint64_t position;
+		uint32_t epoch;
 		size_t run;
 	} knots[LIFE_MAX_KNOTS];
+
+	bool is_restart_hidden[WORLD_MAX_RUNS]; /* the readings round that run look like one run's
+						 */
 
 	struct timesync *client; /* it lives until a reboot */
 	size_t handle_count;
@@ -112,11 +121,12 @@ void life_complain(struct life *life, const struct answer *answer, const char *w
 /* Holds the other calls, and the library's caches, against single conversions. */
 void agreement_check(struct life *life, struct timesync_device *device, enum interface interface);
 
+/* For the runs of two knots that follow each other in one epoch, just after the second. */
+void excuse_note_neighbours(struct life *life, size_t earlier_run, size_t later_run);
 /* Why nobody could have done better than this wrong answer, or NULL. */
 const char *excuse_for(const struct life *life, const struct answer *answer);
 
 /* The same for an answer that differs from a settled one. */
-bool reads_as_a_pause(const struct knowledge *source, size_t run);
-const char *excuse_for_change(const struct answer *answer);
+const char *excuse_for_change(const struct life *life, const struct answer *answer);
 
 void schedule_generate(uint64_t seed, char schedule[SCHEDULE_SIZE]);

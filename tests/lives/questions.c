@@ -103,8 +103,7 @@ static void check_epoch(struct inquiry *inquiry, struct stamp *stamp)
 	struct timesync_epoch_info info;
 
 	REQUIRE(epoch < LIFE_MAX_EPOCHS);
-	if (*known && *known != stamp->run + 1 &&
-	    !reads_as_a_pause(inquiry->answer.source, MAX(*known - 1, stamp->run)))
+	if (*known && *known != stamp->run + 1 && !inquiry->life->is_restart_hidden[stamp->run])
 		life_complain(inquiry->life, &inquiry->answer, "one epoch for two runs");
 	*known = stamp->run + 1;
 	if (!stamp->epoch)
@@ -149,8 +148,11 @@ static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form
 	life->tally->answers++;
 	if (!is_right(answer))
 		complain_unless(life, answer, "wrong", excuse_for(life, answer));
-	if (stamp->settled_ns[form] && stamp->settled_ns[form] != answer->time.ns) {
-		complain_unless(life, answer, "changed", excuse_for_change(answer));
+	/* A source that lags may still be at the provisional answer. */
+	if (stamp->settled_ns[form] && stamp->settled_ns[form] != answer->time.ns &&
+	    (answer->time.settled || (answer->interface != VIA_EXCERPT &&
+				      answer->source->end_ns >= stamp->settled_end_ns[form]))) {
+		complain_unless(life, answer, "changed", excuse_for_change(life, answer));
 	} else if (answer->time.settled && form != FORM_NEAR_NOW && !stamp->settled_ns[form]) {
 		stamp->settled_ns[form] = answer->time.ns;
 		stamp->settled_end_ns[form] = answer->source->end_ns;
@@ -177,6 +179,7 @@ static void learn_knowledge(const struct life *life, struct timesync_device *dev
 	timesync_get_dev_time_info(device, &newest);
 	memset(out->has_run, 0, sizeof(out->has_run));
 	out->count = 0;
+	out->first_ns = INT64_MAX;
 	out->end_ns = INT64_MIN;
 	for (size_t i = 0; i < life->knot_count; i++) {
 		bool is_kept =
@@ -191,6 +194,8 @@ static void learn_knowledge(const struct life *life, struct timesync_device *dev
 		}
 		if (is_newest)
 			out->end_ns = life->knots[i].made_ns;
+		if (is_kept && !next)
+			out->first_ns = life->knots[i].made_ns;
 		next += is_kept;
 	}
 	out->predicts = timeline->source->is_live && !timeline->page->withheld && newest.epoch &&
@@ -206,10 +211,13 @@ static void ask_all(struct life *life, struct timesync *ts, enum interface inter
 
 	if (timesync_get_device(ts, "dut", &device) < 0)
 		return;
-	/* These come straight after the handle. An excerpt must know as much as the whole. */
+	/* These come straight after the handle. An excerpt must know as much as the whole,
+	 * but for the steps of the wall clock. */
 	if (interface == VIA_HANDLE || interface == VIA_STORE)
 		learn_knowledge(life, device, &source);
 	source.predicts &= interface <= VIA_SOCKET;
+	if (interface == VIA_EXCERPT && life->step_back_count)
+		learn_knowledge(life, device, &source);
 	inquiry.device = interface == VIA_SOCKET ? NULL : device;
 	for (size_t i = 0; i < life->stamp_count; i++) {
 		struct stamp *stamp = &life->stamps[i];

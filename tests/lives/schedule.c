@@ -59,6 +59,8 @@ static void add_unwatched_time(void)
 		add_restart();
 		add("wait %.4g; ", between(most_s / 100, most_s));
 	}
+	if (!below(12))
+		add("pause %.4g; ", between(most_s / 100, most_s));
 	if (!below(8))
 		add("ask; ");
 }
@@ -82,7 +84,7 @@ static void add_outage(void)
 
 static void add_event(void)
 {
-	switch (below(12)) {
+	switch (below(13)) {
 	case 0:
 	case 1:
 	case 2:
@@ -105,6 +107,9 @@ static void add_event(void)
 		break;
 	case 7:
 		add("lock; ");
+		break;
+	case 8:
+		add("pause %.4g; ", between(0.01, 15));
 		break;
 	default:
 		add_outage();

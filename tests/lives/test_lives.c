@@ -63,6 +63,10 @@ static void test_lives_that_once_went_wrong(void **state)
 		"bits 32; hz 168e6; wait 255; reset; wait 59; start; wait 8; step -70; wait 0.02; ask",
 		/* A client that has converted goes on doing so after the daemon has stopped. */
 		"start; wait 20; ask; stop; ask; reset; wait 20; ask",
+		/* Two boots show the same wall-clock times. */
+		"start; wait 20; stop; reboot 100; reset; step -115; start; wait 20; ask",
+		"start; wait 9; stop; reboot 1697; reset; wait 3; start; wait 1; step -2106; wait 9; ask",
+		"bits 32; hz 168e6; start; wait 25; reboot 1233; reset; start; wait 6; step -573; wait 9; ask",
 		"hz 2e6; start; wait 9; ask; stop; hz 1e6; start; wait 9; ask",
 	};
 	struct tally tally = { 0 };
@@ -96,6 +100,9 @@ int main(int argc, char **argv)
 	struct tally tally = { 0 };
 	int r;
 
+	/* No two threads run at once. */
+	sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	/* A life commits and syncs some dozen times. */
 	SET_TEXT(folder, "%s/timesync-lives-XXXXXX",
 		 access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm");

@@ -19,11 +19,12 @@ int64_t world_clock_ns(int clock)
 	return world.now_ns - world.booted_ns - (clock == CLOCK_BOOTTIME ? 0 : world.slept_ns);
 }
 
-uint64_t world_ticks(void)
+uint64_t world_ticks(size_t index)
 {
-	const struct counter_run *run = &world.runs[world.run];
-	double counted = (double)(world.now_ns - run->began_ns) * 1e-9 * run->nominal_hz *
-			 (1 + world.ppm / 1e6);
+	const struct counter_run *run = &world.runs[index];
+	double counted =
+		(double)(MAX(world.now_ns, run->resumes_ns) - run->paused_ns - run->began_ns) *
+		1e-9 * run->nominal_hz * (1 + world.ppm / 1e6);
 
 	return ((uint64_t)run->start_ticks + (uint64_t)counted) & counter_mask(run->bits);
 }
@@ -35,7 +36,7 @@ struct counter_run *world_restart_counter(void)
 	if (++world.run == WORLD_MAX_RUNS)
 		abort();
 	world.runs[world.run] =
-		(struct counter_run){ world.now_ns, 0, last->nominal_hz, last->bits, 0, true };
+		(struct counter_run){ world.now_ns, 0, last->nominal_hz, last->bits, 0, 0 };
 	return &world.runs[world.run];
 }
 
@@ -58,7 +59,7 @@ struct burst world_read_burst(struct timesync_reading *readings, size_t count)
 		world.now_ns += 100;
 		readings[i].before_ns = world_clock_ns(CLOCK_REALTIME);
 		world.now_ns += 200 + (int64_t)random_below(&world.random, 2000);
-		readings[i].ticks = world_ticks();
+		readings[i].ticks = world_ticks(world.run);
 		world.now_ns += 200 + (int64_t)random_below(&world.random, 2000);
 		readings[i].after_ns = world_clock_ns(CLOCK_REALTIME);
 	}

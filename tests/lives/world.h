@@ -11,8 +11,8 @@ struct counter_run {
 	double start_ticks;
 	double nominal_hz;
 	unsigned int bits;
-	double set_by_ns; /* how far a counter that was set moved, within half a wrap; else 0 */
-	bool is_foreseeable; /* it began from zero, with the rate and width of the run before */
+	int64_t paused_ns; /* in all, with the whole of a pause that has yet to end */
+	int64_t resumes_ns;
 };
 
 struct world {
@@ -30,7 +30,8 @@ struct world {
 extern struct world world;
 
 int64_t world_clock_ns(int clock);
-uint64_t world_ticks(void);
+/* What a run of the counter shows now, or would if it had gone on. */
+uint64_t world_ticks(size_t run);
 struct counter_run *world_restart_counter(void);
 
 /* Reads the counter, which takes some microseconds. */
