@@ -333,8 +333,10 @@ static void publish_range(struct writer *writer)
 	for (struct watched_device *device = writer->devices; device; device = device->next) {
 		device->stored_end = device->stored.device.end_position;
 		if (device->stored_end &&
-		    device->stored.device.first_position != device->page->oldest)
+		    device->stored.device.first_position != device->page->oldest) {
 			device->page->oldest = device->stored.device.first_position;
+			device->page->revision++;
+		}
 	}
 }
 

@@ -134,7 +134,7 @@ int timeline_open_view(struct timeline *timeline, struct view *out)
 	int64_t now_ns;
 
 	/* A page that has been replaced, or whose directory was emptied, gets no more knots. */
-	if (LIKELY(r == 0 && !out->withheld &&
+	if (LIKELY(r == 0 && !out->withheld && !page_says_absent(out->page) &&
 		   (!view_is_live(out) ||
 		    view_newest_age_ns(out) <
 			    MAX(out->newest.lifetime_ms * NS_PER_MS / OVERDUE_SHARE, NS_PER_S))))

@@ -122,14 +122,14 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 	if (gap.to_ns == INT64_MAX && source->predicts && life->event_ns >= source->end_ns &&
 	    (!answer->time.settled || (answer->form == FORM_NEAR_NOW && run->bits < 64)))
 		return "a forecast assumes that nothing has happened since the last resync";
+	if (stamp->made_ns <= run->resumes_ns && is_before_first_knot_of_run(life, stamp))
+		return "a counter that stood still before its first reading seems to have run";
 	if (answer->form == FORM_BARE || answer->form == FORM_EPOCH)
 		return excuse_with_no_near_time(life, answer, gap);
 	if (answer->form == FORM_ROUGH_NEAR && !stamp->was_calm)
 		return "beside an event, a rough near time may be the exact one of another place";
 	if (is_unseen && !is_foreseeable(source, stamp->run) && is_just_after)
 		return "a counter that was set or changed after the last knot, at most a minute before the near time";
-	if (stamp->made_ns <= run->resumes_ns && is_before_first_knot_of_run(life, stamp))
-		return "a counter that stood still before its first reading seems to have run";
 	if (excuse_repeated_time(life, answer))
 		return excuse_repeated_time(life, answer);
 	if (is_unseen && is_just_before &&

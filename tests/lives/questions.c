@@ -155,7 +155,9 @@ static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form
 		complain_unless(life, answer, "changed", excuse_for_change(life, answer));
 	} else if (answer->time.settled && form != FORM_NEAR_NOW && !stamp->settled_ns[form]) {
 		stamp->settled_ns[form] = answer->time.ns;
-		stamp->settled_end_ns[form] = answer->source->end_ns;
+		stamp->settled_end_ns[form] = answer->interface == VIA_SOCKET ?
+						      life->knots[life->knot_count - 1].made_ns :
+						      answer->source->end_ns;
 	}
 	if (answer->time.settled && form == FORM_EXACT_NEAR && is_right(answer) &&
 	    answer->time.latest_ns - answer->time.earliest_ns < NS_PER_MS)
