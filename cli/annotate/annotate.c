@@ -22,6 +22,7 @@ struct annotation {
 	struct arrival arrival;
 	int format;
 	bool bounds, has_looked_ahead;
+	bool shows_fine_digits, has_varied;
 	enum stamp_rank started_rank; /* of the stamps that the converter was started for */
 	enum timesync_unit unit; /* theirs */
 	struct decimal last_stamp;
@@ -122,6 +123,12 @@ static bool is_stray(struct annotation *job, struct decimal number)
 	return false;
 }
 
+static void note_digits(struct annotation *job, struct decimal number)
+{
+	job->shows_fine_digits |= !job->unit || number.exponent > -6 || number.digits % 1000;
+	job->has_varied |= job->stamped_lines && number.digits != job->last_stamp.digits;
+}
+
 static void write_time(struct annotation *job, const struct timesync_time *time)
 {
 	/* The other clocks have no date. */
@@ -149,6 +156,8 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 	if (!problem && job->started_rank != job->finder.rank && start_stamps(job, stamp))
 		return true;
 	problem = put_in_unit(job, stamp);
+	if (!problem)
+		note_digits(job, stamp->number);
 	if (!problem && !job->arrival.span.to_ns && is_stray(job, stamp->number))
 		problem = "it lies before the line above, and the next line goes on from that one";
 	if (!problem)
@@ -185,10 +194,15 @@ static void annotate_lines_at_hand(struct annotation *job)
 	}
 }
 
-static void report_other_lines(const struct annotation *job)
+static void sum_up(const struct annotation *job)
 {
 	const char *name = input_name(job->lines.input);
 
+	if (job->bounds && job->has_varied && !job->shows_fine_digits &&
+	    !job->converter.stamp.step.number.digits)
+		report_warning(
+			"every stamp of %s ends in 000; if they move in steps, the bounds hold only with --step",
+			name);
 	if (job->other_lines && job->stamped_lines)
 		report_warning("%" PRIu64 " of the %" PRIu64 " lines of %s had no stamp",
 			       job->other_lines, job->other_lines + job->stamped_lines, name);
@@ -221,7 +235,7 @@ static int annotate_lines(struct annotation *job)
 			return job->status ?: EXIT_FAILURE;
 	}
 	if (r == 0)
-		report_other_lines(job);
+		sum_up(job);
 	return r < 0 ? EXIT_FAILURE : 0;
 }
 

@@ -191,6 +191,9 @@ def test_the_example_on_a_serial_port_through_a_reset(example, start_daemon, fol
         print("system_reset", file=example.stdin, flush=True)
         wait_for_epoch(daemon, epoch + 1)
         assert len(logged("booted")) == boots + 1
+        annotated = daemon.cli("annotate", "--format=ns", "--bounds", folder / "log").stdout
+        bounds = re.findall(r"^\d+ (\d+) (\d+) .* job done$", annotated, re.MULTILINE)
+        assert int(bounds[epoch - 1][0]) <= after_ns and before_ns <= int(bounds[epoch - 1][1])
 
 
 def run_tasks(start_board, start_daemon, image, key):

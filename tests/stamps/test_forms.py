@@ -97,6 +97,12 @@ def test_bounds_cover_the_coarseness_of_a_stamp(board, line, options, late_us, w
     assert latest - earliest < widest_us * 1000
 
 
+def test_a_step_that_the_digits_hide_is_asked_for(board):
+    assert "--step" in board.annotate(["[2.401000]", "[3.407000]"]).stderr
+    assert board.annotate(["[2.401000]", "[3.407000]"], "--step", "1ms").stderr == ""
+    assert board.annotate(["[2.401000]", "[3.407030]"]).stderr == ""
+
+
 def test_a_rate_that_is_no_whole_number_stays_exact_for_years(tmp_path):
     hz, ticks = Fraction(32768, 3), 2**40
     ns = [START_NS + index * 3 * 10**9 for index in range(5)]
