@@ -11,8 +11,8 @@
 #include "lib/client/control.h"
 #include "lib/client/export.h"
 
-/* A pusher that has been silent for longer has stopped. */
-#define MAX_PUSH_PAUSE_NS (5 * NS_PER_S)
+/* A device that has had no resync for longer is no longer being read. */
+#define MAX_RESYNC_PAUSE_NS (5 * NS_PER_S)
 
 /* Copies the value of the placeholder at @at, and moves @at to its last character. */
 static int expand_placeholder(const char **at, char value[PATH_MAX])
@@ -149,31 +149,43 @@ static int64_t oldest_knot_ns(struct timesync_device *device)
 	return oldest.start_realtime_ns;
 }
 
-/* A pusher that began within the job has ended with it, and waiting for it would be in vain. */
-static bool has_outside_pusher(const struct job_file *file, struct timesync_device *device)
+static bool was_read_until(struct timesync_device *device, int64_t ns)
 {
 	struct timesync_dev_time_info newest;
 
-	return oldest_knot_ns(device) <= file->start_realtime_ns &&
-	       timesync_get_dev_time_info(device, &newest) == 0 &&
-	       newest.start_realtime_ns > clock_ns(CLOCK_REALTIME) - MAX_PUSH_PAUSE_NS;
+	return timesync_get_dev_time_info(device, &newest) == 0 &&
+	       newest.start_realtime_ns > ns - MAX_RESYNC_PAUSE_NS;
+}
+
+static void warn_of_missing_ends(const struct job_file *file, struct timesync_device *device,
+				 const struct timesync_device_info *info)
+{
+	int64_t oldest_ns = oldest_knot_ns(device);
+
+	if (!was_read_until(device, file->start_realtime_ns))
+		return;
+	if (oldest_ns > file->start_realtime_ns)
+		report_warning("the history of %s starts %.1f s into the job", info->name,
+			       (double)(oldest_ns - file->start_realtime_ns) / NS_PER_S);
+	if (!device_may_settle(info))
+		report_warning("%s was %s when the job ended, so its last stamps have no time",
+			       info->name, timesync_state_name(info->state));
 }
 
 static bool needs_settling(const struct job_file *file, struct timesync *ts,
 			   const struct timesync_device_info *info, bool is_final)
 {
 	struct timesync_device *device;
-	int64_t oldest_ns;
 
-	if (!device_may_settle(info) || timesync_get_device(ts, info->name, &device) < 0)
+	if (timesync_get_device(ts, info->name, &device) < 0)
 		return false;
+	/* A pusher that began within the job has ended with it, and would be waited for in vain. */
 	if (device_is_pushed(info))
-		return has_outside_pusher(file, device);
-	oldest_ns = oldest_knot_ns(device);
-	if (is_final && oldest_ns > file->start_realtime_ns && oldest_ns != INT64_MAX)
-		report_warning("the history of %s starts %.1f s into the job", info->name,
-			       (double)(oldest_ns - file->start_realtime_ns) / NS_PER_S);
-	return true;
+		return oldest_knot_ns(device) <= file->start_realtime_ns &&
+		       was_read_until(device, clock_ns(CLOCK_REALTIME));
+	if (is_final)
+		warn_of_missing_ends(file, device, info);
+	return device_may_settle(info);
 }
 
 static void settle(const struct job_file *file, const struct data_source *data_source,

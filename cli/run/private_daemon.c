@@ -174,7 +174,8 @@ __attribute__((noreturn)) static void become_daemon(const struct private_daemon 
 	SET_TEXT(store, "%s/store.db", daemon->folder);
 	*add_devices(&arguments[7], daemon->devices) = NULL;
 	execvp(program, (char *const *)arguments);
-	dprintf(STDERR_FILENO, "cannot run it: %s; install it beside timesync\n", strerror(errno));
+	dprintf(STDERR_FILENO, "cannot run " DAEMON_NAME ": %s; install it beside timesync\n",
+		strerror(errno));
 	_exit(EXIT_FAILURE);
 }
 
@@ -210,7 +211,7 @@ void private_daemon_show_log(const struct private_daemon *daemon)
 	if (!log)
 		return;
 	for (int i = 0; i < MAX_LOG_LINES_SHOWN && fgets(line, sizeof(line), log); i++)
-		report_error(DAEMON_NAME ": %.*s", (int)strcspn(line, "\n"), line);
+		report_error("%.*s", (int)strcspn(line, "\n"), line);
 	fclose(log);
 }
 

@@ -155,6 +155,12 @@ def test_a_missing_device_fails_before_the_job_starts(node, device, cause):
     node.assert_left()
 
 
+def test_a_device_that_goes_during_the_job_is_named(node):
+    done = node.run("timesync", "release", "npu")
+    assert done.returncode == 0 and "npu was released when the job ended" in done.stderr
+    node.assert_left("job.cal")
+
+
 @pytest.mark.parametrize("output", ["missing/job.cal", "/job.cal", "."])
 def test_an_unwritable_file_fails_before_the_job_starts(node, output):
     done = node.run("touch", "started", output=output)
