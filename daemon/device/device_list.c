@@ -74,18 +74,6 @@ int device_list_create(struct device_list *device_list, struct page_seed *seed, 
 	return r;
 }
 
-static void enable(struct device_list *device_list, const char *name,
-		   const struct device_spec *spec, const struct counter_address *address)
-{
-	struct source *source = device_list_find(device_list, name);
-	struct page_seed seed = { 0 };
-
-	SET_TEXT(seed.info.name, "%s", name);
-	if (source || device_list_create(device_list, &seed,
-					 source_period_ns(spec, device_list->config), &source) == 0)
-		source_enable(source, spec, address, device_list->config);
-}
-
 static bool is_at(struct source *source, const struct device_spec *spec,
 		  const struct counter_address *address)
 {
@@ -94,6 +82,43 @@ static bool is_at(struct source *source, const struct device_spec *spec,
 	return strcmp(info.driver, spec->driver->name) == 0 &&
 	       (strcmp(info.identity, address->identity) == 0 ||
 		strcmp(info.pci_address, address->identity) == 0);
+}
+
+static bool is_same_hardware(struct source *source, const struct device_spec *spec,
+			     const struct counter_address *address)
+{
+	if (!spec->driver->singular)
+		return is_at(source, spec, address);
+	return source->path && source->path[0] &&
+	       strcmp(source->path, spec_text(spec, "path", "")) == 0;
+}
+
+/* A device that a reload gives another name stays released under that one. */
+static void take_over_release(struct device_list *device_list, struct source *heir,
+			      const struct device_spec *spec, const struct counter_address *address)
+{
+	for (struct source *source = device_list->sources; source; source = source->next) {
+		if (source != heir && !source->spec && is_same_hardware(source, spec, address) &&
+		    source_info(source).state == TIMESYNC_STATE_RELEASED) {
+			source_set_released(heir, true);
+			source_set_released(source, false);
+		}
+	}
+}
+
+static void enable(struct device_list *device_list, const char *name,
+		   const struct device_spec *spec, const struct counter_address *address)
+{
+	struct source *source = device_list_find(device_list, name);
+	struct page_seed seed = { 0 };
+
+	SET_TEXT(seed.info.name, "%s", name);
+	if (!source && device_list_create(device_list, &seed,
+					  source_period_ns(spec, device_list->config), &source) < 0)
+		return;
+	if (!source->spec)
+		take_over_release(device_list, source, spec, address);
+	source_enable(source, spec, address, device_list->config);
 }
 
 bool device_name_is_numbered(const char *name, const char *prefix)

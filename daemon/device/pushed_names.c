@@ -13,13 +13,6 @@
 /* So many are a user's however many the others hold. */
 #define LEAST_LIVE_PER_USER 4
 
-struct departure {
-	struct store_departure store;
-	struct device_list *device_list;
-	struct source *source;
-	struct source_waiter *waiter; /* or NULL */
-};
-
 /* Nobody may sit on a name that a driver could want later. */
 static bool is_reserved(const struct device_list *device_list, const char *name)
 {
@@ -80,41 +73,36 @@ int pushed_names_register(struct device_list *device_list, const struct timesync
 
 static void on_departed(struct letter *letter)
 {
-	struct departure *departure = CONTAINER_OF(letter, struct departure, store.job.done);
-	struct source *source = departure->source;
-	int status = departure->store.job.status;
+	struct source *source = CONTAINER_OF(letter, struct source, departure.job.done);
+	struct source_waiter *waiter = source->departure_waiter;
+	int status = source->departure.job.status;
 
 	store_thread_job_collected(source->context->store_thread);
 	source->is_leaving = false;
 	if (status == 0) {
 		log_message(LOG_INFO, source->name, "its name is free again");
-		device_list_remove(departure->device_list, source);
+		device_list_remove(CONTAINER_OF(source->context, struct device_list, context),
+				   source);
 	}
-	if (departure->waiter)
-		departure->waiter->done(departure->waiter, NULL, status);
-	free(departure->store.job.call.reply);
-	free(departure);
+	if (waiter)
+		waiter->done(waiter, NULL, status);
 }
 
-static int depart(struct device_list *device_list, struct source *source,
-		  struct source_waiter *waiter)
+static void depart(struct device_list *device_list, struct source *source,
+		   struct source_waiter *waiter)
 {
 	struct push_use use = source_push_use(source);
-	struct departure *departure = calloc(1, sizeof(*departure));
 
-	if (!departure)
-		return -ENOMEM;
-	departure->device_list = device_list;
-	departure->source = source;
-	departure->waiter = waiter;
-	departure->store.device = source->watch;
-	departure->store.has_aged_out = use.idle_ns > device_list->config->history_max_age_ns;
-	departure->store.job.uid = use.owner_uid;
-	departure->store.job.done.deliver = on_departed;
+	free(source->departure.job.call.reply);
+	source->departure = (struct store_departure){
+		.job = { .uid = use.owner_uid, .done.deliver = on_departed },
+		.device = source->watch,
+		.has_aged_out = use.idle_ns > device_list->config->history_max_age_ns,
+	};
+	source->departure_waiter = waiter;
 	source->is_leaving = true;
 	source_retire(source);
-	store_thread_let_go(source->context->store_thread, &departure->store);
-	return 0;
+	store_thread_let_go(source->context->store_thread, &source->departure);
 }
 
 int pushed_names_give_up(struct device_list *device_list, struct source *source,
@@ -127,7 +115,8 @@ int pushed_names_give_up(struct device_list *device_list, struct source *source,
 	if (!use.is_pushed ||
 	    (!runtime_is_operator(waiter->uid) && (waiter->uid != use.owner_uid || is_released)))
 		return -EPERM;
-	return depart(device_list, source, waiter);
+	depart(device_list, source, waiter);
+	return 0;
 }
 
 struct name {

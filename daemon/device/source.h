@@ -21,13 +21,16 @@ struct source {
 	char name[TIMESYNC_NAME_SIZE];
 	const struct source_context *context;
 	struct watched_device *watch; /* the store thread's */
-	struct source *next; /* this and the next six are the event loop's */
+	struct source *next; /* those down to the lock are the event loop's */
 	struct device_spec *spec; /* NULL unless a driver has the device */
+	char *path; /* from its last spec, or NULL */
 	struct counter_address address;
 	LIST_HEAD(, source_waiter) waiters;
 	struct letter progress;
 	struct settlers settlers;
 	bool is_leaving; /* its name is being given up, so no request may use it */
+	struct store_departure departure;
+	struct source_waiter *departure_waiter; /* or NULL */
 
 	pthread_mutex_t lock; /* guards the rest, and is never held across a driver's call */
 	struct page *page;

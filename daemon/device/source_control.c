@@ -144,6 +144,8 @@ void source_free(struct source *source)
 		tracker_free(source->tracker);
 	page_unmap(source->page);
 	pthread_mutex_destroy(&source->lock);
+	free(source->departure.job.call.reply);
+	free(source->path);
 	free(source->spec);
 	free(source);
 }
@@ -194,6 +196,8 @@ void source_enable(struct source *source, const struct device_spec *spec,
 			source->spec = malloc(sizeof(*spec));
 		if (source->spec)
 			*source->spec = *spec;
+		free(source->path);
+		source->path = strdup(spec_text(spec, "path", ""));
 		SET_TEXT(info->driver, "%s", spec->driver->name);
 		/* An identity other than the address is a UUID that only the open device tells. */
 		if (!address->pci_address[0] || strcmp(info->pci_address, address->identity) != 0)

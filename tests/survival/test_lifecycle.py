@@ -150,6 +150,25 @@ def test_a_reload_does_not_undo_a_release(start_daemon, tmp_path):
     daemon.wait_until_usable("dut")
 
 
+def test_nor_does_a_reload_that_renames_the_device(start_daemon, tmp_path):
+    config, registers = tmp_path / "timesync.conf", tmp_path / "registers"
+    registers.write_bytes(bytes(4096))
+    settings = f"[device mmio]\npath = {registers}\noffset = 0\nhz = 1e6\nname = "
+    config.write_text(settings + "old\n")
+    daemon = start_daemon("--config", config)
+
+    def is_open():
+        return str(registers) in open(f"/proc/{daemon.process.pid}/maps").read()
+
+    wait_for(is_open, "the device to be opened")
+    daemon.cli("release", "old")
+    reload(daemon, config, settings + "new\n")
+    assert [daemon.device(name)["state"] for name in ("old", "new")] == ["absent", "released"]
+    assert not is_open()
+    daemon.cli("resume", "new")
+    wait_for(is_open, "the device to be opened again")
+
+
 @pytest.mark.parametrize("how", ["stop", "release", "reload"])
 def test_a_device_is_resynced_before_it_is_closed(start_daemon, tmp_path, how):
     config = tmp_path / "timesync.conf"
