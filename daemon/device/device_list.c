@@ -113,8 +113,10 @@ static void enable(struct device_list *device_list, const char *name,
 	struct page_seed seed = { 0 };
 
 	SET_TEXT(seed.info.name, "%s", name);
-	if (!source && device_list_create(device_list, &seed,
-					  source_period_ns(spec, device_list->config), &source) < 0)
+	if (!source)
+		device_list_create(device_list, &seed, source_period_ns(spec, device_list->config),
+				   &source);
+	if (!source)
 		return;
 	if (!source->spec)
 		take_over_release(device_list, source, spec, address);

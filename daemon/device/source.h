@@ -28,9 +28,9 @@ struct source {
 	LIST_HEAD(, source_waiter) waiters;
 	struct letter progress;
 	struct settlers settlers;
-	bool is_leaving; /* its name is being given up, so no request may use it */
 	struct store_departure departure;
 	struct source_waiter *departure_waiter; /* or NULL */
+	bool is_leaving; /* its name is being given up, so no request may use it */
 
 	pthread_mutex_t lock; /* guards the rest, and is never held across a driver's call */
 	struct page *page;
@@ -49,6 +49,7 @@ struct source {
 	int64_t driver_call_ns; /* when the sampler entered the driver; 0 while it is outside */
 	bool is_opening;
 	bool is_released;
+	bool is_awaited;
 
 	int64_t period_ns;
 	int64_t min_period_ns;
@@ -63,7 +64,6 @@ struct source {
 	uint64_t settled_burst; /* the last that left a knot, and the last that gave up trying */
 	uint64_t failed_burst;
 	uint64_t stepped_burst; /* the last that began before the host clock was stepped */
-	bool is_awaited;
 };
 
 static inline bool state_is_usable(uint32_t state)

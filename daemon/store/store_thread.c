@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "answer.h"
+#include "reader.h"
 #include "writer.h"
 #include "daemon/base/thread.h"
-#include "lib/timeline/history.h"
 
 #define LEAST_COMMIT_GAP_NS (10 * NS_PER_MS)
 #define SPAN_WAIT_NS NS_PER_S
@@ -18,14 +18,13 @@
 #define MOST_UNCOLLECTED_JOBS 16
 /* Ticks scattered over a week must not make one request long. */
 #define MOST_FETCHES_PER_JOB 64
-#define KNOT_CACHE_SLOTS 64
 
 struct store_thread {
 	struct writer writer; /* this and the next four belong to the store thread */
 	struct entry_list entries_in_hand;
 	int64_t committed_ns;
 	int64_t prune_due_ns;
-	size_t fetches_left;
+	struct reader reader; /* but any thread may use its handle */
 	struct mailbox *mailbox;
 	pthread_t thread;
 	bool has_thread;
@@ -48,58 +47,6 @@ struct store_thread {
 	int64_t progress_ns;
 	struct timesync_host_info status;
 };
-
-static __thread bool is_store_thread;
-
-/* The store's knots end where its last commit did, and the page has the rest. */
-static int read_knots(struct store_thread *store_thread, struct wire_call *call)
-{
-	const struct wire_range *range = call->request;
-	struct wire_knots *reply = call->reply;
-	size_t capacity =
-		MIN((call->reply_capacity - sizeof(*reply)) / sizeof(struct knot), range->count);
-	struct view view;
-	size_t count = 0;
-	int r = store_thread_open_view(store_thread, range->device, &view);
-
-	if (r != 0)
-		return r;
-	reply->position = CLAMP(range->position, view.oldest, view.end);
-	if (reply->position < view.ring_first) {
-		if (!is_store_thread)
-			return -EINPROGRESS;
-		if (!store_thread->fetches_left)
-			return -EBUSY;
-		store_thread->fetches_left--;
-		count = store_read_knots(&store_thread->writer.store, view.timeline->name,
-					 &reply->position, reply->knots, capacity);
-		if (store_thread->writer.store.error)
-			return -ENOSPC;
-		if (!count || reply->position > view.ring_first) {
-			reply->position = view.ring_first;
-			count = 0;
-		}
-	}
-	for (uint64_t at = reply->position + count;
-	     at >= view.ring_first && at < view.end && count < capacity; at++)
-		if (view_get(&view, at, &reply->knots[count++]) < 0)
-			return -ENODATA;
-	call->reply_size = sizeof(*reply) + count * sizeof(struct knot);
-	return 0;
-}
-
-static int answer_reader(struct timesync *ts, struct wire_call *call)
-{
-	struct store_thread *store_thread = ts->source.context;
-	struct store *store = &store_thread->writer.store;
-
-	if (call->type != WIRE_EPOCHS)
-		return call->type == WIRE_KNOTS ? read_knots(store_thread, call) : -ENOTSUP;
-	if (!is_store_thread)
-		return -EINPROGRESS;
-	store_answer(store, ts, 0, call);
-	return store->error ? -ENOSPC : 0;
-}
 
 static void publish_status(struct store_thread *store_thread)
 {
@@ -149,7 +96,7 @@ static int commit(struct store_thread *store_thread, struct entry *extra, bool i
 
 	if (extra)
 		STAILQ_INSERT_HEAD(&store_thread->entries_in_hand, extra, link);
-	store_thread->fetches_left = SIZE_MAX;
+	store_thread->reader.fetches_left = SIZE_MAX;
 	r = writer_commit(&store_thread->writer, &store_thread->entries_in_hand, is_last);
 	store_thread->committed_ns = clock_ns(CLOCK_MONOTONIC);
 	if (extra)
@@ -171,14 +118,14 @@ int store_thread_answer_from_store(struct store_thread *store_thread, struct sto
 	bool has_entries;
 
 	if (job->call.type == WIRE_KNOTS)
-		return read_knots(store_thread, &job->call);
+		return reader_read_knots(&store_thread->reader, &job->call);
 	pthread_mutex_lock(&store_thread->lock);
 	has_entries = store_thread->entry_count > 0 || store_thread->has_spans ||
 		      store_thread->commit_wanted;
 	pthread_mutex_unlock(&store_thread->lock);
 	if (has_entries && !writer->problem[0]) {
 		commit(store_thread, NULL, false);
-		store_thread->fetches_left = MOST_FETCHES_PER_JOB;
+		store_thread->reader.fetches_left = MOST_FETCHES_PER_JOB;
 	}
 	return store_answer(&writer->store, writer->reader, job->uid, &job->call);
 }
@@ -229,7 +176,7 @@ static void run_job(struct store_thread *store_thread, struct store_job *job)
 	job->call.reply_capacity = WIRE_MAX_REPLY_SIZE;
 	job->call.reply_size = 0;
 	job->call.reply = malloc(job->call.reply_capacity);
-	store_thread->fetches_left = MOST_FETCHES_PER_JOB;
+	store_thread->reader.fetches_left = MOST_FETCHES_PER_JOB;
 	job->status = job->call.reply ? job->run(store_thread, job) : -ENOMEM;
 	if (writer_finish_reading(&store_thread->writer) < 0) {
 		job->status = -ENOSPC;
@@ -318,7 +265,7 @@ static void *run(void *context)
 {
 	struct store_thread *store_thread = context;
 
-	is_store_thread = true;
+	reader_allow_store();
 	pthread_mutex_lock(&store_thread->lock);
 	while (!store_thread->stopping)
 		work(store_thread);
@@ -358,13 +305,12 @@ struct writer *store_thread_writer(struct store_thread *store_thread)
 
 int store_thread_start(struct store_thread *store_thread)
 {
-	static const struct backend store_backend = { .call = answer_reader };
 	struct writer *writer = &store_thread->writer;
-	int r = handle_open_pages(writer->runtime->path, &store_backend, store_thread,
-				  KNOT_CACHE_SLOTS, &writer->reader);
+	int r = reader_open(&store_thread->reader, writer->runtime->path, &writer->store);
 
 	if (r < 0)
 		return r;
+	writer->reader = store_thread->reader.ts;
 	/* The store must stop calling itself complete before any new knot is published. */
 	commit(store_thread, NULL, false);
 	store_thread->progress_ns = clock_ns(CLOCK_MONOTONIC);
@@ -406,10 +352,7 @@ bool store_thread_stop(struct store_thread *store_thread)
 
 int store_thread_open_view(struct store_thread *store_thread, const char *name, struct view *out)
 {
-	struct timeline *timeline;
-	int r = handle_find_timeline(store_thread->writer.reader, name, &timeline);
-
-	return r < 0 ? r : view_open(timeline, out);
+	return reader_open_view(store_thread->reader.ts, name, out);
 }
 
 struct watched_device *store_thread_watch(struct store_thread *store_thread, const char *name,

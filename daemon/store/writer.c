@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "reader.h"
 #include "daemon/base/log.h"
 #include "daemon/base/path.h"
 #include "daemon/runtime/publisher.h"
@@ -115,14 +116,6 @@ static int reopen(struct writer *writer)
 	return r;
 }
 
-static int open_view(struct writer *writer, const struct watched_device *device, struct view *out)
-{
-	struct timeline *timeline;
-	int r = handle_find_timeline(writer->reader, device->name, &timeline);
-
-	return r < 0 ? r : view_open(timeline, out);
-}
-
 static bool find_span_device(void *context, const char *name, int64_t *id, struct view *view)
 {
 	struct writer *writer = context;
@@ -135,7 +128,7 @@ static bool find_span_device(void *context, const char *name, int64_t *id, struc
 	*id = device->stored.id;
 	/* Whoever reads the spans from the store needs the knots too. */
 	device->written_ns = 0;
-	return !view || open_view(writer, device, view) == 0;
+	return !view || reader_open_view(writer->reader, device->name, view) == 0;
 }
 
 int writer_open(struct writer *writer, const char *path, const struct runtime *runtime,
@@ -283,7 +276,7 @@ static void write_device(struct writer *writer, struct watched_device *device, b
 	bool is_new = !stored->id, is_due = are_knots_due(writer, device);
 	struct view view;
 
-	if (open_view(writer, device, &view) < 0)
+	if (reader_open_view(writer->reader, device->name, &view) < 0)
 		return;
 	if (is_new && !store_claim_device(&writer->store, device->name, view.page, stored))
 		log_message(LOG_WARNING, device->name,
@@ -319,7 +312,7 @@ static void write_entry(struct writer *writer, const struct entry *entry)
 		device = device->next;
 	if (device && entry->kind == ENTRY_EVENTS) {
 		store_write_events(&writer->store, device->stored.id, &entry->events);
-	} else if (device && open_view(writer, device, &view) == 0) {
+	} else if (device && reader_open_view(writer->reader, device->name, &view) == 0) {
 		store_write_mark(&writer->store, device->stored.id, &entry->mark, &view);
 		/* The mark gets its final time with the device's next knots. */
 		device->written_ns = 0;

@@ -11,6 +11,7 @@
 #include "daemon/config/config.h"
 #include "daemon/estimator/tracker.h"
 #include "daemon/runtime/publisher.h"
+#include "daemon/store/reader.h"
 #include "daemon/store/writer.h"
 #include "lib/base/random.h"
 #include "lib/base/small_file.h"
@@ -85,6 +86,7 @@ static void resync(struct tracker *tracker, struct page *page, size_t index)
 struct host {
 	struct runtime runtime;
 	struct writer writer;
+	struct reader reader;
 	struct config config;
 	struct tracker *trackers[CONFIG_MAX_DEVICES];
 };
@@ -114,14 +116,8 @@ static void add_device(struct host *host, size_t index)
 	host->writer.devices = device;
 }
 
-static int refuse(struct timesync *ts, struct wire_call *call)
-{
-	return -1;
-}
-
 static void open_host(struct host *host, char *folder, size_t device_count)
 {
-	static const struct backend pages_only = { .call = refuse };
 	char *arguments[] = { "daemon_disk", "--config", "/dev/null", "--store", "store.db" };
 	struct problem problem;
 
@@ -133,9 +129,9 @@ static void open_host(struct host *host, char *folder, size_t device_count)
 		     writer_open(&host->writer, host->config.store_path, &host->runtime,
 				 &problem) == 0,
 	     problem.text);
-	must(handle_open_pages(host->runtime.path, &pages_only, NULL, 64, &host->writer.reader) ==
-		     0,
+	must(reader_open(&host->reader, host->runtime.path, &host->writer.store) == 0,
 	     "cannot read the pages");
+	host->writer.reader = host->reader.ts;
 	must(device_count <= CONFIG_MAX_DEVICES, "too many devices");
 	for (size_t i = 0; i < device_count; i++)
 		add_device(host, i);
