@@ -1,5 +1,6 @@
-"""The demo, and the sample alerts of the fleet page."""
+"""The demo, the README's commands, and the sample alerts of the fleet page."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -21,6 +22,23 @@ def test_demo_shows_conversions_an_id_and_history():
     assert "is from a block that process" in done.stdout
     assert "$ timesync history" in done.stderr
     assert re.search(r"(?s)Faulty: .*Sound: ", done.stdout) and "moved 300 events" in done.stderr
+
+
+@pytest.mark.skipif("-fsanitize" in (BUILD / "compile_commands.json").read_text(),
+                    reason="the README links the library without a sanitizer's run time")
+def test_the_readme_wraps_a_job_and_builds_a_program(tmp_path):
+    commands = "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", (SOURCE / "README.md").read_text()))
+    for name in ("include", "examples"):
+        (tmp_path / name).symlink_to(SOURCE / name)
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/lib").symlink_to(BUILD / "lib")
+    env = {**os.environ, "PATH": f"{BUILD}/cli:{BUILD}/daemon:{os.environ['PATH']}",
+           "TIMESYNC_RUNTIME_DIR": str(tmp_path / "none")}
+    done = subprocess.run(["bash", "-ec", commands], cwd=tmp_path, env=env, text=True,
+                          capture_output=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    time, earliest, latest = done.stdout.splitlines()[0].split()
+    assert earliest <= time <= latest and "ticks were at" in done.stdout
 
 
 def test_alerts_are_valid_rules(tmp_path):

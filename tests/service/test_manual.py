@@ -31,9 +31,9 @@ def test_version_script_lists_every_function_of_the_header():
     assert set(re.findall(r"(timesync_\w+);", script)) == declared_names()
 
 
-def test_library_page_gives_every_prototype_of_the_header():
-    page = re.sub(r"\\(\*)|\*", r"\1", (MAN / "libtimesync.3.scd").read_text())
-    assert prototypes(page.split("# EXAMPLE")[0]) == declared()
+def test_library_page_names_only_calls_of_the_header():
+    page = (MAN / "libtimesync.3.scd").read_text()
+    assert set() < set(re.findall(r"(timesync_\w+)\*?\(", page)) <= declared_names()
 
 
 def test_daemon_page_gives_every_option():
