@@ -38,7 +38,9 @@ static void check(struct store *store, int result)
 			0;
 	SET_TEXT(problem, "%s%s%s", sqlite3_errmsg(store->db), cause ? ": " : "",
 		 cause ? strerror(cause) : "");
-	if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
+	/* SQLite 3.26 has no code of its own for one kind of damaged header. */
+	if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB ||
+	    !strcmp(problem, "unsupported file format"))
 		fail(store, -EBADMSG, problem);
 	else
 		fail(store, result == SQLITE_BUSY ? -EBUSY : -EIO, problem);
