@@ -266,7 +266,7 @@ def test_the_example_ends_in_one_trace(folder, cpu, hz):
         assert span["ts"] + span["dur"] <= request["ts"] + request["dur"] + bound_us
         # The cycle event is read just outside the ticks, and the emulator may be held up there.
         assert span["args"]["cycles"] >= span["args"]["ticks"] > 0
-        assert span["args"]["ticks"] == pytest.approx(span["dur"] * hz / 1e6, rel=0.2, abs=2)
+        assert span["dur"] == pytest.approx(span["args"]["ticks"] * 1e6 / hz, abs=2 * bound_us)
         assert cpu != "cortex-r5" or span["args"]["sw-increment"] == rounds[span["name"]]
     assert sorted(event["ts"] for event in events if event["ph"] == "s") == sorted(
         request["ts"] for request in requests.values())

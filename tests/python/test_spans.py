@@ -95,3 +95,18 @@ def test_a_recorder_nests_and_loses_nothing_between_threads(session):
         outer = found[track, number, "outer"]
         assert outer.begin_ticks <= span.begin_ticks <= span.end_ticks <= outer.end_ticks
         assert before_ns <= span.begin.latest_ns and span.end.earliest_ns <= after_ns
+
+
+def test_a_forked_child_stores_only_its_own_spans(session):
+    with session.device("host").span_recorder() as recorder:
+        with recorder.span("parent"):
+            pass
+        if not (child := os.fork()):
+            try:
+                with recorder, recorder.span("child"):
+                    pass
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+    assert [(span.name, span.pid) for span in session.spans()] == [("child", child),
+                                                                   ("parent", os.getpid())]

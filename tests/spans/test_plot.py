@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 import xml.etree.ElementTree as xml
 
-from harness import cli
+from harness import cli, wait_for
 
 START_NS = 1_800_000_000 * 10**9
 
@@ -41,3 +41,17 @@ def test_values_off_the_scale_are_marked(daemon):
     [note] = texts(drawn, "clipped")
     assert note.startswith("off the scale") and float(note.split()[-1]) < -10000
     assert sum(part.get("class") == "clipped" and "d" in part.attrib for part in drawn) == 1
+
+
+def test_a_new_rate_and_a_reboot_are_named(start_daemon):
+    daemon = start_daemon("--device", "sim:name=dut,hz=1e9").wait_until_usable("dut")
+    for epoch, hz in (2, 2e9), (3, 3e9):
+        daemon.stop()
+        daemon.args = ["--device", f"sim:name=dut,hz={hz}"]
+        daemon.start()
+        wait_for(lambda: daemon.device("dut")["epoch"] == epoch)
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.store)) as store, store:
+        store.execute("UPDATE knots SET boottime_ns = position, boot_tag = 1 WHERE epoch = 3")
+    picture = cli("plot", "--file", daemon.store).stdout
+    assert "epoch 2: new nominal rate" in picture and "epoch 3: host rebooted" in picture

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import array
 import ctypes
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -116,7 +117,12 @@ class SpanRecorder:
     """
 
     def __init__(self, handle: Callable[[], ctypes.c_void_p]) -> None:
+        self._start()
         self._device = handle()
+
+    def _start(self) -> None:
+        """Also in the child of a fork, which must not store its parent's spans a second time."""
+        self._pid = os.getpid()
         self._waiting: list[tuple[str, int, str, int, int]] = []
         self._checked: set[tuple[str, str]] = set()
         self._lock = threading.Lock()
@@ -132,6 +138,8 @@ class SpanRecorder:
 
     def span(self, name: str, correlation_id: int = 0, track: str | None = None) -> _OpenSpan:
         """Times a with block. The track is the calling thread unless it is given."""
+        if self._pid != os.getpid():
+            self._start()
         if track is None:
             track = f"thread {threading.get_native_id()}"
         # A bad text must fail here, and not take a whole batch with it later.
@@ -143,6 +151,8 @@ class SpanRecorder:
 
     def flush(self) -> None:
         """Stores the spans that have ended. An error says how many of them were stored."""
+        if self._pid != os.getpid():
+            self._start()
         with self._lock:
             taken = self._waiting[:]
             del self._waiting[:len(taken)]
