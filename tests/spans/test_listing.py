@@ -64,11 +64,15 @@ def test_a_long_history_of_event_counts_travels_in_a_file(daemon, tmp_path):
         store.execute("UPDATE devices SET driver = 'agent' WHERE name = 'dut'")
         last = dict(store.execute("SELECT knots.* FROM knots JOIN devices ON id = device_id"
                                   " WHERE name = 'dut' ORDER BY position DESC").fetchone())
-        for step in range(1, 6001):
+        del last["row_id"]
+        for table in "knot_rows", "knot_runs", "knot_groups":
+            store.execute(f"DELETE FROM {table}")
+        for step in range(6001):
             knot = {name: value + step * (name in ("position", "stretch_offset")) + step * 10**9 * (
                 name in ("ticks", "realtime_ns", "monotonic_ns", "raw_ns", "boottime_ns"))
                 for name, value in last.items()}
-            store.execute(f"INSERT INTO knots VALUES (:{', :'.join(knot)})", knot)
+            store.execute(f"INSERT INTO plain_knots ({', '.join(knot)})"
+                          f" VALUES (:{', :'.join(knot)})", knot)
             store.executemany("INSERT INTO event_counts VALUES (?, ?, ?, ?, ?)", (
                 (knot["device_id"], knot["position"], slot, f"event {step // 1000} {slot}", step)
                 for slot in range(step % 7 and 4)))
