@@ -152,6 +152,10 @@ int stamp_locate(const struct stamp_source *source, int128_t quanta, struct stam
 	/* The stamp may belong to the epoch that could not be searched. */
 	if (matcher.error == -ENOLINK || (r < 0 && matcher.error))
 		return matcher.error;
+	/* `fit` begins such a count at one lap, so less lies before a zero that may have been a
+	 * reset. */
+	if (r == 0 && ticks < source->device_wrap_ticks)
+		return -ERANGE;
 	if (r == 0)
 		r = epochs_get(&view, placement.segment.epoch, &epoch);
 	if (r != 0)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from boots import Boots, near
+from boots import START_NS, Boots, near
 from harness import cli
 
 
@@ -109,6 +109,16 @@ def test_any_modulus_is_followed(tmp_path):
     assert found == pytest.approx(seconds, abs=0.002)
     done = board.annotate(["[60000] text"], *near(28), "--wrap", 60000)
     assert done.returncode == 1 and "larger than --wrap" in done.stderr
+
+
+def test_a_stamp_from_before_the_first_zero_of_a_fitted_modulus_is_refused(tmp_path):
+    rows = ((START_NS + at * 10**9, (2000 + at * 1000) % 60000) for at in range(0, 100, 5))
+    cli("fit", "--device", "dev", "--hz", 1000, "--wrap", 60000, "--output", tmp_path / "cal",
+        stdin="before_ns,ticks,after_ns\n" + "".join(
+            f"{ns - 2000},{ticks},{ns + 2000}\n" for ns, ticks in rows))
+    done = cli("convert", "--file", tmp_path / "cal", *near(-3), 59000, 1000, check=False)
+    error, ns = done.stdout.split()
+    assert error == "error" and abs(int(ns) - START_NS + 10**9) < 10**6
 
 
 def test_a_stamp_that_counts_on_across_wraps_keeps_them(tmp_path):
