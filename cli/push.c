@@ -137,7 +137,7 @@ static int push_rows(struct push *push)
 
 	if (table_open(push->input, &push->options, &table))
 		return EXIT_FAILURE;
-	table_call_before_waiting(table, send_unless_more_comes, push);
+	table_set_live(table, send_unless_more_comes, push);
 	while ((r = table_next(table, &row)) > 0)
 		add_row(push, &row);
 	table_close(table);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "clock_steps.h"
+#include "daemon/estimator/step.h"
 #include "lib/base/util.h"
 
 /* Each pass can bring to light what the one before hid, but seldom more than once. */
@@ -209,12 +210,24 @@ static int finish_pass(struct pass *pass)
 	return file_writer_add_knots(pass->writer, result.knots, result.knot_count);
 }
 
+/* A long step shows only after many readings, but the first knots need it too. */
+static uint64_t first_step_ticks(const struct reading_log *log)
+{
+	struct step_finder finder = { 0 };
+
+	for (size_t i = 0; i < log->burst_count && !finder.windows_done; i++)
+		step_finder_feed(&finder, &log->readings[log->bursts[i].first],
+				 log->bursts[i].count, log->mask, 1e9 / log->nominal_hz);
+	return finder.window_steps[0];
+}
+
 static int run_pass(struct pass *pass, const struct timesync_device_info *device)
 {
 	const struct tracker_config config = {
 		.mode = TRACKER_LOGGED,
 		.nominal_hz = device->nominal_hz,
 		.step_ticks = device->step_ticks,
+		.first_step_ticks = first_step_ticks(pass->log),
 		.bits = device->bits,
 		.wander_ppb = pass->wander_ppb,
 	};

@@ -65,7 +65,7 @@ void table_close(struct table *table)
 	free(table);
 }
 
-void table_call_before_waiting(struct table *table, void (*call)(void *context), void *context)
+void table_set_live(struct table *table, void (*call)(void *context), void *context)
 {
 	table->before_waiting = call;
 	table->context = context;
@@ -156,8 +156,8 @@ static const char *parse_row(const struct table *table, const struct csv_row *ro
 }
 
 /*
- * A time may be off by its last digit; zeros at the end of a fraction count only once the log has
- * shown another digit there. A whole number was most likely cut off, and at worst rounded.
+ * A time may be off by its last digit; zeros at its end count only once the log has shown another
+ * digit there. A whole number was most likely cut off, and at worst rounded.
  */
 static struct timesync_reading widen(struct table *table, const struct values *values)
 {
@@ -219,25 +219,44 @@ static void take_values(struct table *table, const struct values *values, struct
 	table->last_written_before_ns = values->before.ns;
 }
 
+/* Among blanks, a read that gave no value leaves the row short. */
+static bool lacks_value(const struct table *table, const struct csv_row *row)
+{
+	bool is_short = false, is_empty = false;
+
+	for (size_t i = 0; i < table->options->columns.count; i++) {
+		is_short |= row->cells[i].problem != NULL;
+		is_empty |= row->cells[i].length == 0;
+	}
+	return is_empty || (is_short && csv_reader_separator(table->reader) == ' ');
+}
+
 /* Returns 0 if the row may be left out, and otherwise -1. */
 static int judge_bad_row(struct table *table, const struct csv_row *row, enum column column,
 			 const char *problem)
 {
 	const struct csv_cell *cell = &row->cells[column];
+	char text[2 * TIMESYNC_TEXT_SIZE];
 
-	table->empty_rows += cell->length == 0;
-	/* A comment, or a read that gave no value. */
-	if (row->line.text[0] == '#' || cell->length == 0)
+	if (row->line.text[0] == '#')
 		return 0;
 	if (table->last.line && row->line.end_length == 0) {
 		report_warning("%s, line %" PRIu64 " is cut short, and is left out",
 			       input_name(table->input), row->line.number);
 		return 0;
 	}
-	report_error("%s, line %" PRIu64 ", column %s: '%.*s': %s", input_name(table->input),
-		     row->line.number, table->names[column], (int)MIN(cell->length, SHOWN_BYTES),
-		     cell->text, problem);
-	return -1;
+	if (lacks_value(table, row)) {
+		table->empty_rows++;
+		return 0;
+	}
+	SET_TEXT(text, "line %" PRIu64 ", column %s: '%.*s': %s", row->line.number,
+		 table->names[column], (int)MIN(cell->length, SHOWN_BYTES), cell->text, problem);
+	if (!table->before_waiting || !table->last.line) {
+		report_error("%s, %s", input_name(table->input), text);
+		return -1;
+	}
+	report_warning("%s, %s; the row is left out", input_name(table->input), text);
+	return 0;
 }
 
 static void take_header(struct table *table, const struct csv_row *row)

@@ -20,5 +20,6 @@ void table_close(struct table *table);
 
 /* Returns 1 for a row, 0 at the end, and -1 for a failure. */
 int table_next(struct table *table, struct table_row *row);
-/* Has table_next() make this call whenever it is about to read more input. */
-void table_call_before_waiting(struct table *table, void (*call)(void *context), void *context);
+/* Has table_next() make this call whenever it is about to read more input. Once a row was good, a
+ * bad one is then left out with a warning, as the tool that prints them may fail now and then. */
+void table_set_live(struct table *table, void (*call)(void *context), void *context);

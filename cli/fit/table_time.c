@@ -32,7 +32,8 @@ static void set_digits(struct table_time *time, int exponent, int64_t unit_ns)
 	int64_t *ns = &time->nonzero_digit_ns;
 
 	time->digit_ns = digit_ns(exponent, unit_ns);
-	for (*ns = MAX(time->digit_ns, 1); *ns < unit_ns && time->ns % (*ns * 10) == 0;)
+	for (*ns = MAX(time->digit_ns, 1);
+	     *ns < MAX(unit_ns, NS_PER_MS) && time->ns % (*ns * 10) == 0;)
 		*ns *= 10;
 	*ns = *ns > 1 ? *ns : 0;
 }

@@ -7,7 +7,8 @@
 struct table_time {
 	int64_t ns;
 	int64_t digit_ns; /* what its last digit is worth; 0 if no more than a nanosecond */
-	int64_t nonzero_digit_ns; /* the same, with the zeros at the end of a fraction left out */
+	int64_t nonzero_digit_ns; /* the same, without final zeros in a fraction or below a
+				     millisecond */
 	int64_t double_ns; /* the spacing of doubles there, if it may be one; else 0 */
 };
 

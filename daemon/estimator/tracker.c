@@ -20,7 +20,7 @@ static const char *const fault_texts[] = {
 	[TRACKER_FAULT_COUNTS_DOWN] =
 		"the counter counts down; invert it, by taking each value from the largest that it can show",
 	[TRACKER_FAULT_FALSE_BRACKETS] =
-		"the brackets cannot be true, as if they held only the time of arrival; read the clock before each request and again after its reply",
+		"the brackets cannot be true, as if they held only the time of arrival; read the clock before each request and again after its reply, and give the step of a counter that moves in steps",
 	[TRACKER_FAULT_LONG_STEP] =
 		"the counter's step is longer than 1.5 s; check its rate and step, or read a finer counter",
 };
@@ -150,6 +150,10 @@ static bool learn_step(struct tracker *tracker, const struct burst *burst,
 
 	epoch->shape.step_is_assumed =
 		tracker->step_finder.is_assumed && epoch->config.step_ticks <= 1;
+	if (epoch->config.first_step_ticks > 1 && !tracker->step_finder.windows_done) {
+		found = epoch->config.first_step_ticks;
+		epoch->shape.step_is_assumed = false;
+	}
 	if (epoch->config.step_ticks > 1)
 		found = epoch->config.step_ticks;
 	if ((double)found * tick_ns > LONGEST_STEP_NS)

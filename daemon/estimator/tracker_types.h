@@ -47,6 +47,7 @@ struct tracker_config {
 	enum tracker_mode mode;
 	double nominal_hz; /* only where the fit starts */
 	uint64_t step_ticks; /* 1 unless known to be more */
+	uint64_t first_step_ticks; /* holds until the readings show one; 0 if unknown */
 	unsigned int bits;
 	uint32_t wander_ppb;
 	uint32_t boot_tag;

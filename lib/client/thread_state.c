@@ -36,7 +36,8 @@ static void on_thread_exit(void *unused)
 		free(record->stacks[kind].ids);
 	free(record);
 	this_thread.record = NULL;
-	this_thread.last_id = (uint32_t)this_thread.current_id;
+	/* The size of its blocks went with the record, so a later destructor starts afresh. */
+	this_thread.id_owner = 0;
 }
 
 /*

@@ -73,8 +73,14 @@ static void store_run(struct maker *maker, struct stored_device *stored, const s
 static void make_device(struct maker *maker, const char *name, double hz, int64_t seconds)
 {
 	struct tracker_config config = {
-		TRACKER_POLLED,		 hz,	   1,	    64, TRACKER_DEFAULT_WANDER_PPB,
-		maker->runtime.boot_tag, NS_PER_S, NS_PER_S
+		.mode = TRACKER_POLLED,
+		.nominal_hz = hz,
+		.step_ticks = 1,
+		.bits = 64,
+		.wander_ppb = TRACKER_DEFAULT_WANDER_PPB,
+		.boot_tag = maker->runtime.boot_tag,
+		.min_period_ns = NS_PER_S,
+		.period_ns = NS_PER_S,
 	};
 	struct page_seed seed = {
 		.info = { .driver = "sim", .nominal_hz = hz, .bits = 64, .step_ticks = 1 }

@@ -83,6 +83,16 @@ def test_pushes_outlast_a_restart_of_the_daemon(daemon, start_push):
     feed_until_usable(daemon.start(), push)
 
 
+def test_pushes_outlast_reads_that_fail(daemon, start_push):
+    push = start_push("--bits", "32", "--columns", "1,2,3")
+    for shape in "{} {} {}\n", "{0} {2}\n", "{0} Error: target not halted {2}\n":
+        push.stdin.write(row(shape, bits=32))
+    feed_until_usable(daemon, push, lambda: row("{} {} {}\n", bits=32))
+    warnings = push.communicate()[1]
+    assert push.returncode == 0
+    assert "line 3, column 2: 'Error:'" in warnings and "empty cell are left out: 1" in warnings
+
+
 def test_a_name_can_be_given_up(daemon, start_push):
     push = start_push()
     push.stdin.write(HEADER)
@@ -95,12 +105,12 @@ def test_a_name_can_be_given_up(daemon, start_push):
 @pytest.mark.parametrize("options, shift_s, text, cause", [
     ("--device probe --hz 1e6", -60, "", "for a saved log use 'timesync fit'"),
     ("--device probe --hz 1e6", 60, "", "ahead of this host's wall clock"),
-    ("--device probe --hz 1e6", 0, "1,x,2\n", "line 3, column ticks: 'x'"),
+    ("--device probe --hz 1e6", 0, "x", "line 2, column ticks: '5x'"),
     ("--device host --hz 1e6", 0, "", "a driver's or another user's"),
     ("--device host --unregister", 0, "", "not a counter that you have pushed"),
     ("--device probe", 0, "", "--hz"),
 ])
 def test_a_mistake_is_named(daemon, options, shift_s, text, cause):
     ns = time.time_ns() + shift_s * 10**9
-    done = daemon.cli("push", *options.split(), stdin=f"{HEADER}{ns},5,{ns}\n{text}", check=False)
+    done = daemon.cli("push", *options.split(), stdin=f"{HEADER}{ns},5{text},{ns}\n", check=False)
     assert done.returncode != 0 and cause in done.stderr

@@ -84,6 +84,7 @@ def fit(tmp_path):
                                            time=lambda ns: exactly("s")(ns).replace(".", ","))),
     ("--unit s", dict(ticks=lambda ticks: exactly("s")(ticks * US))),
     ("", dict(shape="{0},{1},{2}\n{2},,{2}\n")),
+    ("--columns 1,2,3", dict(header="", shape="{0} {1} {2}\n{2} {2}\n")),
 ])
 def test_every_exact_spelling_gives_the_same_nanosecond(fit, options, form):
     rows, ticks = readings(70), [ticks_at(4500 * MS), ticks_at(21 * S)]
@@ -100,6 +101,8 @@ def test_every_exact_spelling_gives_the_same_nanosecond(fit, options, form):
     ("--host-unit s", lambda ns: f"{ns / S:.18e}", 5 * US),
     ("--host-unit s", lambda ns: f"{ns // MS / 1000:.6f}", MS),
     ("--host-unit ms", lambda ns: float(ns // MS), MS),
+    ("", lambda ns: ns // MS * MS, MS),
+    ("--host-unit us", lambda ns: ns // MS * 1000, MS),
     ("--host-step 15.625ms", lambda ns: ns - ns % 15_625_000, 16 * MS),
     ("", lambda ns: as_date(ns)[:23] + "+02:00", MS),
 ])
@@ -130,6 +133,14 @@ def test_bounds_cover_doubles_printed_with_nine_decimals(fit):
 def test_bounds_cover_a_count_that_was_cut_to_milliseconds(fit):
     fit(table(readings(), ticks=lambda ticks: f"{ticks // 1000 / 1000:.3f}"), "--unit", "s")
     assert fit.assert_true(30 * S) < MS
+
+
+def test_a_step_that_shows_late_holds_from_the_first_row(fit):
+    text = table(readings(40), ticks=lambda ticks: ticks - ticks % 10_000)
+    stamps = range(ticks_at(S) // 10_000 * 10_000, ticks_at(30 * S), 770_000)
+    fit(text, "--step", 10_000)
+    stated = fit.convert(stamps)
+    assert fit(text).stderr == "" and fit.convert(stamps) == stated
 
 
 def test_one_host_time_is_as_good_as_the_user_says(fit):

@@ -77,6 +77,41 @@ static void test_thousands_of_threads_start_at_once_within_few_descriptors(void 
 	}
 }
 
+static pthread_key_t late_key;
+
+static void take_two_ids(void *outcomes)
+{
+	for (struct outcome *next = outcomes; next < (struct outcome *)outcomes + 2; next++)
+		next->result = timesync_next_correlation_id(ts, &next->id);
+}
+
+static void *take_ids_now_and_at_exit(void *outcomes)
+{
+	take_two_ids(outcomes);
+	pthread_setspecific(late_key, (struct outcome *)outcomes + 2);
+	return NULL;
+}
+
+/* The program's key is the younger, so its destructor runs after the library's. */
+static void test_ids_that_a_thread_takes_as_it_ends_are_new(void **state)
+{
+	struct outcome outcomes[12] = { 0 };
+
+	assert_int_equal(timesync_connect(NULL, &ts), 0);
+	assert_int_equal(pthread_key_create(&late_key, take_two_ids), 0);
+	for (size_t i = 0; i < 12; i += 4) {
+		pthread_t thread;
+
+		assert_int_equal(
+			pthread_create(&thread, NULL, take_ids_now_and_at_exit, &outcomes[i]), 0);
+		pthread_join(thread, NULL);
+	}
+	timesync_close(ts);
+	qsort(outcomes, 12, sizeof(*outcomes), compare_ids);
+	for (size_t i = 0; i < 12; i++)
+		assert_true(outcomes[i].id > (i ? outcomes[i - 1].id : 0));
+}
+
 static void *use_and_unload_plugin(void *result)
 {
 	void *plugin = dlopen(plugin_path, RTLD_NOW);
@@ -105,6 +140,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_thread_outlives_a_plugin_that_it_used),
+		cmocka_unit_test(test_ids_that_a_thread_takes_as_it_ends_are_new),
 		cmocka_unit_test(test_thousands_of_threads_start_at_once_within_few_descriptors),
 	};
 
