@@ -231,7 +231,11 @@ int private_daemon_check(struct private_daemon *daemon)
 
 bool private_daemon_revive(struct private_daemon *daemon)
 {
-	return daemon->folder[0] && has_ended(daemon) && spawn(daemon) == 0;
+	if (!daemon->folder[0] || !has_ended(daemon))
+		return false;
+	report_warning("the private daemon ended, and is started again; its log follows");
+	private_daemon_show_log(daemon);
+	return spawn(daemon) == 0;
 }
 
 void private_daemon_stop(struct private_daemon *daemon)

@@ -19,6 +19,14 @@
 
 #define LINGER_MS 400
 
+static void must(const char *action, int result)
+{
+	if (result >= 0)
+		return;
+	fprintf(stderr, "stamping-job: cannot %s: %s\n", action, timesync_strerror(result));
+	exit(EXIT_FAILURE);
+}
+
 static uint64_t stamp(struct timesync_device *device)
 {
 	struct timesync_device_info info;
@@ -27,8 +35,7 @@ static uint64_t stamp(struct timesync_device *device)
 
 	if (timesync_host_ticks(device, &ticks) < 0)
 		ticks = (uint64_t)clock_ns(CLOCK_MONOTONIC_RAW);
-	if (timesync_describe_device(device, &info) < 0)
-		exit(EXIT_FAILURE);
+	must("describe the device", timesync_describe_device(device, &info));
 	ticks &= counter_mask(info.bits);
 	printf("stamp %" PRId64 " %" PRIu64 " %" PRId64 "\n", before_ns, ticks,
 	       clock_ns(CLOCK_REALTIME));
@@ -68,12 +75,11 @@ int main(int argc, char **argv)
 	sigdelset(&heard, SIGCONT);
 	sigprocmask(SIG_BLOCK, &heard, NULL);
 	signals = signalfd(-1, &heard, 0);
-	if (timesync_connect(NULL, &ts) < 0 || timesync_get_device(ts, argv[1], &device) < 0 ||
-	    timesync_next_correlation_id(ts, &span.id) < 0)
-		return EXIT_FAILURE;
+	must("connect", timesync_connect(NULL, &ts));
+	must("get the device", timesync_get_device(ts, argv[1], &device));
+	must("take an ID", timesync_next_correlation_id(ts, &span.id));
 	span.begin_ticks = stamp(device);
-	if (timesync_record_mark(device, span.id, span.begin_ticks, &now, "first") < 0)
-		return EXIT_FAILURE;
+	must("mark", timesync_record_mark(device, span.id, span.begin_ticks, &now, "first"));
 	printf("id %" PRIu64 "\n", span.id);
 
 	while ((event = await(signals, STDIN_FILENO, is_stubborn ? 200 : -1)) >= 0 &&
@@ -83,8 +89,7 @@ int main(int argc, char **argv)
 	while (event > 0)
 		event = await(signals, -1, LINGER_MS);
 	span.end_ticks = stamp(device);
-	if (timesync_record_spans(device, &span, 1, &now, NULL) < 0)
-		return EXIT_FAILURE;
+	must("record the span", timesync_record_spans(device, &span, 1, &now, NULL));
 	timesync_close(ts);
 	return 0;
 }

@@ -315,6 +315,7 @@ def test_a_private_daemon_that_dies_is_started_again(node):
     os.kill(daemon, signal.SIGKILL)
     wait_for(lambda: node.processes("accel-timesyncd") not in ([], [daemon]))
     done = node.finish(process)
+    assert "the private daemon ended" in done.stderr
     assert_converts(node.work / "job.cal", fields(done.stdout, "stamp"))
     node.assert_left("job.cal")
 
