@@ -103,9 +103,10 @@ static struct work *work_at(struct pairing *pairing, struct device *device,
 	size_t i;
 
 	LIST_SEARCH(i, &index->starts_ns, index->starts_ns.items[i] < end->ns);
-	for (i = i ? (i - 1) * INDEX_STRIDE : 0;
-	     i < index->work_count && works[i].start_ns < end->ns;)
-		i++;
+	i = i ? (i - 1) * INDEX_STRIDE : 0;
+	/* With no branch on them, these loads from memory all run at once. */
+	for (size_t at = i, last = MIN(i + INDEX_STRIDE, index->work_count); at < last; at++)
+		i += works[at].start_ns < end->ns;
 	/* Very many with one start would be no real trace, and a work too many does no harm. */
 	for (size_t last = MIN(i + MAX_EQUAL_STARTS, index->work_count);
 	     i < last && works[i].start_ns == end->ns; i++) {

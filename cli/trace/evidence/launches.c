@@ -24,8 +24,11 @@ struct span {
 		size_t collective;
 	};
 	uint32_t track;
-	uint32_t meaning : 24, kind : 8;
+	uint16_t meaning;
+	uint8_t kind;
 };
+
+_Static_assert(NEVER_BLOCKS <= UINT16_MAX, "a span holds the meanings of calls and work");
 
 /* The host's side of one ID. A runtime's call and the driver's inside it count as one. */
 struct call {
@@ -48,8 +51,8 @@ static struct span *add_span(struct scan *scan, uint64_t key, enum span_kind kin
 			       .start_ns = scan->start_ns,
 			       .end_ns = scan->end_ns,
 			       .track = scan->track->index,
-			       .meaning = scan->meaning & 0xffffff,
-			       .kind = kind & 0xff };
+			       .meaning = (uint16_t)scan->meaning,
+			       .kind = (uint8_t)kind };
 	return span;
 }
 
