@@ -40,10 +40,12 @@ static struct timeline_entry *entry_of(struct timeline *timeline)
 static int add_timeline(struct timesync *ts, const char *name, const struct page *page,
 			ino_t page_inode)
 {
-	struct timeline *timeline = calloc(1, sizeof(struct timeline_entry));
+	struct timeline_entry *entry = calloc(1, sizeof(*entry));
+	struct timeline *timeline;
 
-	if (!timeline)
+	if (!entry)
 		return -ENOMEM;
+	timeline = &entry->timeline;
 	timeline->ts = ts;
 	timeline->source = &ts->source;
 	timeline->page = page;

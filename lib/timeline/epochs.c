@@ -102,7 +102,7 @@ int epochs_find_beyond(struct view *view, uint32_t epoch, uint64_t *position)
 
 static int find_last(struct view *view, uint32_t epoch, struct knot *out)
 {
-	struct stretch stretch;
+	struct stretch stretch = { 0 };
 	uint64_t end = view->end;
 	int r = 0;
 

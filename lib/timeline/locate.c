@@ -155,7 +155,7 @@ static int find_places_quickly(struct place_search search, struct choice *out)
 	const struct moment *near = search.near;
 	struct view *view = search.view;
 	uint64_t end = view->end;
-	struct knot last;
+	struct knot last = view->newest;
 	double left_out_ns;
 	int r = query->epoch ? epochs_find_beyond(view, query->epoch, &end) : 0;
 
@@ -190,8 +190,8 @@ static int choose(struct view *view, const struct query *query, const struct mom
 							   has_enough, .slack_ns = 0 },
 				    out);
 
-	if (r < 0 || !out->count)
-		return r < 0 ? r : 1;
+	if (r != 0 || !out->count)
+		return r != 0 ? r : 1;
 	if (is_ambiguous(out) || !out->best.has_line)
 		return explain_refusal(out);
 	if (!near)

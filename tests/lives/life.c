@@ -270,7 +270,7 @@ static void set_bits(struct life *life, double bits)
 static void set_released(struct life *life, double is_released)
 {
 	if (the_daemon.source)
-		daemon_set_released(is_released);
+		daemon_set_released(is_released != 0);
 }
 
 static void set_period(struct life *life, double s)

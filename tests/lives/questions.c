@@ -295,6 +295,7 @@ static void ask_export(struct life *life, enum interface interface, int64_t from
 
 static int64_t some_wall_ns(struct life *life)
 {
+	REQUIRE(life->stamp_count);
 	return life->stamps[random_below(&life->random, life->stamp_count)].wall_ns;
 }
 
