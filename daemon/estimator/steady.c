@@ -13,6 +13,7 @@
 /* Ending an epoch costs a daemon's clients their handles, so a crystal's miss in minutes passes. */
 #define MOST_LIVE_WRAP_CHANCE (1.0 / 256)
 #define USUAL_MISS_NS 2e6
+#define USUAL_DRIFT 100e-6 /* of a crystal, over any time */
 
 static bool follows_silence(const struct epoch *epoch, const struct burst_interval *interval)
 {
@@ -26,6 +27,12 @@ static bool may_fit_by_chance(const struct epoch *epoch, const struct burst_inte
 	double off_ns = knot_maker_miss_ns(&epoch->maker, first) +
 			(double)(first->latest_ns - first->earliest_ns);
 
+	/* A young counter that restarted early in a long silence ends up close to its old line. */
+	if (follows_silence(epoch, first) &&
+	    (double)first->ticks * epoch->line.bounds.rate.least <=
+		    (double)(first->latest_ns - epoch->line.bounds.last.earliest_ns) *
+			    (1 + USUAL_DRIFT))
+		return true;
 	if (epoch->config.mode != TRACKER_LOGGED &&
 	    off_ns <= MIN(USUAL_MISS_NS, MOST_LIVE_WRAP_CHANCE * wrap_ns))
 		return false;

@@ -9,6 +9,12 @@ static inline bool names_near_time(const struct timesync_query *query)
 	return query && (query->flags & (TIMESYNC_NEAR | TIMESYNC_NEAR_NOW));
 }
 
+/* Whether lookup_salted() is not enough. */
+static inline bool needs_full_lookup(const struct timesync_query *query)
+{
+	return query && (query->flags & (TIMESYNC_NEAR | TIMESYNC_NEAR_NOW | TIMESYNC_ANY_EPOCH));
+}
+
 /* Times fall into buckets of half a second. */
 #define TIME_BUCKET_BITS 29
 
@@ -53,6 +59,14 @@ static inline struct cache_lookup lookup_for(const struct timesync_device *devic
 		lookup.has_near = true;
 		lookup.near_ns =
 			query->flags & TIMESYNC_NEAR ? query->near_ns : clock_ns(CLOCK_MONOTONIC);
+	} else if (needs_full_lookup(query) && device->timeline->source->is_live) {
+		/* A daemon that was killed moves no revision, while the counter may restart unseen.
+		 */
+		uint64_t turn = (uint64_t)(clock_ns(CLOCK_MONOTONIC_COARSE) / QUERY_KEPT_NS) *
+				UINT64_C(0x9e3779b97f4a7c15);
+
+		lookup.salt += turn;
+		lookup.key += turn;
 	}
 	return lookup;
 }

@@ -82,7 +82,7 @@ HOT_FUNCTION int timesync_convert(struct timesync_device *device, uint64_t ticks
 	struct cache_lookup lookup;
 	const struct cache_entry *entry;
 
-	if (UNLIKELY(names_near_time(query)))
+	if (UNLIKELY(needs_full_lookup(query)))
 		return convert_cached(device, ticks, query, out);
 	lookup = lookup_salted(device, query, FOR_TIMES);
 	entry = segment_cache_bucket(this_thread.cache, &lookup, ticks);
@@ -184,7 +184,7 @@ HOT_FUNCTION int timesync_duration(struct timesync_device *device, uint64_t star
 	const struct segment *segment = &entry->placement.segment;
 	struct timesync_time start, end;
 
-	if (UNLIKELY(names_near_time(query) || !cache_entry_serves(entry, &lookup, start_ticks) ||
+	if (UNLIKELY(needs_full_lookup(query) || !cache_entry_serves(entry, &lookup, start_ticks) ||
 		     end_ticks < start_ticks || !line_covers(&segment->line, end_ticks)))
 		return duration_cached(device, start_ticks, end_ticks, query, out);
 	segment_convert(segment, start_ticks, &start);

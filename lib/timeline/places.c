@@ -245,9 +245,8 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 	if (!search->near || search->view->timeline->is_one_job)
 		return MIN(r, 0);
 	search->is_near_before_history = moment_offset_ns(search->near, first) > first->early_ns;
-	if (r == 0 &&
-	    moment_offset_ns(search->near, first) >
-		    MAX(age_ns * (1 - first->spread_ppb / 1e9) - first->late_ns, first->early_ns))
+	if (r == 0 && moment_offset_ns(search->near, first) >
+			      age_ns + first->early_ns + (is_after_gap ? 0 : NS_PER_MS))
 		take_blind(search, NULL, first);
 	return MIN(r, 0);
 }

@@ -178,10 +178,12 @@ static struct moment present_moment(const struct view *view, bool is_predicting)
 static int resolve_search(struct view *view, const struct timesync_query *asked, struct query *out)
 {
 	bool live = view_is_live(view);
+	int64_t age_ns = live && !view->withheld ? view_newest_age_ns(view) : INT64_MAX;
+	int64_t lifetime_ns = view->newest.lifetime_ms * NS_PER_MS;
 
-	out->is_predicting = live && !view->withheld &&
-			     view_newest_age_ns(view) < view->newest.lifetime_ms * NS_PER_MS;
-	out->depends_on_clock = live && (!out->is_predicting || page_says_absent(view->page));
+	out->is_predicting = age_ns < lifetime_ns;
+	out->depends_on_clock =
+		live && (age_ns >= lifetime_ns - QUERY_KEPT_NS || page_says_absent(view->page));
 	if (asked->flags & TIMESYNC_NEAR) {
 		out->method = PLACE_NEAR;
 		out->depends_on_clock = false;

@@ -4,6 +4,8 @@
 #include "view.h"
 
 #define QUERY_MAX_MOMENTS 4
+/* How long a search of all epochs of a live device holds, unless it depends_on_clock. */
+#define QUERY_KEPT_NS (INT64_C(1) << 30)
 /*
  * Before the first knot and after the last, the counter is taken to have run steadily or restarted
  * from zero. It may also have been set to any value, so a near time further out is refused.

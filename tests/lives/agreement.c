@@ -83,6 +83,15 @@ static bool reverse_agrees(struct timesync_device *device, const struct stamp *s
 	       ((ticks - stamp->ticks + most_off) & counter_mask(run->bits)) <= 2 * most_off;
 }
 
+/* The ticks at a time are then only a guess between two knots. */
+static bool has_ever_paused(void)
+{
+	for (size_t i = 0; i <= world.run; i++)
+		if (world.runs[i].paused_ns)
+			return true;
+	return false;
+}
+
 static bool follows_on(const struct stamp *first, const struct stamp *second)
 {
 	const struct counter_run *run = &world.runs[first->run];
@@ -106,7 +115,7 @@ void agreement_check(struct life *life, struct timesync_device *device, enum int
 			life_complain(life, &answer, "a batch or a cache differs");
 		if (i > 0 && follows_on(stamp - 1, stamp) && !pair_agrees(device, stamp - 1, stamp))
 			life_complain(life, &answer, "a duration or a stream is wrong");
-		if (stamp->is_calm && !reverse_agrees(device, stamp))
+		if (stamp->is_calm && !has_ever_paused() && !reverse_agrees(device, stamp))
 			life_complain(life, &answer, "the ticks at a time are wrong");
 	}
 }

@@ -86,10 +86,11 @@ static const char *excuse_with_no_near_time(const struct life *life, const struc
 	if (gap.from_ns == INT64_MIN ||
 	    (gap.to_ns == INT64_MAX && (answer->interface > VIA_SOCKET || source->predicts)))
 		return "with no near time, a stamp is taken to be from the time that the history covers";
-	if (source->has_run[stamp->run])
+	if (source->has_run[stamp->run] &&
+	    !(world.runs[stamp->run].start_ticks > 0 && is_before_first_knot_of_run(life, stamp)))
 		return NULL;
 	if (!is_foreseeable(source, stamp->run))
-		return "with no near time, a counter that was set or changed, and never read";
+		return "with no near time, a counter that was set or changed, before it was read";
 	if (gap.to_ns - gap.from_ns <= MAX(BRIEF_GAP_NS, 3 * life->longest_period_ns))
 		return "with no near time, two restarts within three periods are taken for one";
 	return NULL;
@@ -122,16 +123,23 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 	if (gap.to_ns == INT64_MAX && source->predicts && life->event_ns >= source->end_ns &&
 	    (!answer->time.settled || (answer->form == FORM_NEAR_NOW && run->bits < 64)))
 		return "a forecast assumes that nothing has happened since the last resync";
+	if (gap.to_ns == INT64_MAX && !answer->time.settled && !is_unseen &&
+	    run->resumes_ns > source->end_ns)
+		return "a forecast assumes that the counter has not stood still";
 	if (stamp->made_ns <= run->resumes_ns && is_before_first_knot_of_run(life, stamp))
 		return "a counter that stood still before its first reading seems to have run";
 	if (answer->form == FORM_BARE || answer->form == FORM_EPOCH)
 		return excuse_with_no_near_time(life, answer, gap);
-	if (answer->form == FORM_ROUGH_NEAR && !stamp->was_calm)
+	if (answer->form == FORM_ROUGH_NEAR &&
+	    (!stamp->was_calm || (is_unseen && gap.to_ns == INT64_MAX)))
 		return "beside an event, a rough near time may be the exact one of another place";
 	if (is_unseen && !is_foreseeable(source, stamp->run) && is_just_after)
 		return "a counter that was set or changed after the last knot, at most a minute before the near time";
 	if (excuse_repeated_time(life, answer))
 		return excuse_repeated_time(life, answer);
+	if (is_just_before && stamp->run < world.run &&
+	    run[1].began_ns - stamp->made_ns < 2 * NS_PER_MS)
+		return "a near time may be a millisecond before the zero of the first epoch";
 	if (is_unseen && is_just_before &&
 	    (first_seen_run_was_set(source) || world.runs[life->knots[0].run].start_ticks > 0))
 		return "a counter that was set just before its first reading seems to have run from zero";
@@ -145,9 +153,12 @@ const char *excuse_for_change(const struct life *life, const struct answer *answ
 	int64_t near_ns = stamp->made_ns +
 			  (answer->form == FORM_ROUGH_NEAR ? stamp->rough_ns - stamp->wall_ns : 0);
 
+	if (!answer_is_right(answer) && excuse_for(life, answer))
+		return excuse_for(life, answer);
 	for (size_t i = 0; answer->form <= FORM_ROUGH_NEAR && near_ns > end_ns && i <= world.run;
 	     i++)
-		if (!is_foreseeable(answer->source, i) && world.runs[i].began_ns > end_ns)
-			return "the counter was set, or given another rate, after the last knot that the first answer had";
+		if ((!is_foreseeable(answer->source, i) && world.runs[i].began_ns > end_ns) ||
+		    world.runs[i].resumes_ns > end_ns)
+			return "the counter was set, paused or changed after the last knot that the first answer had";
 	return excuse_repeated_time(life, answer);
 }

@@ -56,6 +56,12 @@ struct answer {
 	const struct knowledge *source;
 };
 
+static inline bool answer_is_right(const struct answer *answer)
+{
+	return answer->stamp->true_ns >= answer->time.earliest_ns &&
+	       answer->stamp->true_ns <= answer->time.latest_ns;
+}
+
 struct tally {
 	uint64_t lives, questions, answers, wrong;
 	struct {

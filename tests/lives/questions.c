@@ -40,12 +40,6 @@ void life_complain(struct life *life, const struct answer *answer, const char *w
 	       (double)(answer->time.latest_ns - stamp->true_ns) / 1e9, life->schedule);
 }
 
-static bool is_right(const struct answer *answer)
-{
-	return answer->stamp->true_ns >= answer->time.earliest_ns &&
-	       answer->stamp->true_ns <= answer->time.latest_ns;
-}
-
 static void complain_unless(struct life *life, const struct answer *answer, const char *what,
 			    const char *excuse)
 {
@@ -146,7 +140,7 @@ static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form
 	if (r != 0)
 		return;
 	life->tally->answers++;
-	if (!is_right(answer))
+	if (!answer_is_right(answer))
 		complain_unless(life, answer, "wrong", excuse_for(life, answer));
 	/* A source that lags may still be at the provisional answer. */
 	if (stamp->settled_ns[form] && stamp->settled_ns[form] != answer->time.ns &&
@@ -159,7 +153,7 @@ static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form
 						      life->knots[life->knot_count - 1].made_ns :
 						      answer->source->end_ns;
 	}
-	if (answer->time.settled && form == FORM_EXACT_NEAR && is_right(answer) &&
+	if (answer->time.settled && form == FORM_EXACT_NEAR && answer_is_right(answer) &&
 	    answer->time.latest_ns - answer->time.earliest_ns < NS_PER_MS)
 		check_epoch(inquiry, stamp);
 }
@@ -262,7 +256,7 @@ static void check_handles(struct life *life)
 					     &answer.time) < 0)
 				continue;
 			if (answer.time.epoch != epoch || has_ended ||
-			    (stamp->epoch == epoch && !is_right(&answer)))
+			    (stamp->epoch == epoch && !answer_is_right(&answer)))
 				life_complain(life, &answer, "an old handle");
 		}
 	}

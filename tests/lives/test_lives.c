@@ -63,6 +63,9 @@ static void test_lives_that_once_went_wrong(void **state)
 		"bits 32; hz 168e6; wait 255; reset; wait 59; start; wait 8; step -70; wait 0.02; ask",
 		/* A client that has converted goes on doing so after the daemon has stopped. */
 		"start; wait 20; ask; stop; ask; reset; wait 20; ask",
+		"start; wait 20; ask; kill; reset; wait 16; ask",
+		/* A young counter that is reset in a long gap comes back close to its old line. */
+		"start; wait 5; reset; wait 0.02; release; wait 3733; resume; wait 12; ask",
 		/* Two boots show the same wall-clock times. */
 		"start; wait 20; stop; reboot 100; reset; step -115; start; wait 20; ask",
 		"start; wait 9; stop; reboot 1697; reset; wait 3; start; wait 1; step -2106; wait 9; ask",
