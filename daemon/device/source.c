@@ -159,6 +159,8 @@ int source_on_open(struct source *source, const struct counter_traits *traits)
 static void publish(struct source *source, const struct tracker_result *result)
 {
 	struct timesync_device_info *info = &source->info;
+	const struct knot *newest = publisher_newest(source->page);
+	bool had_epoch = newest && !(newest->flags & KNOT_FILLER);
 	bool may_forecast = result->forecast_valid && source->bursts_begun > source->stepped_burst;
 
 	if (!may_forecast)
@@ -173,7 +175,7 @@ static void publish(struct source *source, const struct tracker_result *result)
 		log_message(LOG_WARNING, source->name, "the last %zu knots proved false",
 			    result->retract_count);
 	if (result->knot_count && result->knots[result->knot_count - 1].epoch != info->epoch) {
-		if (info->epoch)
+		if (had_epoch)
 			log_message(LOG_NOTICE, source->name,
 				    "the counter restarted, so epoch %u has ended", info->epoch);
 		info->epoch = result->knots[result->knot_count - 1].epoch;

@@ -345,14 +345,23 @@ static bool may_put_off(struct writer *writer)
 	return true;
 }
 
+/* Pages are read as any client reads them, through the reader's own mapping. */
+static void note_epochs(struct writer *writer)
+{
+	struct timeline *timeline;
+
+	for (struct watched_device *device = writer->devices; device; device = device->next)
+		if (handle_find_timeline(writer->reader, device->name, &timeline) == 0)
+			epoch_file_note(&writer->epoch_file, device->name, timeline->page);
+	epoch_file_save(&writer->epoch_file);
+}
+
 int writer_commit(struct writer *writer, const struct entry_list *entries, bool is_last)
 {
 	const struct entry *entry;
 	int r;
 
-	for (struct watched_device *device = writer->devices; device; device = device->next)
-		epoch_file_note(&writer->epoch_file, device->name, device->page);
-	epoch_file_save(&writer->epoch_file);
+	note_epochs(writer);
 	if ((!is_writable(writer) && reopen(writer) < 0) || (!is_last && may_put_off(writer))) {
 		writer->write_errors++;
 		return -ENOSPC;
