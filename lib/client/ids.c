@@ -73,9 +73,8 @@ __attribute__((noinline)) static int next_id_from_new_block(struct timesync *ts,
 
 	if (!record)
 		return -ENOMEM;
-	count = this_thread.id_owner == ts->serial ?
-			MIN(record->id_block_size * GROWTH, LARGEST_BLOCK) :
-			FIRST_BLOCK;
+	count = this_thread.id_owner == ts->serial ? record->id_block_size * GROWTH : 0;
+	count = CLAMP(count, FIRST_BLOCK, LARGEST_BLOCK);
 	record->id_block_size = count;
 	r = take_block(ts, &first_id, &count);
 	if (r < 0)

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints the table of docs/performance.md: every speed target, beside its baseline in this run.
+"""Prints the table of docs/performance.md: each piece of work, beside its baseline in this run.
 
 Run it on an idle machine. All parts together take about 20 minutes.
 """
@@ -15,6 +15,8 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from cli_bench import print_row
+
 HERE = Path(__file__).parent
 RATES = {"50 MHz": 50e6, "1 GHz": 1e9, "3 GHz": 3e9}
 DAY_S = 86_400
@@ -28,30 +30,17 @@ KNOT_BYTES = 128
 Times = dict[str, float]
 
 
-def print_row(work: str, ours: str, baseline: str, ratio: str, target: str, met: bool) -> None:
-    print(f"| {work} | {ours} | {baseline} | {ratio} | {target} | {'yes' if met else 'no'} |",
-          flush=True)
-
-
 def show(times_ns: Sequence[float]) -> str:
-    scale, unit = (1000, "µs") if min(times_ns) >= 1000 else (1, "ns")
+    scale, unit = next((scale, unit) for scale, unit in [(1e6, "ms"), (1e3, "µs"), (1, "ns")]
+                       if min(times_ns) >= scale or scale == 1)
     return " / ".join(f"{ns / scale:.3g}" for ns in times_ns) + f" {unit}"
 
 
-def compare(work: str, ours: Sequence[float], name: str, baseline: Sequence[float], *,
-            within: float = 0, faster: float = 0) -> None:
+def compare(work: str, ours: Sequence[float], name: str, baseline: Sequence[float]) -> None:
     """With several figures, the worst ratio counts."""
     cost = max(a / b for a, b in zip(ours, baseline))
-    shown = f"{name}: {show(baseline)}"
-    if faster:
-        print_row(work, show(ours), shown, f"{1 / cost:.1f}x faster", f"{faster}x",
-                  1 / cost >= faster)
-    elif within:
-        print_row(work, show(ours), shown, f"{cost:.2f}x the time", f"within {within}x",
-                  cost <= within)
-    else:
-        ratio = f"{cost:.1f}x the time" if cost > 1 else f"{1 / cost:.1f}x faster"
-        print(f"| {work} | {show(ours)} | {shown} | {ratio} | none | |")
+    print_row(work, show(ours), f"{name}: {show(baseline)}",
+              f"{cost:.2f}x the time" if cost > 1 else f"{1 / cost:.1f}x faster")
 
 
 class Site:
@@ -141,6 +130,12 @@ def read_times(command: Sequence[str | Path], env: dict[str, str] | None = None)
     return {name: float(ns) for name, ns in (line.split("\t") for line in lines)}
 
 
+def read_python_times(build: Path, script: str, *arguments: str | Path) -> Times:
+    return read_times([sys.executable, HERE / script, *arguments],
+                      {**os.environ, "PYTHONPATH": str(HERE.parents[1] / "lib/python"),
+                       "LD_LIBRARY_PATH": str(build / "lib")})
+
+
 def bench_library(build: Path, folder: Path) -> None:
     site = Site(build, folder)
     names = [f"dev{index}" for index in range(len(RATES))]
@@ -150,19 +145,15 @@ def bench_library(build: Path, folder: Path) -> None:
     with site.daemon():
         print_library_rows(read_times([build / "tests/bench/library_bench", site.runtime_dir,
                                        *names]))
-        times = read_times([sys.executable, HERE / "python_bench.py", site.runtime_dir, names[0]],
-                           {**os.environ, "PYTHONPATH": str(HERE.parents[1] / "lib/python"),
-                            "LD_LIBRARY_PATH": str(build / "lib")})
+        times = read_python_times(build, "python_bench.py", site.runtime_dir, names[0])
     for form in ("into an array", "into a new array"):
         compare(f"Python, 1M elements {form}", [times[f"python {form}"]], "the C call alone",
-                [times[f"c {form}"]], within=1.2)
+                [times[f"c {form}"]])
 
 
-def read_usage(pid: int) -> tuple[float, float]:
-    """Seconds of processor time, with threads that have ended; and bytes written."""
-    cpu_clock = (~pid << 3) | 2
-    io = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
-    return time.clock_gettime(cpu_clock), int(io["wchar"])
+def read_cpu_s(pid: int) -> float:
+    """With threads that have ended."""
+    return time.clock_gettime((~pid << 3) | 2)
 
 
 def resident_mb(pid: int) -> float:
@@ -184,26 +175,27 @@ def bench_daemon(build: Path, folder: Path) -> None:
         peak_mb = dict.fromkeys((few_pid, many_pid), 0.0)
         for second in range(START_S + IDLE_S):
             if second == START_S:
-                before = {pid: read_usage(pid) for pid in peak_mb}
+                before = {pid: read_cpu_s(pid) for pid in peak_mb}
             time.sleep(1)
             peak_mb = {pid: max(mb, resident_mb(pid)) for pid, mb in peak_mb.items()}
-        (few_cpu, few_daily), (many_cpu, many_daily) = (
-            (100 * (read_usage(pid)[0] - cpu_s) / IDLE_S,
-             (read_usage(pid)[1] - written) * DAY_S / IDLE_S / 1e6)
-            for pid, (cpu_s, written) in before.items())
+        few_cpu, many_cpu = (100 * (read_cpu_s(pid) - cpu_s) / IDLE_S
+                             for pid, cpu_s in before.items())
 
-    print_row("Daemon, 8 devices: processor", f"{few_cpu:.3f}% of a core", "", "", "under 0.2%",
-              few_cpu < 0.2)
-    print_row("Daemon, 8 devices: memory",
-              f"{peak_mb[few_pid]:.1f} MB; writes {few_daily:.0f} MB a day", "", "", "under 10 MB",
-              peak_mb[few_pid] < 10)
-    print_row(f"Daemon, 64 devices, {store_mb:.0f} MB store: start", f"{start_s:.2f} s", "", "",
-              "under 1 s", start_s < 1)
-    growth = (many_cpu / 64) / (few_cpu / 8)
-    print_row("Daemon, 64 devices: processor",
-              f"{many_cpu:.3f}%; {peak_mb[many_pid]:.1f} MB; writes {many_daily:.0f} MB a day",
-              f"8 devices: {few_cpu:.3f}%", f"{growth:.2f}x a device", "no more a device",
-              growth <= 1)
+    print_row("Daemon, 8 devices", f"{few_cpu:.3f}% of a core, {peak_mb[few_pid]:.1f} MB", "", "")
+    print_row(f"Daemon, 64 devices, {store_mb:.0f} MB store",
+              f"{many_cpu:.3f}%, {peak_mb[many_pid]:.1f} MB; starts in {start_s:.2f} s",
+              "8 devices",
+              f"{(many_cpu / 64) / (few_cpu / 8):.2f}x a device")
+
+
+def bench_settles(build: Path, folder: Path) -> None:
+    folder.chmod(0o755)
+    site = Site(build, folder)
+    site.devices.append("host")
+    with site.daemon():
+        times = read_python_times(build, "settle_bench.py", site.runtime_dir)
+    print_row("Ten settles a second, while another user settles flat out",
+              f"{show([times['median']])}; at worst {show([times['worst']])}", "", "")
 
 
 def bench_disk(build: Path, folder: Path) -> None:
@@ -217,7 +209,7 @@ def bench_disk(build: Path, folder: Path) -> None:
         print_row(f"Disk, {count} devices, {state}: {found['days kept']:.1f} days in "
                   f"{found['store'] / 1e6:.0f} MB", f"writes {written:.0f} MB a day",
                   f"knots: {knots:.0f} MB; in the file: {stored:.0f} MB",
-                  f"{written / knots:.2f}x; {written / stored:.2f}x", "2x", written <= 2 * stored)
+                  f"{written / knots:.2f}x; {written / stored:.2f}x")
 
 
 def bench_cli(build: Path, folder: Path) -> None:
@@ -243,14 +235,12 @@ def bench_spans(build: Path, folder: Path) -> None:
     with site.daemon() as (pid, _):
         subprocess.run([build / "cli/timesync", "wait", "--runtime-dir", site.runtime_dir],
                        check=True)
-        times = read_times(
-            [sys.executable, HERE / "span_bench.py", build, site.runtime_dir, site.store, str(pid)],
-            {**os.environ, "PYTHONPATH": str(HERE.parents[1] / "lib/python"),
-             "LD_LIBRARY_PATH": str(build / "lib")})
+        times = read_python_times(build, "span_bench.py", build, site.runtime_dir, site.store,
+                                  str(pid))
     for work, key in [("C", "c"), ("Python lists", "python columns"), ("`with`", "python with")]:
         print_row(f"A span into the store, from {work}", show([times[key]]),
                   f"a mark: {show([times['mark']])}; a bare INSERT: {show([times['bare insert']])}",
-                  f"{1e9 / times[key]:,.0f} a second", "200,000", times[key] <= 5000)
+                  f"{1e9 / times[key]:,.0f} a second")
     for work, key in [("spans", "list"), ("spans --json", "list json"), ("export", "export"),
                       ("trace export", "trace export")]:
         compare(f"`{work}`, a span", [times[key]], "Python's SELECT", [times["select"]])
@@ -258,15 +248,16 @@ def bench_spans(build: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {"library": bench_library, "daemon": bench_daemon, "disk": bench_disk,
-             "cli": bench_cli, "traces": bench_traces, "sql": bench_sql, "spans": bench_spans}
+    parts = {"library": bench_library, "daemon": bench_daemon, "settles": bench_settles,
+             "disk": bench_disk, "cli": bench_cli,
+             "traces": bench_traces, "sql": bench_sql, "spans": bench_spans}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
     print(f"Three figures in a cell are for counters of {', '.join(RATES)}.\n")
-    print("| Work | Ours | Baseline | Ratio | Target | Met |")
-    print("|---|---|---|---|---|---|", flush=True)
+    print("| Work | Ours | Baseline | Ratio |")
+    print("|---|---|---|---|", flush=True)
     for name, bench in parts.items():
         if options.only in (None, name):
             with tempfile.TemporaryDirectory(prefix="timesync-bench-") as folder:

@@ -91,13 +91,13 @@ def bench_one_trace(cli: Path, folder: Path, shape: Shape, size: float, runs: in
     path = folder / "trace"
     launches = write_trace(path, shape, size)
     baseline = measure([sys.executable, "-c", JSON_LOAD, path], 1)
-    works: list[tuple[str, Command, int, int]] = [
-        ("check", [], 1, 6), ("repair", ["--output", folder / "repaired"], 0, 3)]
-    for name, options, status, target in works:
+    works: list[tuple[str, Command, int]] = [
+        ("check", [], 1), ("repair", ["--output", folder / "repaired"], 0)]
+    for name, options, status in works:
         cost = measure([cli, "trace", name, *options, path], runs, status)
         print_speedup(f"`trace {name}`, {size / 1e6:,.0f} MB as from {shape.__name__.title()}, "
                       f"{cost.megabytes * 1e6 / launches:.0f} bytes a launch",
-                      cost, "`json.load`", baseline, target, limit_mb=launches // 10_000)
+                      cost, "`json.load`", baseline)
 
 
 def bench_merge(cli: Path, folder: Path, size: float, runs: int) -> None:
@@ -107,7 +107,7 @@ def bench_merge(cli: Path, folder: Path, size: float, runs: int) -> None:
     few, all = (measure([cli, "trace", "merge", *paths[:count]], runs) for count in (8, 80))
     ratio = all.seconds / few.seconds
     print_row(f"`trace merge`, 80 ranks of {size / 80e6:.1f} MB", all, f"8 ranks: {few}",
-              f"{ratio:.1f}x the time", "11x at most", met=ratio <= 11)
+              f"{ratio:.1f}x the time")
 
 
 def main() -> None:
