@@ -25,6 +25,8 @@ static const struct driver_option options[] = {
 	{ "ppm", OPTION_NUMBER, -999999, 1e10, "how far the true rate is from hz" },
 	{ "drift", OPTION_NUMBER, 0, 1e6, "ppb a second, up for a minute and down for one" },
 	{ "wander", OPTION_NUMBER, 0, 1e6, "ppb a second at most, along a seeded curve" },
+	{ "awake", OPTION_NUMBER, 0, 1, "share of each cycle for which the counter runs" },
+	{ "cycle", OPTION_NUMBER, 1e-6, 1e6, "seconds from one waking to the next" },
 	{ "seed", OPTION_INTEGER, 0, 0x1p64, "picks the wander and the jitter" },
 	{ "start", OPTION_INTEGER, 0, 0x1p64, "the counter's value when the host booted" },
 	{ "delay", OPTION_NUMBER, 0, 10, "seconds that each way of a read takes" },
@@ -121,6 +123,11 @@ static int sim_open(const struct device_spec *spec, const struct counter_address
 		.step_ticks = spec_integer(spec, "step", 1),
 		.bits = (unsigned int)spec_integer(spec, "bits", 64),
 	};
+	if (spec_text(spec, "awake", NULL)) {
+		sim->model.cycle_ns = option_ns(spec, "cycle", 0.01);
+		sim->model.awake_ns =
+			llround((double)sim->model.cycle_ns * spec_number(spec, "awake", 1));
+	}
 	sim->namespace_offset_ns = host_time_offsets().monotonic_ns;
 	sim->delay_ns = (double)option_ns(spec, "delay", 0);
 	sim->jitter_ns = (double)option_ns(spec, "jitter", 0);

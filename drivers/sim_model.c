@@ -35,10 +35,19 @@ static double wander_ns(const struct sim_model *model, int64_t raw_ns)
 	return sum_ns;
 }
 
+static int64_t time_awake_ns(const struct sim_model *model, int64_t raw_ns)
+{
+	if (!model->cycle_ns)
+		return raw_ns;
+	return raw_ns / model->cycle_ns * model->awake_ns +
+	       MIN(raw_ns % model->cycle_ns, model->awake_ns);
+}
+
 static long double cycles_at(const struct sim_model *model, int64_t raw_ns)
 {
+	int64_t awake_ns = time_awake_ns(model, raw_ns);
 	long double own_ns =
-		(long double)raw_ns + drift_ns(model, raw_ns) + wander_ns(model, raw_ns);
+		(long double)awake_ns + drift_ns(model, awake_ns) + wander_ns(model, awake_ns);
 
 	return own_ns * model->hz * (1e6L + model->ppm) / 1e15L;
 }

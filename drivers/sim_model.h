@@ -37,6 +37,8 @@ struct sim_model {
 	double ppm;
 	double drift_ppb; /* a second: the rate rises for a minute, then falls for one */
 	double wander_ppb; /* a second, at most: a smooth curve that the seed picks */
+	int64_t cycle_ns; /* unless 0, the counter runs only for the first awake_ns of each */
+	int64_t awake_ns;
 	uint64_t seed;
 	uint64_t start_ticks;
 	uint64_t step_ticks;

@@ -70,7 +70,7 @@ static int write_file(struct fit *fit)
 		r = log_fit(&fit->log, &fit->device, writer, report);
 	report->device.rejected_readings += fit->reversed_rows;
 	if (r == 0)
-		r = file_writer_end_device(writer, &report->device, 0, false);
+		r = file_writer_end_device(writer, &report->device, 0, !report->predicts);
 	if (r == 0)
 		r = file_writer_finish(writer);
 	file_writer_free(writer);

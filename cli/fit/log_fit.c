@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "clock_steps.h"
+#include "daemon/estimator/knot_maker.h"
 #include "daemon/estimator/step.h"
-#include "lib/base/util.h"
 
 /* Each pass can bring to light what the one before hid, but seldom more than once. */
 #define MOST_PASSES 8
@@ -18,6 +18,7 @@ struct pass {
 	struct log_fit_report *report;
 	struct tracker *tracker;
 	struct clock_steps steps;
+	struct knot before_last; /* the knot before the report's last */
 	uint8_t number; /* from 1 */
 	double skipped_off_ns; /* how far the false bursts since the last knot lay off its line */
 	uint64_t contradicted; /* readings that were rejected although the device answered */
@@ -53,10 +54,17 @@ static void mark_false(struct pass *pass, struct log_burst *end, size_t count)
 
 static void mark_unsteady(struct pass *pass, struct log_burst *burst, int64_t steady_until_ns)
 {
+	struct log_burst *first = pass->log->bursts, *end = burst;
+
 	burst->is_unsteady = pass->found_unsteady = true;
-	while (burst-- > pass->log->bursts && !burst->is_unsteady &&
-	       (!burst->knots || burst->knot_ns > steady_until_ns))
-		burst->is_unsteady = true;
+	for (; burst > first && !burst[-1].is_unsteady &&
+	       (!burst[-1].knots || burst[-1].knot_ns > steady_until_ns);
+	     burst--)
+		burst[-1].is_unsteady = true;
+	/* That the first bursts lay on no later line is no longer held against them. */
+	for (bool is_start = burst == first; is_start && burst < end && burst->false_since_pass;
+	     burst++)
+		burst->false_since_pass = 0;
 }
 
 static void learn(struct pass *pass, struct log_burst *burst, const struct tracker_result *result)
@@ -80,9 +88,6 @@ static void tally(struct log_fit_report *report, uint64_t line, const struct tra
 {
 	struct timesync_device_info *device = &report->device;
 
-	report->knots += result->knot_count;
-	if (result->knot_count)
-		report->last = result->knots[result->knot_count - 1];
 	device->resyncs++;
 	device->rejected_readings += result->rejected_readings;
 	device->epoch = report->last.epoch;
@@ -90,6 +95,7 @@ static void tally(struct log_fit_report *report, uint64_t line, const struct tra
 	device->step_ticks = result->step_ticks;
 	device->wander_ppb = result->wander_ppb;
 	report->end_problem = result->problem;
+	report->predicts = result->forecast_valid;
 	if (result->notice) {
 		add_notice(report, line, result->notice);
 		SET_TEXT(device->problem, "%s", result->notice);
@@ -126,6 +132,53 @@ static void allow_for_skipped(struct pass *pass, struct knot *knot)
 		knot->bow_ns += (uint64_t)ceil(
 			MIN(pass->skipped_off_ns, (double)(knot->raw_ns - last->raw_ns)));
 	pass->skipped_off_ns = 0;
+}
+
+/*
+ * If the counter lost time after the last knot, it may have stopped at that very value, unseen. So
+ * the value gets a segment of its own, which reaches to @next.
+ */
+static int allow_for_stop_at_knot(struct pass *pass, const struct knot *next)
+{
+	struct knot *last = &pass->report->last, pair[2] = { *last, *last };
+	int64_t tick_ns = (int64_t)ceil(slope_to_double(last->raw_slope));
+	int64_t span_ns = next->raw_ns - last->raw_ns;
+	int r;
+
+	if (!(next->flags & KNOT_ORDER_ONLY) || last->spread_ppb == SPREAD_UNKNOWN_PPB ||
+	    last->epoch != pass->before_last.epoch || last->ticks - pass->before_last.ticks < 2 ||
+	    last->raw_ns - pass->before_last.raw_ns <= tick_ns ||
+	    (int64_t)slope_apply(last->raw_slope, next->ticks - last->ticks) >= span_ns)
+		return 0;
+	pair[0].ticks--;
+	pair[0].realtime_ns -= tick_ns;
+	pair[0].boottime_ns = pair[0].monotonic_ns = pair[0].raw_ns -= tick_ns;
+	pair[0].late_ns += pair[0].late_ns < UINT32_MAX;
+	pair[1].flags &= (uint16_t)~KNOT_ORDER_ONLY;
+	pair[1].bow_ns = (uint64_t)span_ns + next->late_ns;
+	knot_link(&pair[0], &pass->before_last);
+	knot_link(&pair[1], &pair[0]);
+	*last = pair[1];
+	pass->report->knots++;
+	r = file_writer_retract(pass->writer, 1);
+	return r < 0 ? r : file_writer_add_knots(pass->writer, pair, 2);
+}
+
+/* Applies hindsight to the new knots and to the one before them, and writes them. */
+static int write_knots(struct pass *pass, struct knot *knots, size_t count)
+{
+	struct log_fit_report *report = pass->report;
+	int r = count ? allow_for_stop_at_knot(pass, knots) : 0;
+
+	if (count)
+		allow_for_skipped(pass, knots);
+	for (size_t i = 0; i < count; i++) {
+		knot_link(&knots[i], &report->last);
+		pass->before_last = report->last;
+		report->last = knots[i];
+	}
+	report->knots += count;
+	return r < 0 ? r : file_writer_add_knots(pass->writer, knots, count);
 }
 
 /* A counter that wraps may also restart just where its old line would have it. */
@@ -190,15 +243,13 @@ static int feed(struct pass *pass, struct log_burst *burst)
 	}
 	tracker_feed(pass->tracker, &fed, &result);
 	learn(pass, burst, &result);
-	if (result.knot_count) {
-		allow_for_skipped(pass, &result.knots[0]);
-		clock_steps_note_knot(&pass->steps, &result.knots[result.knot_count - 1],
-				      &logged[burst->count - 1]);
-	}
+	r = write_knots(pass, result.knots, result.knot_count);
+	if (result.knot_count)
+		clock_steps_note_knot(&pass->steps, &pass->report->last, &logged[burst->count - 1]);
 	tally(pass->report, burst->line, &result);
 	burst->knots = (uint8_t)result.knot_count;
 	burst->knot_ns = pass->report->last.raw_ns;
-	return file_writer_add_knots(pass->writer, result.knots, result.knot_count);
+	return r;
 }
 
 static int finish_pass(struct pass *pass)
@@ -206,8 +257,10 @@ static int finish_pass(struct pass *pass)
 	struct tracker_result result;
 
 	tracker_finish(pass->tracker, &result);
-	pass->report->knots += result.knot_count;
-	return file_writer_add_knots(pass->writer, result.knots, result.knot_count);
+	if (result.turned_unsteady)
+		mark_unsteady(pass, &pass->log->bursts[pass->log->burst_count - 1],
+			      result.steady_until_ns);
+	return write_knots(pass, result.knots, result.knot_count);
 }
 
 /* A long step shows only after many readings, but the first knots need it too. */
@@ -240,7 +293,7 @@ static int run_pass(struct pass *pass, const struct timesync_device_info *device
 		struct log_burst *burst = &pass->log->bursts[i];
 
 		burst->knots = 0;
-		if (burst->false_since_pass && !burst->is_unsteady && !burst->restarted)
+		if (burst->false_since_pass && !burst->restarted)
 			skip_false(pass, burst);
 		else
 			r = feed(pass, burst);

@@ -20,6 +20,7 @@ struct log_fit_report {
 	uint64_t knots;
 	struct knot last;
 	const char *end_problem; /* why the last burst brought no knot, or NULL */
+	bool predicts; /* the last knot may be extrapolated */
 	uint64_t notice_count; /* may be more than are kept */
 	struct log_notice notices[LOG_FIT_NOTICES];
 	char refusal[2 * TIMESYNC_TEXT_SIZE];

@@ -83,7 +83,7 @@ static void add_bend(struct diagnosis *diagnosis, double tick_ns, double step_ns
 	sums->count++;
 	sums->contradictions +=
 		near_ns > noise_ns + wander_bow_ns(wander, (int64_t)apart_ns(&points[2], points));
-	sums->without_width += width_ns(points) == 0;
+	sums->without_width += diagnosis->had_no_width;
 	sums->overtakes += nominal_ns > elapsed_ns + noise_ns;
 	sums->elapsed_ns += elapsed_ns;
 	sums->nominal_ns += nominal_ns;
@@ -146,6 +146,7 @@ enum tracker_fault diagnose(struct diagnosis *diagnosis, const struct raw_burst 
 	bool has_fallen = burst_falls(raw, rules->shape.mask, 1e9 / config->nominal_hz);
 	struct order_point point;
 
+	diagnosis->had_no_width = raw->had_no_width;
 	if (!has_fallen && order_read(raw, rules, &point))
 		has_fallen = add_point(
 			diagnosis,

@@ -23,6 +23,7 @@ struct bend_sums {
 struct diagnosis {
 	size_t count;
 	struct timesync_reading points[DIAGNOSIS_POINTS]; /* newest first, counted across wraps */
+	bool had_no_width; /* the newest, before it was moved to the raw clock */
 	unsigned int falls; /* in a row */
 	struct bend_sums sums;
 };

@@ -33,6 +33,7 @@ void epoch_resume(struct epoch *epoch, const struct knot *last)
 		(struct rate_range){ ns_per_tick * (1 - spread), ns_per_tick * (1 + spread) });
 	host_log_resume(&epoch->host_log, last);
 	epoch->is_open = true;
+	epoch->stand_lower_ns = interval.earliest_ns;
 	epoch->is_unsteady = last->spread_ppb == SPREAD_UNKNOWN_PPB;
 	epoch->line.knots = SIZE_MAX;
 	epoch->line.is_warm = !(last->flags & TIMESYNC_KNOT_WARMING_UP);
@@ -78,6 +79,17 @@ static int64_t last_seen_lower_ns(const struct epoch *epoch, const struct order_
 	return point->before_ns - LONGEST_UNSEEN_STAND_NS;
 }
 
+/* In a log, ticks beyond what the clock shows may as well be a step back of the clock. */
+static double unseen_ns(const struct epoch *epoch, uint64_t ticks, int64_t earliest_ns,
+			double ns_per_tick)
+{
+	const struct knot *last = &epoch->maker.last;
+
+	return MAX((double)(ticks - last->ticks) * ns_per_tick -
+			   (double)(earliest_ns - last->raw_ns - last->late_ns),
+		   0);
+}
+
 /* The value itself may stay for long, so the knot is at the one below, which has surely passed. */
 void epoch_add_order_knot(struct epoch *epoch, const struct order_point *point,
 			  struct tracker_result *out)
@@ -89,7 +101,14 @@ void epoch_add_order_knot(struct epoch *epoch, const struct order_point *point,
 		return;
 	if (point->lower_ns == INT64_MIN)
 		below.earliest_ns = last_seen_lower_ns(epoch, point);
+	epoch->stand_lower_ns = below.earliest_ns;
+	epoch->stand_stepped_ns = epoch->maker.last_host.stepped_ns;
 	terms.heading.flags = KNOT_ORDER_ONLY;
+	/* A log's counter that has outrun every line that it has had may have met a step back. */
+	if (epoch->is_open && epoch->config.mode == TRACKER_LOGGED &&
+	    epoch->line.bounds.anchors_taken)
+		terms.extra_ns = unseen_ns(epoch, below.ticks, point->before_ns,
+					   (1 + MOST_WANDER) * epoch->fastest_ns);
 	knot_maker_add_point(&epoch->maker, &below,
 			     point->before_ns + (point->after_ns - point->before_ns) / 2,
 			     &point->host, &terms);
@@ -103,12 +122,12 @@ static void add_stand_knot(struct epoch *epoch, const struct order_point *stand,
 	struct knot_terms terms = next_terms(epoch);
 	struct burst_interval own = { stand->ticks, stand->still_ns, stand->still_ns };
 	int64_t longest_ns =
-		MAX(stand->still_ns - stand->lower_ns, next->after_ns - stand->still_ns);
+		MAX(stand->still_ns - epoch->stand_lower_ns, next->after_ns - stand->still_ns);
 
 	if (stand->ticks <= epoch->maker.last.ticks)
 		return;
 	terms.extra_ns = (1 + MOST_SLEW) * (double)longest_ns +
-			 (double)(next->host.stepped_ns - stand->host.stepped_ns);
+			 (double)(next->host.stepped_ns - epoch->stand_stepped_ns);
 	knot_maker_add_point(&epoch->maker, &own, stand->still_ns, &stand->still_host, &terms);
 	give_out(epoch, out);
 }
@@ -121,8 +140,6 @@ void epoch_add_last_knot(struct epoch *epoch, struct tracker_result *out)
 
 	if (!epoch->is_unsteady || !epoch->has_stand)
 		return;
-	if (stand.lower_ns == INT64_MIN)
-		stand.lower_ns = order_point_of_knot(&epoch->maker.last).still_ns;
 	add_stand_knot(epoch, &stand, &end, out);
 }
 
@@ -156,8 +173,6 @@ static uint64_t rise_past_stand(struct epoch *epoch, const struct order_point *l
 	if (!onwards ||
 	    (!epoch->is_unsteady && (double)onwards > order_reach(&rules, &stand, next)))
 		return 0;
-	if (stand.lower_ns == INT64_MIN)
-		stand.lower_ns = last->still_ns;
 	epoch_add_order_knot(epoch, &stand, out);
 	if (needs_own_knot)
 		add_stand_knot(epoch, &stand, next, out);
@@ -197,42 +212,46 @@ static double longest_hidden_nap_ns(const struct vetted_burst *burst)
 	       NS_PER_US;
 }
 
-/*
- * A counter that sleeps in step with the resyncs keeps to a line too, at a lower rate. So a rate
- * well below the fastest is taken at its word only once both halves of a burst have shown it.
- */
+static bool is_full_speed(const struct epoch *epoch, struct rate_range rate)
+{
+	return rate.least <= (1 + OSCILLATOR_TOLERANCE) * epoch->fastest_ns ||
+	       fabs(rate_middle(rate) * epoch->config.nominal_hz / 1e9 - 1) <= OSCILLATOR_TOLERANCE;
+}
+
+bool epoch_rules_out_sleep(const struct epoch *epoch, struct rate_range rate,
+			   const struct vetted_burst *burst)
+{
+	const struct timesync_reading *first = burst->readings, *middle = first + burst->count / 2;
+
+	return is_full_speed(epoch, rate) || (runs_slowly(epoch, first, middle) &&
+					      runs_slowly(epoch, middle, first + burst->count - 1));
+}
+
 static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burst,
 			    struct knot_terms *terms)
 {
-	const struct timesync_reading *first = burst->readings, *middle = first + burst->count / 2;
 	struct line_state *line = &epoch->line;
 	struct rate_range rate = line->bounds.rate;
 
 	line->asleep = 0;
-	if (rate.least <= (1 + OSCILLATOR_TOLERANCE) * epoch->fastest_ns ||
-	    fabs(rate_middle(rate) * epoch->config.nominal_hz / 1e9 - 1) <= OSCILLATOR_TOLERANCE)
+	if (is_full_speed(epoch, rate))
 		return;
-	line->shows_own_rate |= runs_slowly(epoch, first, middle) &&
-				runs_slowly(epoch, middle, first + burst->count - 1);
+	line->shows_own_rate |= epoch_rules_out_sleep(epoch, rate, burst);
 	if (line->shows_own_rate)
-		terms->least_bow_ns = longest_hidden_nap_ns(burst);
+		terms->least_bow_ns = longest_hidden_nap_ns(burst) +
+				      (double)(epoch->shape.step_ticks - 1) * rate.most;
 	else
 		terms->asleep = line->asleep = 1 - epoch->fastest_ns / rate.most;
 }
 
-/* In a log, ticks beyond what the clock shows may as well be a step back of the clock. */
-static double unseen_step_ns(const struct epoch *epoch, const struct burst_interval *interval)
+static double unseen_before_line_ns(const struct epoch *epoch,
+				    const struct burst_interval *interval)
 {
-	const struct knot *last = &epoch->maker.last;
-	struct rate_range rate =
+	struct rate_range old =
 		rate_bounds_at(&epoch->former, epoch->allowance.wander, interval->latest_ns);
 
-	if (epoch->config.mode != TRACKER_LOGGED || !epoch->has_former)
-		return 0;
-	return MAX((double)(interval->ticks - last->ticks) *
-				   MAX(rate.most, epoch->line.bounds.rate.most) -
-			   (double)(interval->earliest_ns - last->raw_ns - last->late_ns),
-		   0);
+	return unseen_ns(epoch, interval->ticks, interval->earliest_ns,
+			 MAX(old.most, epoch->line.bounds.rate.most));
 }
 
 /* Two bursts begin a line at the former rate, and part of the break may lie between them. */
@@ -259,6 +278,8 @@ static void note_line_knot(struct epoch *epoch, int64_t previous_ns)
 		epoch->steady_until_ns = now_ns;
 	epoch->fastest_ns = MIN(epoch->fastest_ns, line->bounds.rate.most);
 	epoch->has_newest = epoch->has_stand = false;
+	epoch->stand_lower_ns = order_point_of_knot(&epoch->maker.last).still_ns;
+	epoch->stand_stepped_ns = epoch->maker.last_host.stepped_ns;
 }
 
 void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, unsigned int how,
@@ -280,7 +301,8 @@ void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, 
 			MAX(terms.least_bow_ns, miss_at_former_rate_ns(epoch, &burst->interval));
 	if (how & KNOT_ROSE_TO) {
 		terms.heading.flags |= KNOT_ORDER_ONLY;
-		terms.extra_ns = unseen_step_ns(epoch, &burst->interval);
+		if (epoch->config.mode == TRACKER_LOGGED && epoch->has_former)
+			terms.extra_ns = unseen_before_line_ns(epoch, &burst->interval);
 	}
 	if (!(how & KNOT_WAS_HELD) && !epoch_breaks_often(epoch))
 		terms.heading.lifetime_ms =

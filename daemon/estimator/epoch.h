@@ -46,6 +46,7 @@ struct epoch {
 	bool has_former;
 	struct rate_bounds former; /* of the line before */
 	double recent_breaks; /* from line to line; they fade with time */
+	bool lines_are_brief; /* so brief that looking for more is useless */
 	int64_t steady_until_ns; /* the last knot of a line that held for long */
 
 	bool is_unsteady; /* it keeps to no line, and is tracked by order */
@@ -54,6 +55,8 @@ struct epoch {
 	struct order_point newest; /* of those bursts */
 	struct order_point
 		stand; /* a value that still needs its knots, when the counter moves on */
+	int64_t stand_lower_ns; /* before the knot below it: the counter was lower at this time, */
+	uint64_t stand_stepped_ns; /* and the steps of the host clock added up to this */
 	struct recovery_run recovery;
 };
 
@@ -70,6 +73,13 @@ static inline bool epoch_is_suspect(const struct epoch *epoch)
 /* Whether lines break so often that no forecast can be trusted. */
 bool epoch_breaks_often(const struct epoch *epoch);
 struct order_rules epoch_order_rules(const struct epoch *epoch);
+
+/*
+ * A counter that sleeps in step with the resyncs keeps to a line too, at a lower rate. So a rate
+ * well below the fastest is taken at its word only if both halves of a burst show it.
+ */
+bool epoch_rules_out_sleep(const struct epoch *epoch, struct rate_range rate,
+			   const struct vetted_burst *burst);
 
 /* Takes up the epoch of a knot from earlier in this boot. */
 void epoch_resume(struct epoch *epoch, const struct knot *last);

@@ -54,9 +54,10 @@ static bool vet_in_a_row(const struct raw_burst *raws, const struct expectation 
 			return false;
 		/* The speed may have changed in the middle of the first burst that shows it. */
 		if (i == 0 && is_new_speed(expected, rate)) {
-			struct raw_burst last = { burst->host,
-						  1,
-						  { burst->readings[burst->count - 1] } };
+			struct raw_burst last = { .host = burst->host,
+						  .count = 1,
+						  .readings = {
+							  burst->readings[burst->count - 1] } };
 
 			if (!burst_vet(&last, &expected->shape, rate, burst))
 				return false;

@@ -131,8 +131,8 @@ static void set_bows(struct knot *knot, const struct knot_maker *maker,
 	 * jump that stays inside wide brackets is no miss, but it pulls the guess off the truth
 	 * before it.
 	 */
-	double bow_ns = MAX(wander_ns + knot_maker_miss_ns(maker, &burst->interval),
-			    wander_ns / 2 + knot_maker_miss_ns(maker, &guess));
+	double pull_ns = knot_maker_miss_ns(maker, &guess);
+	double bow_ns = MAX(wander_ns + knot_maker_miss_ns(maker, &burst->interval), 2 * pull_ns);
 	double margin_ns = bow_ns + MAX(MAX(knot->early_ns, knot->late_ns),
 					MAX(previous->early_ns, previous->late_ns));
 	double mean_slew = (double)(knot->monotonic_ns - previous->monotonic_ns) /

@@ -109,6 +109,8 @@ bool raw_burst_take(const struct host_log *log, const struct burst *burst, enum 
 		    uint64_t mask, struct raw_burst *out)
 {
 	out->count = 0;
+	out->had_no_width = burst->readings[burst->count - 1].before_ns ==
+			    burst->readings[burst->count - 1].after_ns;
 	if (mode != TRACKER_LOGGED) {
 		out->host = present_view(log);
 		translate_readings(log, burst, mode == TRACKER_PUSHED, mask, out);

@@ -19,6 +19,7 @@ struct raw_burst {
 	struct host_view host;
 	size_t count;
 	struct timesync_reading readings[TIMESYNC_MAX_BURST];
+	bool had_no_width; /* the last bracket, as it was given */
 };
 
 /* Call after logging the burst's samples. Fails if no reading's time can be trusted. */

@@ -36,9 +36,7 @@ static bool may_fit_by_chance(const struct epoch *epoch, const struct burst_inte
 	if (epoch->config.mode != TRACKER_LOGGED &&
 	    off_ns <= MIN(USUAL_MISS_NS, MOST_LIVE_WRAP_CHANCE * wrap_ns))
 		return false;
-	return follows_silence(epoch, first) &&
-	       first->ticks - epoch->maker.last.ticks > epoch->shape.mask &&
-	       off_ns > MOST_WRAP_CHANCE * wrap_ns;
+	return follows_silence(epoch, first) && off_ns > MOST_WRAP_CHANCE * wrap_ns;
 }
 
 /* Across a step that ran a log's time back, the time that passed is only worked out. */
@@ -74,8 +72,9 @@ static void follow_allowance(struct epoch *epoch, int64_t span_ns, double miss_n
 {
 	struct rate_range rate = epoch->line.bounds.rate;
 	double nominal_ns = 1e9 / epoch->config.nominal_hz;
-	bool is_crystal =
-		MAX(rate.least / nominal_ns, nominal_ns / rate.most) <= 1 + CRYSTAL_TOLERANCE;
+	double off = MAX(rate.least / nominal_ns, nominal_ns / rate.most) - 1;
+	/* Further off than an RC oscillator can be, the nominal rate is simply wrong. */
+	bool is_crystal = off <= CRYSTAL_TOLERANCE || off > 5 * OSCILLATOR_TOLERANCE;
 	int64_t period_ns = epoch->config.mode == TRACKER_POLLED ? epoch->config.period_ns : 0;
 	double needed = 0;
 
@@ -177,6 +176,7 @@ static unsigned int begin_line(struct epoch *epoch, struct agreement *agreement,
 	struct order_point next = { .ticks = first->interval.ticks,
 				    .after_ns = first->interval.latest_ns,
 				    .host = first->host };
+	size_t former_knots = epoch->line.knots;
 	uint64_t ticks;
 
 	if (continuity == CONTINUITY_WAS_FALSE || continuity == CONTINUITY_FALSE_START) {
@@ -196,6 +196,7 @@ static unsigned int begin_line(struct epoch *epoch, struct agreement *agreement,
 	}
 	agreement_renumber(agreement, ticks - next.ticks);
 	epoch->recent_breaks += !is_across_logged_step(epoch, &first->host);
+	epoch->lines_are_brief = epoch_breaks_often(epoch) && former_knots <= MOST_HELD;
 	return KNOT_ROSE_TO;
 }
 

@@ -137,6 +137,7 @@ static uint64_t first_guess(struct step_finder *finder, const struct timesync_re
 {
 	const struct timesync_reading *middle = &readings[count / 2], *last = &readings[count - 1];
 	uint64_t step = window_step(&finder->window, ns_per_tick);
+	uint64_t divisor = finder->window.tick_divisor;
 	bool has_held = count > 2 &&
 			(middle->ticks == readings[0].ticks || middle->ticks == last->ticks) &&
 			(double)last->before_ns - (double)readings[0].after_ns > 8 * ns_per_tick;
@@ -144,10 +145,10 @@ static uint64_t first_guess(struct step_finder *finder, const struct timesync_re
 	if (step > 1 && (has_held || (double)step * ns_per_tick <= LONGEST_GUESS_NS))
 		return step;
 	/* The first few single readings cannot show a step, so allow for the usual ones. */
-	finder->is_assumed = count < LEAST_SMOOTH_READINGS && finder->window.tick_divisor &&
-			     finder->window.moves < 4 && finder->window.time_divisor_ns % 1000;
+	finder->is_assumed = count < LEAST_SMOOTH_READINGS && finder->window.moves < 4 &&
+			     (!divisor || finder->window.time_divisor_ns % 1000);
 	if (finder->is_assumed)
-		return MIN(finder->window.tick_divisor,
+		return MIN(divisor ? divisor : UINT64_MAX,
 			   MAX((uint64_t)(LONGEST_ASSUMED_NS / ns_per_tick), 1));
 	return 1;
 }

@@ -100,28 +100,35 @@ static void give_notices(struct tracker *tracker, struct tracker_result *out)
 	double nominal_hz = epoch->config.nominal_hz,
 	       hz = 1e9 / slope_to_double(epoch->maker.last.raw_slope);
 	struct rate_range rate = epoch->line.bounds.rate;
-	bool is_warm = epoch->line.is_warm && !epoch->is_unsteady;
 	double off = MAX(rate.least * nominal_hz / 1e9, 1e9 / (rate.most * nominal_hz));
 
-	if (is_news(tracker, NOTICE_UNSTEADY, epoch->is_unsteady || epoch_breaks_often(epoch)))
-		GIVE_NOTICE(
-			"the counter %s, so a time is known only to lie between two resyncs, and only after the second; keep its clock running at one speed, use one that is always on, or resync more often",
-			epoch->has_stood ? "stops at times" : "stops or changes speed");
-	else if (is_news(tracker, NOTICE_ASLEEP, !epoch->is_unsteady && epoch->line.asleep > 0))
+	if (epoch->is_unsteady || epoch_breaks_often(epoch)) {
+		if (is_news(tracker, NOTICE_UNSTEADY, true))
+			GIVE_NOTICE(
+				"the counter %s, so a time is known only to lie between two resyncs, and only after the second; keep its clock running at one speed, use one that is always on, or resync more often",
+				epoch->has_stood ? "stops at times" : "stops or changes speed");
+		return;
+	}
+	if (is_news(tracker, NOTICE_ASLEEP, epoch->line.asleep > 0))
 		GIVE_NOTICE(
 			"the counter averages %.0f Hz, not %.0f Hz: either it stops or slows between resyncs, which bounds allow for, or that is its true rate; if so, give it as hz",
 			hz, 1e9 / epoch->fastest_ns);
 	else if (is_news(tracker, NOTICE_RATE,
-			 is_warm && epoch->line.asleep == 0 && off > 1 + NOMINAL_TOLERANCE))
+			 epoch->line.is_warm && epoch->line.asleep == 0 &&
+				 off > 1 + NOMINAL_TOLERANCE))
 		GIVE_NOTICE(
 			"the counter runs at %.0f Hz, not at its nominal %.0f Hz; using the measured rate",
 			hz, nominal_hz);
 	else if (is_news(tracker, NOTICE_WANDER,
-			 epoch->allowance.wander > epoch->allowance.configured))
+			 epoch->line.asleep == 0 &&
+				 epoch->allowance.wander > epoch->allowance.configured))
 		GIVE_NOTICE(
 			"the rate moved by more than the %" PRIu32
 			" ppb a second allowed, so bounds are widened; if that is usual for this device, set wander_ppb=%.0f",
 			epoch->config.wander_ppb, epoch->allowance.wander * 1e9);
+	/* Only the last notice stands in the device's status, so the gravest may be given again. */
+	if (out->notice)
+		tracker->told &= ~(1u << NOTICE_UNSTEADY);
 }
 
 static bool is_stuck(struct tracker *tracker, const struct raw_burst *raw)
@@ -154,11 +161,12 @@ static bool learn_step(struct tracker *tracker, const struct burst *burst,
 		found = epoch->config.first_step_ticks;
 		epoch->shape.step_is_assumed = false;
 	}
-	if (epoch->config.step_ticks > 1)
-		found = epoch->config.step_ticks;
+	/* Order needs no step, and a counter that sleeps may seem to have a long one. */
+	if (epoch->config.step_ticks > 1 || epoch->is_unsteady)
+		found = known;
 	if ((double)found * tick_ns > LONGEST_STEP_NS)
 		return false;
-	if (found > known && epoch->is_open && !epoch->is_unsteady)
+	if (found > known && epoch->is_open)
 		rate_bounds_loosen(
 			&epoch->line.bounds,
 			(int64_t)ceil((double)(found - known) * epoch->line.bounds.rate.most));
@@ -209,7 +217,8 @@ static void track(struct tracker *tracker, const struct burst *burst, const stru
 	struct epoch *epoch = &tracker->epoch;
 
 	if (!epoch->is_unsteady) {
-		if (!burst->is_unsteady && track_steady(tracker, raw, out))
+		if (!burst->is_unsteady && !epoch->lines_are_brief &&
+		    track_steady(tracker, raw, out))
 			return;
 		*out = (struct tracker_result){ .turned_unsteady = true,
 						.steady_until_ns = epoch->steady_until_ns };
@@ -332,6 +341,12 @@ void tracker_feed(struct tracker *tracker, const struct burst *burst, struct tra
 
 void tracker_finish(struct tracker *tracker, struct tracker_result *out)
 {
-	out->knot_count = 0;
-	epoch_add_last_knot(&tracker->epoch, out);
+	struct epoch *epoch = &tracker->epoch;
+
+	*out = (struct tracker_result){
+		.turned_unsteady = epoch_is_suspect(epoch) &&
+				   (epoch->line.asleep > 0 || epoch_breaks_often(epoch)),
+		.steady_until_ns = epoch->maker.last.raw_ns,
+	};
+	epoch_add_last_knot(epoch, out);
 }

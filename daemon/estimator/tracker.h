@@ -18,5 +18,5 @@ void tracker_reconfigure(struct tracker *tracker, const struct tracker_config *c
 
 /* A burst without readings reports a resync at which the device could not be read. */
 void tracker_feed(struct tracker *tracker, const struct burst *burst, struct tracker_result *out);
-/* At the end of a log. Sets only the knots of @out. */
+/* At the end of a log. Bursts that are still held back may prove the counter unsteady. */
 void tracker_finish(struct tracker *tracker, struct tracker_result *out);

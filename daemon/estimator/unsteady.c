@@ -2,7 +2,7 @@
 
 /* A noisy oscillator has been given its line by the sixth burst. */
 #define MOST_RISES 6
-/* Two are enough if it stood still before each, or has broken its line often. */
+/* Two are enough if it stood still before each, seems to sleep, or often breaks its line. */
 #define RISES_WITH_CAUSE 4
 
 static void stay(struct order_point *point, const struct order_point *again)
@@ -43,8 +43,10 @@ bool unsteady_note_rise(struct epoch *epoch, const struct raw_burst *raw, bool c
 	if (!epoch->has_newest || !order_rise(&rules, &epoch->newest, &point))
 		epoch->rises = 0;
 	else if (counts)
-		epoch->rises +=
-			epoch->newest.has_stood || epoch_breaks_often(epoch) ? RISES_WITH_CAUSE : 1;
+		epoch->rises += epoch->newest.has_stood || epoch->line.asleep > 0 ||
+						epoch_breaks_often(epoch) ?
+					RISES_WITH_CAUSE :
+					1;
 	if (epoch->rises > MOST_RISES) {
 		epoch->has_stood |= epoch->newest.has_stood;
 		return true;
@@ -57,7 +59,8 @@ bool unsteady_note_rise(struct epoch *epoch, const struct raw_burst *raw, bool c
 void unsteady_begin(struct epoch *epoch)
 {
 	epoch->is_unsteady = true;
-	epoch->forecast_valid = epoch->has_former = epoch->has_stand = false;
+	epoch->forecast_valid = epoch->has_former = epoch->has_stand = epoch->lines_are_brief =
+		false;
 	epoch->recovery = (struct recovery_run){ 0 };
 	held_clear(&epoch->held);
 }
@@ -83,6 +86,7 @@ static bool has_recovered(struct epoch *epoch, const struct raw_burst *raw, stru
 		run->since_ns = now_ns;
 	return run->bursts >= STEADY_PERIODS &&
 	       now_ns - run->since_ns >= STEADY_PERIODS * epoch_usual_ns(epoch) &&
+	       epoch_rules_out_sleep(epoch, out->bounds.rate, &out->bursts[MOST_HELD - 1]) &&
 	       agreement_line_up(out, run->wander > expected.wander ? WANDER_MARGIN * run->wander :
 								      expected.wander);
 }

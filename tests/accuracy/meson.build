@@ -8,7 +8,8 @@ test('random-logs', executable('test_random_logs', 'test_random_logs.c', 'log_wo
   protocol: 'tap', env: test_env, suite: ['accuracy', 'single-threaded'], timeout: 300)
 
 if python.found()
-  test('fit', python, args: [pytest_args, files('test_fit.py', 'test_logs.py')], env: test_env, depends: cli_exe,
+  test('fit', python, env: test_env, depends: cli_exe,
+    args: [pytest_args, files('test_fit.py', 'test_logs.py', 'test_unsteady_logs.py')],
     suite: ['accuracy', 'single-threaded'], timeout: 300)
 
   scores = {

@@ -33,7 +33,8 @@ static struct timesync *fit(struct world *world, int fd)
 	assert_int_equal(file_writer_new(fd, &host, &writer), 0);
 	r = log_fit(&log, &device, writer, &report);
 	if (r == 0) {
-		assert_int_equal(file_writer_end_device(writer, &report.device, 0, false), 0);
+		assert_int_equal(
+			file_writer_end_device(writer, &report.device, 0, !report.predicts), 0);
 		assert_int_equal(file_writer_finish(writer), 0);
 		SET_TEXT(path, "/proc/self/fd/%d", fd);
 		assert_int_equal(timesync_open_file(path, &ts), 0);

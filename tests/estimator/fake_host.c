@@ -46,7 +46,7 @@ int64_t fake_host_time_ns(const struct fake_host *host, int clock, int64_t raw_n
 
 	switch (clock) {
 	case CLOCK_MONOTONIC_RAW:
-		return raw_ns;
+		return host->raw_is_slewed ? monotonic_ns : raw_ns;
 	case CLOCK_MONOTONIC:
 		return monotonic_ns;
 	case CLOCK_BOOTTIME:
@@ -68,7 +68,8 @@ struct host_sample fake_host_sample(const struct fake_host *host, int64_t raw_ns
 	uint32_t boottime_doubt_ns = host->has_noisy_offsets || state.slept_ns ? DOUBT_NS : 0;
 
 	return (struct host_sample){
-		.raw_ns = raw_ns + noise_ns(random, DOUBT_NS),
+		.raw_ns = fake_host_time_ns(host, CLOCK_MONOTONIC_RAW, raw_ns) +
+			  noise_ns(random, DOUBT_NS),
 		.monotonic_ns = raw_ns + (int64_t)state.gain_ns,
 		.realtime_offset_ns = host->booted_ns + state.slept_ns + state.stepped_ns +
 				      noise_ns(random, realtime_doubt_ns),

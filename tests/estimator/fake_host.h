@@ -21,6 +21,7 @@ struct host_event {
 struct fake_host {
 	int64_t booted_ns; /* CLOCK_REALTIME */
 	bool refuses_adjtimex;
+	bool raw_is_slewed; /* as in gVisor: programs get CLOCK_MONOTONIC when they ask for RAW */
 	bool has_noisy_offsets;
 	size_t event_count;
 	struct host_event events[FAKE_HOST_MAX_EVENTS]; /* in time order */

@@ -222,6 +222,7 @@ void rig_resync(struct rig *rig)
 	if (getenv("TIMESYNC_TEST_TRACE"))
 		trace(rig);
 	resync->epoch = rig->last.epoch;
+	resync->blur_ns = (int64_t)rig->last.early_ns + rig->last.late_ns;
 	resync->forecast_valid = rig->result.forecast_valid;
 	if (rig->result.knot_count)
 		resync->device_seen_ns = resync->began_ns;

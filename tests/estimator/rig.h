@@ -15,6 +15,7 @@ struct resync {
 	int64_t began_ns;
 	int64_t ended_ns;
 	int64_t device_seen_ns; /* when the newest knot's burst began */
+	int64_t blur_ns; /* how wide that knot's margins are together */
 	uint32_t epoch;
 	bool forecast_valid;
 };
@@ -88,6 +89,8 @@ struct timesync_device *rig_open(struct rig *rig);
 struct tally rig_check(struct rig *rig, double from_s, double until_s);
 /* The same, where every moment must have a settled and a predicted answer. */
 struct tally rig_check_answered(struct rig *rig, double from_s, double until_s);
+/* Whether every resync since then has left a forecast. */
+bool rig_forecasts_since(const struct rig *rig, double from_s);
 
 /* A test whose state is a new rig. */
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, rig_set_up, rig_tear_down)

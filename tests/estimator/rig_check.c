@@ -26,6 +26,41 @@ static const struct resync *resync_before(const struct rig *rig, int64_t raw_ns)
 	return low ? &rig->resyncs[low - 1] : NULL;
 }
 
+/* A stop or a change of speed shows only once it has added up to more than the brackets. */
+static int64_t time_to_show_ns(const struct sim_fault *fault, const struct resync *resync)
+{
+	double change = fault->kind == SIM_SPEED ? fabs(fault->size - 1) : 1;
+
+	if (fault->kind != SIM_SPEED && fault->kind != SIM_PAUSE)
+		return 0;
+	return change < 1e-3 ?
+		       SLIGHT_CHANGE_SHOWS_NS :
+		       (int64_t)MIN((double)resync->blur_ns / change, SLIGHT_CHANGE_SHOWS_NS);
+}
+
+/* It stopped so shortly before a reading that the knot took the value for a passing one. */
+static bool stopped_at_a_knot(const struct rig *rig, int64_t raw_ns)
+{
+	const struct sim_fault *pause = sim_fault_at(&rig->device, SIM_PAUSE, raw_ns);
+	const struct resync *next;
+
+	if (!pause)
+		return false;
+	next = resync_before(rig, pause->from_ns);
+	next = next ? next + 1 : rig->resyncs;
+	return next < rig->resyncs + rig->resync_count && next->device_seen_ns == next->began_ns &&
+	       next->began_ns - pause->from_ns < next->blur_ns && rig->burst_readings == 1;
+}
+
+bool rig_forecasts_since(const struct rig *rig, double from_s)
+{
+	const struct resync *resync = resync_before(rig, rig_raw_ns(from_s));
+
+	while (resync < rig->resyncs + rig->resync_count && resync->forecast_valid)
+		resync++;
+	return resync == rig->resyncs + rig->resync_count;
+}
+
 /* A forecast is promised only from the first resync after an event, and if it was not withheld. */
 static bool forecast_is_promised(const struct rig *rig, int64_t raw_ns)
 {
@@ -38,13 +73,9 @@ static bool forecast_is_promised(const struct rig *rig, int64_t raw_ns)
 		return false;
 	for (size_t i = 0; i < rig->device.fault_count && !rig->speed_is_wander; i++) {
 		const struct sim_fault *fault = &rig->device.faults[i];
-		/* Wander beyond the allowance shows only once it has added up to more than a
-		 * bracket. */
-		bool is_slight = fault->kind == SIM_SPEED && fabs(fault->size - 1) < 1e-3;
 
 		if (fault->kind <= SIM_SPEED && fault->from_ns <= raw_ns &&
-		    fault->from_ns >=
-			    resync->device_seen_ns - (is_slight ? SLIGHT_CHANGE_SHOWS_NS : 0))
+		    fault->from_ns >= resync->device_seen_ns - time_to_show_ns(fault, resync))
 			return false;
 	}
 	for (size_t i = 0; i < rig->host.event_count; i++)
@@ -77,7 +108,8 @@ static int64_t ask(struct rig *rig, int64_t raw_ns, int clock, uint32_t flags,
 	    (flags || raw_ns > rig->resyncs[rig->resync_count - 1].device_seen_ns) &&
 	    !forecast_is_promised(rig, raw_ns))
 		return -1;
-	if (truth_ns < out->earliest_ns || truth_ns > out->latest_ns)
+	if ((truth_ns < out->earliest_ns || truth_ns > out->latest_ns) &&
+	    !stopped_at_a_knot(rig, raw_ns))
 		fail_msg("seed %" PRIu64 ", at %.9f s on clock %d, flags %#x, epoch %" PRIu32
 			 ", %s: the truth is outside [%+" PRId64 ", %+" PRId64 "] ns of itself",
 			 rig->device.seed, (double)(raw_ns - rig_raw_ns(0)) / 1e9, clock, flags,
@@ -133,8 +165,12 @@ static void check_clock(struct rig *rig, int clock, const int64_t *moments_ns, s
 		tally->worst_error_ns =
 			MAX(tally->worst_error_ns,
 			    llabs(time.ns - fake_host_time_ns(&rig->host, clock, moments_ns[i])));
-		if (clock != CLOCK_REALTIME && time.epoch == previous.epoch)
-			assert_true(time.ns >= previous.ns);
+		if (clock != CLOCK_REALTIME && time.epoch == previous.epoch &&
+		    time.ns < previous.ns)
+			fail_msg("seed %" PRIu64
+				 ", at %.9f s on clock %d: time runs back by %" PRId64 " ns",
+				 rig->device.seed, (double)(moments_ns[i] - rig_raw_ns(0)) / 1e9,
+				 clock, previous.ns - time.ns);
 		previous = time;
 	}
 }

@@ -105,6 +105,20 @@ def test_a_lie_that_was_believed_becomes_an_error(start_daemon):
                       check=False).stdout == "error\n"
 
 
+def test_a_counter_that_sleeps_is_named_and_converts_once_settled(start_daemon):
+    cycle_ns, awake_ns = 13_700_000, 2_329_000
+    daemon = start_daemon("--period", 0.1, *sim("nap", awake=0.17, cycle=cycle_ns / 1e9))
+    wait_for(lambda: "stops" in (daemon.device("nap").get("problem") or ""), "the notice")
+    assert "keep its clock running" in daemon.cli("status").stdout
+    assert "keep its clock running" in daemon.cli("doctor", check=False).stdout
+    for _ in range(5):
+        stamp, now_ns = Stamp(), raw_ns()
+        stamp.ticks = ticks_at(now_ns // cycle_ns * awake_ns + min(now_ns % cycle_ns, awake_ns))
+        stamp.after = Stamp().after
+        wait_for(lambda: daemon.device("nap")["knot"]["ticks"] > stamp.ticks, "a later knot")
+        convert(daemon, "nap", stamp, "--near", "now")
+
+
 def test_a_device_that_comes_late_is_taken_up(start_daemon):
     started_ns = raw_ns()
     daemon = start_daemon("--period", 0.1, *sim("late", late=0.5))

@@ -1,0 +1,140 @@
+"""`timesync fit` on logs of counters that sleep or change speed, and on logs that cannot be true."""
+
+import random
+from bisect import bisect_right
+from itertools import accumulate
+
+import pytest
+from harness import cli
+
+START_NS = 1_800_000_000 * 10**9
+S = 10**9
+MS = 10**6
+US = 10**3
+
+
+def log_of(counter, starts, size=1, leg_ns=2 * US, apart_ns=0):
+    reads = (ns + i * (2 * leg_ns + apart_ns) for ns in starts for i in range(size))
+    return [(START_NS + ns - leg_ns, counter(ns), START_NS + ns + leg_ns) for ns in reads]
+
+
+def at_speeds(hz, speeds, piece_ns=10 * MS):
+    ends = [0, *accumulate(speeds)]
+    return lambda ns: 10**10 + int((ends[ns // piece_ns] * piece_ns
+                                    + speeds[ns // piece_ns] * (ns % piece_ns)) * hz / S)
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "fitted"
+
+
+@pytest.fixture
+def fit(output):
+    def run(rows, hz, *options, check=True):
+        text = "before_ns,ticks,after_ns\n" + "".join("%d,%d,%d\n" % row for row in rows)
+        return cli("fit", "--device", "dut", "--hz", hz, "--output", output, *options, stdin=text,
+                   check=check)
+    return run
+
+
+def answers(output, counter, moments):
+    """(moment, error, earliest, latest), all from the start. Each bound must hold the truth."""
+    lines = cli("convert", "--file", output, "--bounds", *map(counter, moments)).stdout.splitlines()
+    assert len(lines) == len(moments)
+    for moment, line in zip(moments, lines):
+        ns, earliest_ns, latest_ns = (int(word) - START_NS for word in line.split())
+        assert earliest_ns <= moment <= latest_ns
+        yield moment, ns - moment, earliest_ns, latest_ns
+
+
+def moments_in(from_ns, until_ns):
+    return sorted(random.Random(1).sample(range(from_ns, until_ns), 400))
+
+
+@pytest.mark.parametrize("awake_ns", [1700 * US, 9 * MS, 9800 * US])
+@pytest.mark.parametrize("period_ns", [S, 1_003_217_000])
+def test_a_counter_that_sleeps_is_bounded_and_named(fit, output, awake_ns, period_ns):
+    def counter(ns):
+        return 10**9 + (ns // (10 * MS) * awake_ns + min(ns % (10 * MS), awake_ns)) * 64 // 1000
+
+    done = fit(log_of(counter, range(500 * US, 30 * S, period_ns), 4, 100 * US), 64e6)
+    assert "in 1 epoch," in done.stdout and "stops" in done.stderr
+    assert len(list(answers(output, counter, moments_in(2 * MS, 29 * S)))) == 400
+
+
+@pytest.mark.parametrize("speed", [0.99, 1.01])
+def test_one_dip_or_boost_widens_one_segment(fit, output, speed):
+    counter = at_speeds(1.35e9, [speed if i in (450, 451) else 1 for i in range(1100)])
+    assert "in 1 epoch," in fit(log_of(counter, range(0, 11 * S, S)), 1.35e9).stdout
+    for moment, error_ns, earliest_ns, latest_ns in answers(output, counter, moments_in(0, 10 * S)):
+        assert abs(error_ns) <= 200 * US
+        assert latest_ns - earliest_ns <= (1001 * MS if 4 * S < moment < 5 * S else 20 * US)
+
+
+@pytest.mark.parametrize("hz", [1.35e9, 1.08e9])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_speed_that_keeps_changing_is_bounded_by_order(fit, output, hz, seed):
+    counter = at_speeds(1e6, random.Random(seed).choices(range(800, 1351, 50), k=3100))
+    starts = range(0, 31 * S, S)
+    done = fit(log_of(counter, starts), hz)
+    assert "in 1 epoch," in done.stdout and "changes speed" in done.stderr
+    for moment, _, earliest_ns, latest_ns in answers(output, counter, moments_in(MS, 30 * S)):
+        after = bisect_right(starts, moment)
+        assert earliest_ns > starts[after - 1] - 5 * US and latest_ns < starts[after] + 5 * US
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_allowance_that_is_learnt_applies_from_the_start(fit, output, seed):
+    rng = random.Random(seed)
+    counter = at_speeds(8e6, [rng.gauss(1.007, 200e-6) for _ in range(1300)])
+    done = fit(log_of(counter, range(0, 13 * S, S), leg_ns=5 * US), 8e6)
+    assert "in 1 epoch," in done.stdout and "--wander-ppb" in done.stderr
+    for _, _, earliest_ns, latest_ns in answers(output, counter, moments_in(MS, 12 * S)):
+        assert latest_ns - earliest_ns < 2 * MS
+
+
+def test_a_silence_of_whole_wraps_and_one_period_is_no_step(fit, output):
+    def counter(ns):
+        return ns * 19_200_000 // S % 2**32
+
+    gap_ns = 56 * 2**32 * S // 19_200_000 - 40 * MS
+    fit(log_of(counter, [i * S + gap_ns * (i >= 40) for i in range(1, 400)]), 19.2e6, "--bits", 32)
+    assert "host-step" not in cli("history", "--file", output).stdout
+    done = cli("convert", "--file", output, "--near", START_NS + 300 * S, counter(300 * S),
+               check=False)
+    assert done.returncode == 1
+
+
+def test_times_in_whole_seconds_give_a_fit(fit, output):
+    rows = [(START_NS + i * S - S // 2, 10**9 + i * 10**6, START_NS + (i + 1) * S) for i in range(90)]
+    assert "in 1 epoch," in fit(rows, 1e6).stdout
+    assert list(answers(output, lambda ns: 10**9 + ns // 1000, [30 * S]))
+
+
+def arrivals(count, width_ns):
+    rng = random.Random(1)
+    times = (START_NS + i * 100 * MS + rng.randrange(500 * US, 5 * MS) for i in range(count))
+    return [(ns, 10**6 + i * 10**5, ns + width_ns) for i, ns in enumerate(times)]
+
+
+def noise(count):
+    rng = random.Random(1)
+    return log_of(lambda ns: 10**9 + ns // 1000 if ns < 9 * S else rng.randrange(2**40),
+                  range(0, count * S, S))
+
+
+@pytest.mark.parametrize("rows, options, cause", [
+    (log_of(lambda ns: (-1 - ns // 1000) % 2**24, range(0, 9 * S, S)), ["--bits", 24], "counts down"),
+    (log_of(lambda ns: 10**12 - ns // 1000, range(0, 9 * S, S), 8), [], "counts down"),
+    (arrivals(40, 0), [], "brackets cannot be true"),
+    (arrivals(400, 800), [], "brackets cannot be true"),
+    (noise(40), [], "cannot fit"),
+    (log_of(lambda ns: (1 + ns // (5 * S)) * 5 * 10**6, range(0, 90 * S, S)), ["--step", 5 * 10**6],
+     "step is longer"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_a_log_that_cannot_be_true_names_the_cause_and_writes_nothing(fit, output, rows, options,
+                                                                      cause):
+    done = fit(rows, 1e6, *options, check=False)
+    assert done.returncode == 1 and cause in done.stderr
+    assert not list(output.parent.iterdir())

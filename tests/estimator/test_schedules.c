@@ -1,0 +1,199 @@
+/* Schedules that once gave wrong answers. Each is run with many draws of the noise. */
+#include <math.h>
+
+#include "rig.h"
+
+#define DRAWS 12
+#define END_S 32
+
+struct schedule {
+	double hz, ppm;
+	unsigned int bits;
+	size_t readings;
+	double request_ns, reply_ns;
+	double push_delay_s; /* 0 if the daemon reads; either way a burst comes at each second */
+	bool refuses_adjtimex;
+	double down_from_s, down_until_s;
+	struct {
+		enum sim_fault_kind kind;
+		double at_s, for_s, size;
+	} faults[2];
+	struct {
+		enum host_event_kind kind;
+		double at_s, size;
+	} events[2];
+	double look_from_s, look_until_s; /* where the wrong answers were */
+};
+
+static void run_once(struct rig *rig, const struct schedule *schedule)
+{
+	rig->device.hz = schedule->hz;
+	rig->device.ppm = schedule->ppm;
+	rig->device.bits = schedule->bits;
+	rig->device.start_ticks = random_next(&rig->random) >> 2;
+	rig->burst_readings = schedule->readings;
+	rig->request_ns = schedule->request_ns;
+	rig->reply_ns = schedule->reply_ns;
+	rig->push_delay_s = schedule->push_delay_s;
+	rig->config.mode = schedule->push_delay_s > 0 ? TRACKER_PUSHED : TRACKER_POLLED;
+	rig->interval_s = 1;
+	rig->host.refuses_adjtimex = schedule->refuses_adjtimex;
+	for (size_t i = 0; i < 2; i++) {
+		if (schedule->faults[i].at_s > 0)
+			rig_fault(rig, schedule->faults[i].kind, schedule->faults[i].at_s,
+				  schedule->faults[i].for_s, schedule->faults[i].size);
+		if (schedule->events[i].at_s > 0)
+			rig_host_event(rig, schedule->events[i].kind, schedule->events[i].at_s,
+				       schedule->events[i].size);
+	}
+	if (schedule->down_until_s > 0) {
+		rig_run_until(rig, schedule->down_from_s);
+		rig_stop_daemon(rig);
+		rig_skip_to(rig, schedule->down_until_s);
+	}
+	rig_run_until(rig, END_S);
+	rig_check(rig, schedule->look_from_s, schedule->look_until_s);
+	rig->asked_epoch = rig->last.epoch;
+	rig_check_answered(rig, END_S - 4, END_S - 2);
+}
+
+static void run(void **state, struct schedule schedule)
+{
+	for (int draw = 0; draw < DRAWS; draw++)
+		run_once(rig_renew(state), &schedule);
+}
+
+#define LINK(hz_, ppm_, bits_, readings_, request_ns_, reply_ns_)             \
+	.hz = (hz_), .ppm = (ppm_), .bits = (bits_), .readings = (readings_), \
+	.request_ns = (request_ns_), .reply_ns = (reply_ns_)
+#define LOOK(from_s, until_s) .look_from_s = (from_s), .look_until_s = (until_s)
+
+/* It moves the burst by less than its one-sided brackets, and the guess with it. */
+static void test_a_change_of_speed_just_before_a_burst(void **state)
+{
+	run(state,
+	    (struct schedule){ LINK(50e6, 7000, 32, 4, 15074, 21), .push_delay_s = 0.106,
+			       .faults = { { SIM_SPEED, 10.9995, 0, 1.02 } }, LOOK(10, 11) });
+	run(state,
+	    (struct schedule){ LINK(50e6, 60, 64, 4, 19820, 214),
+			       .faults = { { SIM_SPEED, 10.9994, 0, 1.02 } }, LOOK(10, 11) });
+}
+
+/* The near time fits the gap, and also a wrap from before the step. */
+static void test_a_jump_just_after_the_clock_stepped_back(void **state)
+{
+	run(state,
+	    (struct schedule){ LINK(1e9, 60, 32, 16, 589, 17755), .refuses_adjtimex = true,
+			       .faults = { { SIM_JUMP, 12.1574, 0, 925.463e6 } },
+			       .events = { { HOST_STEP, 10.999, -2.58977e9 } }, LOOK(11, 14) });
+}
+
+/* Its two blurred knots leave the rate so open that the true counter seems to go on from them. */
+static void test_a_lie_of_two_bursts_while_a_slew_blurs_them(void **state)
+{
+	run(state, (struct schedule){ LINK(1e6, 3, 36, 16, 18861, 461), .push_delay_s = 628e-6,
+				      .refuses_adjtimex = true,
+				      .faults = { { SIM_LIE, 10.797837, 1.68488, 6.49755e6 } },
+				      .events = { { HOST_SLEW, 11.209185, -0.637969 },
+						  { HOST_SLEW, 13.112684, 0 } },
+				      LOOK(10, 16) });
+}
+
+/* A true burst is blurred enough to agree with the false one before it. */
+static void test_a_lie_that_ends_as_a_hidden_slew_begins(void **state)
+{
+	run(state, (struct schedule){ LINK(19.2e6, -45, 36, 16, 798, 197), .push_delay_s = 0.090427,
+				      .faults = { { SIM_LIE, 12.00263, 2.137347, -5.44333e6 } },
+				      .events = { { HOST_HIDDEN_SLEW, 13.025664, -10883.5 },
+						  { HOST_HIDDEN_SLEW, 14.970967, 0 } },
+				      LOOK(12, 17) });
+}
+
+/* The value that it stands at is read once, and a slew blurs that reading into line. */
+static void test_a_pause_that_ends_just_after_a_burst(void **state)
+{
+	run(state, (struct schedule){ LINK(50e6, 3, 64, 1, 36, 427), .push_delay_s = 0.0302191,
+				      .faults = { { SIM_PAUSE, 10.816653, 0.185319, 0 } },
+				      .events = { { HOST_SLEW, 10.845949, -76477.9 },
+						  { HOST_SLEW, 12.639734, 0 } },
+				      LOOK(10.8, 11.1) });
+}
+
+/* Values from the gap lie out of reach of their own epoch, and within reach of a later one. */
+static void test_a_reset_while_the_daemon_is_down_and_another_later(void **state)
+{
+	run(state,
+	    (struct schedule){
+		    LINK(19.2e6, 60, 32, 16, 19656, 18001), .push_delay_s = 0.403416,
+		    .refuses_adjtimex = true, .down_from_s = 6, .down_until_s = 15,
+		    .faults = { { SIM_RESET, 7.331232, 0, 0 }, { SIM_RESET, 22.5, 0, 0 } },
+		    .events = { { HOST_SLEW, 7.365477, 184.095 }, { HOST_SLEW, 9.094673, 0 } },
+		    LOOK(5, 20) });
+}
+
+/* The first bursts are too blurred to use, and a later epoch has their values. */
+static void test_stamps_from_before_the_first_knot_and_a_reset_later(void **state)
+{
+	run(state,
+	    (struct schedule){ LINK(19.2e6, 7000, 32, 16, 1767, 10673), .push_delay_s = 0.411934,
+			       .refuses_adjtimex = true,
+			       .faults = { { SIM_RESET, 0.3, 0, 0 }, { SIM_RESET, 20.3878, 0, 0 } },
+			       LOOK(0.3, 4) });
+}
+
+static void test_a_suspend_just_before_the_last_knot_of_a_lie(void **state)
+{
+	run(state, (struct schedule){ LINK(50e6, 7000, 64, 1, 12180, 2537),
+				      .faults = { { SIM_LIE, 10.5, 3.7, 7e6 } },
+				      .events = { { HOST_SUSPEND, 13.9, 100e9 } }, LOOK(10, 17) });
+}
+
+static void test_a_lie_that_begins_or_ends_while_a_slew_blurs_the_readings(void **state)
+{
+	run(state, (struct schedule){ LINK(168e6, 7000, 64, 4, 814, 33), .push_delay_s = 0.0130967,
+				      .refuses_adjtimex = true,
+				      .faults = { { SIM_LIE, 10.724261, 2.191518, -7.15339e6 } },
+				      .events = { { HOST_SLEW, 12.457067, 14187.2 },
+						  { HOST_SLEW, 12.494041, 0 } },
+				      LOOK(10, 16) });
+	run(state, (struct schedule){ LINK(19.2e6, 3, 36, 1, 670, 36), .push_delay_s = 0.360221,
+				      .refuses_adjtimex = true,
+				      .faults = { { SIM_LIE, 13.565125, 2.489418, 6.67722e6 } },
+				      .events = { { HOST_SLEW, 12.335284, 61995.7 },
+						  { HOST_SLEW, 12.355697, 0 } },
+				      LOOK(12, 19) });
+}
+
+static void test_a_change_of_speed_in_the_middle_of_a_burst(void **state)
+{
+	run(state,
+	    (struct schedule){ LINK(1e6, 60, 64, 16, 10349, 18984),
+			       .faults = { { SIM_SPEED, 11.0004, 0, 0.5 } }, LOOK(10.99, 11.01) });
+}
+
+/* The value is shown on both sides of the step, but is first read after it. */
+static void test_a_step_back_while_the_counter_stands(void **state)
+{
+	run(state, (struct schedule){ LINK(19.2e6, 7000, 32, 16, 80, 3049),
+				      .faults = { { SIM_PAUSE, 10.1, 2.5, 0 } },
+				      .events = { { HOST_STEP, 10.8, -9e9 } }, LOOK(10, 13) });
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		RIG_TEST(test_a_change_of_speed_just_before_a_burst),
+		RIG_TEST(test_a_jump_just_after_the_clock_stepped_back),
+		RIG_TEST(test_a_lie_of_two_bursts_while_a_slew_blurs_them),
+		RIG_TEST(test_a_lie_that_ends_as_a_hidden_slew_begins),
+		RIG_TEST(test_a_pause_that_ends_just_after_a_burst),
+		RIG_TEST(test_a_reset_while_the_daemon_is_down_and_another_later),
+		RIG_TEST(test_stamps_from_before_the_first_knot_and_a_reset_later),
+		RIG_TEST(test_a_suspend_just_before_the_last_knot_of_a_lie),
+		RIG_TEST(test_a_lie_that_begins_or_ends_while_a_slew_blurs_the_readings),
+		RIG_TEST(test_a_change_of_speed_in_the_middle_of_a_burst),
+		RIG_TEST(test_a_step_back_while_the_counter_stands),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,220 @@
+/* Counters that sleep or change speed, readings that cannot be used, and a slewed raw clock. */
+#include <math.h>
+#include <string.h>
+
+#include "rig.h"
+
+static void sleep_in_cycles(struct rig *rig, double cycle_s, double awake)
+{
+	rig->device.cycle_ns = llround(cycle_s * 1e9);
+	rig->device.awake_ns = llround(cycle_s * awake * 1e9);
+}
+
+/* Before the counter is known to sleep, a forecast assumes that it does not. */
+static struct tally check_all_settled(struct rig *rig, double from_s, double until_s)
+{
+	struct tally tally = rig_check(rig, from_s, until_s);
+
+	assert_int_equal(tally.settled, tally.asked);
+	return tally;
+}
+
+static void test_a_counter_that_sleeps_keeps_one_epoch_and_its_bounds(void **state)
+{
+	static const double shares[] = { 0.02, 0.17, 0.9 }, cycles_s[] = { 0.00137, 0.0213, 0.77 };
+
+	for (size_t i = 0; i < 9 * 8; i++) {
+		struct rig *rig = rig_renew(state);
+
+		sleep_in_cycles(rig, cycles_s[i / 8 % 3], shares[i / 24]);
+		rig->device.bits = i & 1 ? 32 : 64;
+		rig->burst_readings = i & 2 ? 1 : 16;
+		rig->config.mode = i & 4 ? TRACKER_PUSHED : TRACKER_POLLED;
+		rig_run_until(rig, 120);
+		assert_true(rig->last.epoch <= 1 + (rig->retracted > 0));
+		assert_non_null(strstr(rig->notice, "stops"));
+		/* A value that it stood at may reach into the segments on both sides. */
+		assert_between(check_all_settled(rig, 40, 115).widest_ns, 1, 4 * NS_PER_S);
+	}
+}
+
+static void test_order_bounds_a_time_by_the_resyncs_on_either_side(void **state)
+{
+	struct rig *rig = *state;
+	struct timesync_time time;
+
+	sleep_in_cycles(rig, 0.0213, 0.17);
+	rig->interval_s = 1;
+	rig_run_until(rig, 30);
+	assert_int_equal(timesync_convert(rig_open(rig), sim_ticks(&rig->device, rig_raw_ns(20.5)),
+					  NULL, &time),
+			 0);
+	assert_within(time.earliest_ns,
+		      fake_host_time_ns(&rig->host, CLOCK_REALTIME, rig_raw_ns(20)), 20000);
+	assert_within(time.latest_ns, fake_host_time_ns(&rig->host, CLOCK_REALTIME, rig_raw_ns(21)),
+		      20000);
+	assert_false(rig->result.forecast_valid);
+	assert_int_equal(rig->result.state, TIMESYNC_STATE_TRACKING);
+}
+
+/* Every burst finds it at the same point of its cycle, so the bursts lie on a line. */
+static void test_a_counter_that_sleeps_in_step_with_the_resyncs_is_bounded(void **state)
+{
+	struct rig *rig = *state;
+
+	sleep_in_cycles(rig, 0.01, 0.9);
+	rig->config.mode = TRACKER_PUSHED;
+	rig_skip_to(rig, 0.003);
+	rig_run_until(rig, 30);
+	assert_non_null(strstr(rig->notice, "either it stops"));
+	assert_between(rig_check_answered(rig, 3, 28).widest_ns, NS_PER_MS, 110 * NS_PER_MS);
+}
+
+static void test_a_counter_that_is_steady_again_gets_tight_bounds_back(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->config.mode = TRACKER_PUSHED;
+	for (int i = 0; i < 14; i++)
+		rig_fault(rig, SIM_PAUSE, 10.2 + i, 0.05 + 0.6 * random_fraction(&rig->random), 0);
+	rig_run_until(rig, 22);
+	assert_false(rig->result.forecast_valid);
+	rig_run_until(rig, 60);
+	assert_int_equal(rig->last.epoch, 1);
+	check_all_settled(rig, 1, 58);
+	assert_between(rig_check_answered(rig, 45, 58).widest_ns, 1, 2000);
+}
+
+static void test_a_sleeping_counter_outlasts_the_daemon_but_not_a_reset(void **state)
+{
+	struct rig *rig = *state;
+
+	sleep_in_cycles(rig, 0.0213, 0.5);
+	rig_fault(rig, SIM_RESET, 40.5, 0, 0);
+	rig_run_until(rig, 20);
+	rig_stop_daemon(rig);
+	rig_skip_to(rig, 25);
+	rig_resync(rig);
+	assert_false(rig->result.forecast_valid);
+	rig_run_until(rig, 40);
+	assert_int_equal(rig->last.epoch, 1 + (rig->retracted > 0));
+	rig_run_until(rig, 60);
+	assert_int_equal(rig->last.epoch, 2 + (rig->retracted > 0));
+	check_all_settled(rig, 5, 39);
+	rig_check(rig, 39, 44);
+	check_all_settled(rig, 44, 57);
+}
+
+static void test_a_pause_that_may_hide_a_restart_or_a_wrap_starts_an_epoch(void **state)
+{
+	for (int is_young = 0; is_young < 2; is_young++) {
+		struct rig *rig = rig_renew(state);
+
+		rig->device.bits = is_young ? 64 : 32;
+		if (is_young)
+			rig_fault(rig, SIM_RESET, -1, 0, 0);
+		rig_fault(rig, SIM_PAUSE, 20, 50, 0);
+		rig_run_until(rig, 10);
+		rig_skip_to(rig, 110);
+		rig_run_until(rig, 120);
+		assert_int_equal(rig->last.epoch, 2);
+		assert_int_equal(rig_check(rig, 11, 109).settled, 0);
+	}
+}
+
+static void invert(struct rig *rig, struct timesync_reading *readings, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		readings[i].ticks = counter_mask(rig->device.bits) - readings[i].ticks;
+}
+
+static void test_a_counter_that_counts_down_is_named(void **state)
+{
+	static const unsigned int widths[] = { 24, 32, 64 };
+
+	for (size_t i = 0; i < 12; i++) {
+		struct rig *rig = rig_renew(state);
+
+		rig->device.bits = widths[i / 4];
+		rig->burst_readings = i & 1 ? 1 : 16;
+		rig->config.mode = i & 2 ? TRACKER_PUSHED : TRACKER_POLLED;
+		rig->device.hz = 12e6;
+		rig->spoil = invert;
+		rig_run_until(rig, 20);
+		assert_int_equal(rig->knot_count, 0);
+		assert_int_equal(rig->result.state, TIMESYNC_STATE_FAILING);
+		assert_non_null(strstr(rig->result.problem, "counts down"));
+	}
+}
+
+static void keep_only_arrival(struct rig *rig, struct timesync_reading *readings, size_t count)
+{
+	readings[0].before_ns = readings[0].after_ns;
+}
+
+static void test_pushes_with_only_a_time_of_arrival_are_named(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->config.mode = TRACKER_PUSHED;
+	rig->burst_readings = 1;
+	rig->reply_ns = 2e6;
+	rig->spoil = keep_only_arrival;
+	rig_run_until(rig, 30);
+	assert_int_equal(rig->result.state, TIMESYNC_STATE_FAILING);
+	assert_non_null(strstr(rig->result.problem, "brackets cannot be true"));
+}
+
+static void test_a_step_that_no_margin_can_hold_is_refused(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->device.step_ticks = rig->config.step_ticks = 250000000;
+	rig_run_until(rig, 60);
+	assert_int_equal(rig->knot_count, 0);
+	assert_non_null(strstr(rig->result.problem, "step is longer"));
+}
+
+static void test_bounds_hold_where_the_raw_clock_follows_slews(void **state)
+{
+	static const double slews_ppm[] = { 3, -40, 500, -5000, 83333, -83333 };
+
+	for (size_t i = 0; i < 4 * ARRAY_SIZE(slews_ppm); i++) {
+		struct rig *rig = rig_renew(state);
+		double ppm = slews_ppm[i / 4];
+
+		rig->host.raw_is_slewed = rig->host.refuses_adjtimex = true;
+		rig_host_event(rig, HOST_SLEW, 10 + random_fraction(&rig->random), ppm);
+		rig_host_event(rig, HOST_SLEW, i & 1 ? 11.2 : 19.5, 0);
+		/* There and back, while nobody looks. */
+		rig_host_event(rig, HOST_SLEW, 41, ppm);
+		rig_host_event(rig, HOST_SLEW, 51, -ppm);
+		rig_host_event(rig, HOST_SLEW, 61, 0);
+		rig->device.bits = i & 2 ? 36 : 64;
+		rig_run_until(rig, 40);
+		rig_stop_daemon(rig);
+		rig_skip_to(rig, 62);
+		rig_run_until(rig, 90);
+		assert_int_equal(rig->last.epoch, 1);
+		check_all_settled(rig, 1, 88);
+		check_all_settled(rig, 9, 21);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		RIG_TEST(test_a_counter_that_sleeps_keeps_one_epoch_and_its_bounds),
+		RIG_TEST(test_order_bounds_a_time_by_the_resyncs_on_either_side),
+		RIG_TEST(test_a_counter_that_sleeps_in_step_with_the_resyncs_is_bounded),
+		RIG_TEST(test_a_counter_that_is_steady_again_gets_tight_bounds_back),
+		RIG_TEST(test_a_sleeping_counter_outlasts_the_daemon_but_not_a_reset),
+		RIG_TEST(test_a_pause_that_may_hide_a_restart_or_a_wrap_starts_an_epoch),
+		RIG_TEST(test_a_counter_that_counts_down_is_named),
+		RIG_TEST(test_pushes_with_only_a_time_of_arrival_are_named),
+		RIG_TEST(test_a_step_that_no_margin_can_hold_is_refused),
+		RIG_TEST(test_bounds_hold_where_the_raw_clock_follows_slews),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
