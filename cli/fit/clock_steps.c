@@ -57,9 +57,8 @@ enum clock_step clock_steps_find(struct clock_steps *steps, const struct timesyn
 				 const struct timesync_reading *next)
 {
 	const struct knot *last = &steps->last;
-	double counted_ns = (double)((first->ticks - last->ticks) & counter_mask(last->bits)) *
-			    slope_to_double(last->raw_slope);
 	int64_t middle_ns = first->before_ns + (first->after_ns - first->before_ns) / 2;
+	double counted_ns;
 	bool is_measured;
 
 	if (!last->epoch || (first->after_ns >= steps->last_ns && !may_hide_step(steps, first)))
@@ -67,6 +66,8 @@ enum clock_step clock_steps_find(struct clock_steps *steps, const struct timesyn
 	/* One burst with a false time is no step. */
 	if (!next || is_on_line(steps, first) || is_on_line(steps, next))
 		return CLOCK_STEP_NONE;
+	counted_ns = (double)((first->ticks - last->ticks) & counter_mask(last->bits)) *
+		     slope_to_double(last->raw_slope);
 	is_measured =
 		last->lifetime_ms && counted_ns > 0 && counted_ns <= longest_measured_ns(steps);
 	/* Failing that, the gap is given two of the usual intervals. */

@@ -106,7 +106,7 @@ static void skip_false(struct pass *pass, const struct log_burst *burst)
 {
 	const struct timesync_reading *reading = &pass->log->readings[burst->first];
 	const struct knot *last = &pass->report->last;
-	uint64_t mask = counter_mask(last->bits);
+	uint64_t mask = counter_mask(pass->report->device.bits);
 	double tick_ns = slope_to_double(last->raw_slope);
 	double span_ns = (double)(reading->after_ns - last->realtime_ns);
 	double moved_ns = (double)(int64_t)((reading->ticks - last->ticks) & mask) * tick_ns;

@@ -104,11 +104,11 @@ void epoch_add_order_knot(struct epoch *epoch, const struct order_point *point,
 	epoch->stand_lower_ns = below.earliest_ns;
 	epoch->stand_stepped_ns = epoch->maker.last_host.stepped_ns;
 	terms.heading.flags = KNOT_ORDER_ONLY;
-	/* A log's counter that has outrun every line that it has had may have met a step back. */
+	/* A log's counter that has outrun its last line may have met a step back. */
 	if (epoch->is_open && epoch->config.mode == TRACKER_LOGGED &&
 	    epoch->line.bounds.anchors_taken)
 		terms.extra_ns = unseen_ns(epoch, below.ticks, point->before_ns,
-					   (1 + MOST_WANDER) * epoch->fastest_ns);
+					   (1 + MOST_WANDER) * epoch->line.bounds.rate.most);
 	knot_maker_add_point(&epoch->maker, &below,
 			     point->before_ns + (point->after_ns - point->before_ns) / 2,
 			     &point->host, &terms);
@@ -160,7 +160,6 @@ static uint64_t rise(const struct epoch *epoch, const struct order_point *from,
 static uint64_t rise_past_stand(struct epoch *epoch, const struct order_point *last,
 				const struct order_point *next, struct tracker_result *out)
 {
-	struct order_rules rules = epoch_order_rules(epoch);
 	struct order_point stand = epoch->stand;
 	uint64_t to_stand = (stand.ticks - last->ticks) & epoch->shape.mask, onwards;
 	bool needs_own_knot = stand.has_stood || stand.lower_ns == INT64_MIN;
@@ -169,9 +168,11 @@ static uint64_t rise_past_stand(struct epoch *epoch, const struct order_point *l
 		return 0;
 	stand.ticks = last->ticks + to_stand;
 	onwards = rise(epoch, &stand, next);
-	/* If it has come further than it can run, it was the replies that stood still. */
+	/* If it has not lost the time for which it stood, it was the replies that stood still. */
 	if (!onwards ||
-	    (!epoch->is_unsteady && (double)onwards > order_reach(&rules, &stand, next)))
+	    (!epoch->is_unsteady &&
+	     (double)(to_stand + onwards) * epoch->line.bounds.rate.least >
+		     (double)(next->after_ns - last->still_ns - (stand.still_ns - stand.after_ns))))
 		return 0;
 	epoch_add_order_knot(epoch, &stand, out);
 	if (needs_own_knot)
@@ -203,13 +204,12 @@ static bool runs_slowly(const struct epoch *epoch, const struct timesync_reading
 	       (double)(last->before_ns - first->after_ns) > most_ticks * epoch->fastest_ns;
 }
 
-/* One of two brackets' length can pass the vetting, but no device naps for under a microsecond. */
+/* One can hide between three readings in a row, but no device naps for under a microsecond. */
 static double longest_hidden_nap_ns(const struct vetted_burst *burst)
 {
 	int64_t span_ns = burst->readings[burst->count - 1].after_ns - burst->readings[0].before_ns;
 
-	return MIN(2 * (double)span_ns / (double)burst->count, 4 * (double)burst->bracket_ns) -
-	       NS_PER_US;
+	return 2 * (double)span_ns / (double)burst->count - NS_PER_US;
 }
 
 static bool is_full_speed(const struct epoch *epoch, struct rate_range rate)
@@ -274,7 +274,7 @@ static void note_line_knot(struct epoch *epoch, int64_t previous_ns)
 
 	line->knots += line->knots < SIZE_MAX;
 	epoch->recent_breaks = CLAMP(epoch->recent_breaks - faded, 0, 2 * MOST_RECENT_BREAKS);
-	if (now_ns - line->bounds.began_ns >= STEADY_PERIODS * usual_ns)
+	if (now_ns - line->bounds.began_ns >= pace_steady_ns(&epoch->pace, &epoch->config))
 		epoch->steady_until_ns = now_ns;
 	epoch->fastest_ns = MIN(epoch->fastest_ns, line->bounds.rate.most);
 	epoch->has_newest = epoch->has_stand = false;

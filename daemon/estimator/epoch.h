@@ -6,8 +6,6 @@
 #include "knot_maker.h"
 #include "pace.h"
 
-/* A line that has held for this many periods is not there by chance. */
-#define STEADY_PERIODS 16
 #define SILENCE_PERIODS 3 /* one late or lost burst is ordinary */
 
 /* A run of knots whose rate stayed within the allowance. An epoch has one, or several, or none. */

@@ -179,6 +179,7 @@ void host_log_add(struct host_log *log, const struct host_sample *sample, int64_
 		return;
 	latch_offsets(log, sample);
 	point.small_steps_ns = log->small_steps_ns;
+	log->has_gained |= llabs(point.gain_ns) > sample->doubt_ns;
 	log->kernel_is_silent = sample->slew_doubt_ppb == HOST_SLEW_UNKNOWN;
 	point.slew_doubt = log->kernel_is_silent ? MOST_SLEW : sample->slew_doubt_ppb / 1e9;
 	if (log->count) {

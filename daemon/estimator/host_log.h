@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <stdlib.h>
-
 #include "tracker_types.h"
 #include "lib/base/util.h"
 
@@ -45,6 +43,7 @@ struct host_log {
 	int64_t small_steps_ns;
 	int64_t step_ns; /* the last large step, or 0 if several came close together */
 	int64_t step_seen_ns; /* CLOCK_MONOTONIC of the first sample after it */
+	bool has_gained; /* the two clocks have been seen apart */
 	bool kernel_is_silent; /* about its slew */
 	double slew_noise; /* of the last measurement, while it is */
 	double hidden_slew; /* measured, on top of what the kernel reports */
@@ -72,8 +71,7 @@ static inline const struct host_point *host_log_newest(const struct host_log *lo
  */
 static inline bool host_log_raw_is_slewed(const struct host_log *log)
 {
-	return log->count && log->kernel_is_silent &&
-	       (double)llabs(host_log_newest(log)->gain_ns) <= host_log_newest(log)->doubt_ns;
+	return log->kernel_is_silent && !log->has_gained;
 }
 
 /* How far @point lies above the line through @origin. */

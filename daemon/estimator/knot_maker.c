@@ -7,6 +7,8 @@
 
 /* Times are cut to whole nanoseconds here and again in a conversion. */
 #define ROUNDING_NS 2
+/* What NTP clients do to the rate in calm running. More shows in the readings. */
+#define UNSEEN_STEERING 20e-6
 #define LONGEST_SLEEP_MARGIN_NS 3e9 /* it must fit 32 bits beside the brackets */
 #define MISS_ROOM 1.5 /* a miss is measured to the interval's edge, so it is only the least */
 
@@ -125,7 +127,9 @@ static void set_bows(struct knot *knot, const struct knot_maker *maker,
 	const struct knot *previous = &maker->last;
 	int64_t span_ns = knot->raw_ns + knot->late_ns - previous->raw_ns + previous->early_ns;
 	struct burst_interval guess = { knot->ticks, knot->raw_ns, knot->raw_ns };
-	double wander_ns = MAX(wander_bow_ns(terms->wander, span_ns), terms->least_bow_ns);
+	double steering = host_log_raw_is_slewed(terms->host_log) ? UNSEEN_STEERING : 0;
+	double wander_ns =
+		MAX(wander_bow_ns(terms->wander + steering, span_ns), terms->least_bow_ns);
 	/*
 	 * The miss covers a rate that jumped by more than was allowed, if it did so just once. A
 	 * jump that stays inside wide brackets is no miss, but it pulls the guess off the truth

@@ -60,8 +60,9 @@ struct order_point order_point_of_knot(const struct knot *knot)
 	};
 }
 
-double order_reach(const struct order_rules *rules, const struct order_point *from,
-		   const struct order_point *to)
+/* The most ticks that fit between the two at the fastest rate, with room for a slewed clock. */
+static double order_reach(const struct order_rules *rules, const struct order_point *from,
+			  const struct order_point *to)
 {
 	return ticks_in(rules, (double)(to->after_ns - from->still_ns));
 }

@@ -29,9 +29,6 @@ bool order_read(const struct raw_burst *raw, const struct order_rules *rules,
 		struct order_point *out);
 struct order_point order_point_of_knot(const struct knot *knot);
 
-/* The most ticks that fit between the two at the fastest rate, with room for a slewed clock. */
-double order_reach(const struct order_rules *rules, const struct order_point *from,
-		   const struct order_point *to);
 /* How far the counter rose; 0 if it did not, or if a restart or a further wrap fits as well. */
 uint64_t order_rise(const struct order_rules *rules, const struct order_point *from,
 		    const struct order_point *to);

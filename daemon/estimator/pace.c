@@ -62,6 +62,15 @@ int64_t pace_usual_ns(const struct pace *pace, const struct tracker_config *conf
 	return CLAMP(usual_ns, NS_PER_S, NS_PER_DAY);
 }
 
+int64_t pace_steady_ns(const struct pace *pace, const struct tracker_config *config)
+{
+	int64_t usual_ns = pace_usual_ns(pace, config);
+
+	if (config->mode == TRACKER_LOGGED)
+		usual_ns = CLAMP(observed_ns(pace), NS_PER_S / 10, usual_ns);
+	return STEADY_PERIODS * usual_ns;
+}
+
 int64_t pace_lifetime_ns(const struct pace *pace, const struct tracker_config *config)
 {
 	return LIFETIME_PERIODS * pace_usual_ns(pace, config);

@@ -4,6 +4,8 @@
 #include "tracker_types.h"
 
 #define PACE_INTERVALS 8
+/* A line that has held for this many periods is not there by chance. */
+#define STEADY_PERIODS 16
 
 /* All zero to begin. */
 struct pace {
@@ -21,5 +23,7 @@ int64_t pace_next_ns(struct pace *pace, const struct tracker_config *config, siz
 		     bool rate_is_moving);
 /* The calm period, or else the interval that has been observed; a second at least. */
 int64_t pace_usual_ns(const struct pace *pace, const struct tracker_config *config);
+/* So many periods as a time. Those of a log may be shorter than a second. */
+int64_t pace_steady_ns(const struct pace *pace, const struct tracker_config *config);
 /* How long a knot may be extrapolated, and the host's clocks count as watched. */
 int64_t pace_lifetime_ns(const struct pace *pace, const struct tracker_config *config);

@@ -78,7 +78,8 @@ static void follow_allowance(struct epoch *epoch, int64_t span_ns, double miss_n
 	int64_t period_ns = epoch->config.mode == TRACKER_POLLED ? epoch->config.period_ns : 0;
 	double needed = 0;
 
-	if (epoch->line.is_warm && miss_ns > wander_bow_ns(epoch->allowance.configured, span_ns)) {
+	if (epoch->line.is_warm &&
+	    miss_ns > BOW_OVER_MISSES * wander_bow_ns(epoch->allowance.configured, span_ns)) {
 		/* A miss counts only to the edge of the brackets, which hide the rest of it. */
 		struct burst_interval best = rate_bounds_narrowest(&epoch->line.bounds);
 
@@ -87,7 +88,7 @@ static void follow_allowance(struct epoch *epoch, int64_t span_ns, double miss_n
 				 wander_bow_ns(1, MAX(span_ns, period_ns));
 	}
 	allowance_follow(&epoch->allowance, span_ns, MIN(BOW_OVER_MISSES * needed, MOST_ALLOWANCE),
-			 is_crystal);
+			 is_crystal && !host_log_raw_is_slewed(&epoch->host_log));
 }
 
 bool steady_follow(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)

@@ -296,7 +296,9 @@ static void report(struct tracker *tracker, struct tracker_result *out)
 
 	if (out->knot_count)
 		give_notices(tracker, out);
-	if (!out->knot_count && !host_view_holds(&epoch->maker.last_host, &epoch->host_log))
+	/* Where only the device shows a slew, a resync without a knot may have missed one. */
+	if (!out->knot_count && (!host_view_holds(&epoch->maker.last_host, &epoch->host_log) ||
+				 host_log_raw_is_slewed(&epoch->host_log)))
 		epoch->forecast_valid = false;
 	if (out->state != TIMESYNC_STATE_FAILING)
 		out->state = calm_state(epoch);

@@ -4,6 +4,8 @@
 #define MOST_RISES 6
 /* Two are enough if it stood still before each, seems to sleep, or often breaks its line. */
 #define RISES_WITH_CAUSE 4
+/* Sleep that is nearly in step with the resyncs also gives a slow line, but not for this long. */
+#define SLOW_LINE_BURSTS (4 * STEADY_PERIODS)
 
 static void stay(struct order_point *point, const struct order_point *again)
 {
@@ -85,8 +87,9 @@ static bool has_recovered(struct epoch *epoch, const struct raw_burst *raw, stru
 	if (!run->bursts++)
 		run->since_ns = now_ns;
 	return run->bursts >= STEADY_PERIODS &&
-	       now_ns - run->since_ns >= STEADY_PERIODS * epoch_usual_ns(epoch) &&
-	       epoch_rules_out_sleep(epoch, out->bounds.rate, &out->bursts[MOST_HELD - 1]) &&
+	       now_ns - run->since_ns >= pace_steady_ns(&epoch->pace, &epoch->config) &&
+	       (run->bursts >= SLOW_LINE_BURSTS ||
+		epoch_rules_out_sleep(epoch, out->bounds.rate, &out->bursts[MOST_HELD - 1])) &&
 	       agreement_line_up(out, run->wander > expected.wander ? WANDER_MARGIN * run->wander :
 								      expected.wander);
 }

@@ -80,7 +80,9 @@ static bool forecast_is_promised(const struct rig *rig, int64_t raw_ns)
 	}
 	for (size_t i = 0; i < rig->host.event_count; i++)
 		if (rig->host.events[i].raw_ns <= raw_ns &&
-		    rig->host.events[i].raw_ns >= resync->began_ns)
+		    rig->host.events[i].raw_ns >=
+			    resync->began_ns -
+				    (rig->host.raw_is_slewed ? SLIGHT_CHANGE_SHOWS_NS : 0))
 			return false;
 	return true;
 }

@@ -84,6 +84,9 @@ static void test_slews_that_start_and_stop_are_covered(void **state)
 		enum host_event_kind kind = i % 3 == 1 ? HOST_HIDDEN_SLEW : HOST_SLEW;
 
 		rig->host.refuses_adjtimex = i % 3 == 2;
+		/* A host that has never been slewed and does not say so reads like gVisor. */
+		rig_host_event(rig, HOST_SLEW, -100, 1);
+		rig_host_event(rig, HOST_SLEW, -99, 0);
 		rig_host_event(rig, kind, start_s, slews_ppm[i / 12]);
 		rig_host_event(rig, kind, start_s + lasts_s[i / 3 % 4], 0);
 		run_through(rig, 21);

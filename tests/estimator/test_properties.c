@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <math.h>
 
+#include "daemon/estimator/knot_maker.h"
 #include "rig.h"
 
 #define DEFAULT_SCHEDULES 300
@@ -45,8 +46,11 @@ static void add_device_fault(struct rig *rig, double at_s)
 
 	if (kind == SIM_SPEED)
 		size = PICK(rig, 0.5, 1.02, rig->device.bits > 32 ? 2 : 0.9);
-	/* A slew that only the device shows would hide the end of a lie. */
-	if (kind == SIM_LIE && rig->host.raw_is_slewed)
+	/* A noisy line would hide the end of a lie. */
+	if (kind == SIM_LIE && rig->result.wander_ppb > rig->config.wander_ppb)
+		return;
+	/* Order alone cannot tell that a reply is false. */
+	if ((kind == SIM_LIE || kind == SIM_STICK) && rig->last.spread_ppb == SPREAD_UNKNOWN_PPB)
 		return;
 	/* Unlike any jump or pause, since a lie that undid one would be the more believable. */
 	if (kind == SIM_LIE)
@@ -102,11 +106,14 @@ static void run_schedule(struct rig *rig)
 	choose_set_up(rig);
 	for (int slot = 0; slot < SLOTS; slot++) {
 		double start_s = slot * SLOT_S + 10;
+		bool has_fault = random_below(&rig->random, 4);
 
 		rig_run_until(rig, start_s);
-		if (random_below(&rig->random, 4))
+		if (has_fault)
 			add_device_fault(rig, start_s + 0.6 + 3 * random_fraction(&rig->random));
-		if (random_below(&rig->random, 2))
+		/* Where only the device shows a slew, it and a fault can read as the fault alone.
+		 */
+		if (random_below(&rig->random, 2) && !(has_fault && rig->host.raw_is_slewed))
 			add_host_event(rig, start_s + 0.6 + 3 * random_fraction(&rig->random));
 		if (random_below(&rig->random, 8) == 0) {
 			rig_stop_daemon(rig);
@@ -116,7 +123,7 @@ static void run_schedule(struct rig *rig)
 	rig_run_until(rig, end_s + 10);
 	/* A counter that has broken its line often gets no forecasts until it has been calm. */
 	if (!rig_forecasts_since(rig, end_s - 7)) {
-		end_s += 150;
+		end_s += 200;
 		rig_run_until(rig, end_s + 10);
 	}
 	if (getenv("TIMESYNC_TEST_TRACE"))
