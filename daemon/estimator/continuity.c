@@ -92,16 +92,17 @@ bool continuity_returns_to(const struct rate_bounds *former, const struct rate_b
 	struct rate_range shared = rate_overlap(present->rate, old);
 	struct burst_interval stayed = rate_bounds_narrowest(present);
 	int64_t since_ns = interval->latest_ns - stayed.latest_ns;
-	struct rate_bounds offset = *present;
+	struct rate_bounds offset = *present, blurred = *former;
 
 	/* False replies are off by a constant, so their line has the former rate, however blurred.
 	 */
 	if (shared.least <= shared.most)
 		offset.rate = shared;
+	blurred.rate = rate_widen(former->rate, (former->rate.most / former->rate.least - 1) / 2);
 	stayed.ticks += (uint64_t)(int64_t)((double)since_ns / rate_middle(offset.rate));
 	stayed.earliest_ns += since_ns;
 	stayed.latest_ns += since_ns;
 	return rate_bounds_fit(*former, wander, mask, *interval) &&
 	       !rate_bounds_fit(offset, wander, mask, *interval) &&
-	       !rate_bounds_fit(*former, WANDER_MARGIN * wander, mask, stayed);
+	       !rate_bounds_fit(blurred, WANDER_MARGIN * wander, mask, stayed);
 }
