@@ -1,4 +1,4 @@
-"""`timesync fit` on logs of counters that sleep or change speed, and on logs that cannot be true."""
+"""`timesync fit` on counters that sleep or change speed, and on logs that cannot be true."""
 
 import random
 from bisect import bisect_right
@@ -107,7 +107,8 @@ def test_a_silence_of_whole_wraps_and_one_period_is_no_step(fit, output):
 
 
 def test_times_in_whole_seconds_give_a_fit(fit, output):
-    rows = [(START_NS + i * S - S // 2, 10**9 + i * 10**6, START_NS + (i + 1) * S) for i in range(90)]
+    rows = [(START_NS + i * S - S // 2, 10**9 + i * 10**6, START_NS + (i + 1) * S)
+            for i in range(90)]
     assert "in 1 epoch," in fit(rows, 1e6).stdout
     assert list(answers(output, lambda ns: 10**9 + ns // 1000, [30 * S]))
 
@@ -125,7 +126,8 @@ def noise(count):
 
 
 @pytest.mark.parametrize("rows, options, cause", [
-    (log_of(lambda ns: (-1 - ns // 1000) % 2**24, range(0, 9 * S, S)), ["--bits", 24], "counts down"),
+    (log_of(lambda ns: (-1 - ns // 1000) % 2**24, range(0, 9 * S, S)), ["--bits", 24],
+     "counts down"),
     (log_of(lambda ns: 10**12 - ns // 1000, range(0, 9 * S, S), 8), [], "counts down"),
     (arrivals(40, 0), [], "brackets cannot be true"),
     (arrivals(400, 800), [], "brackets cannot be true"),
