@@ -94,5 +94,5 @@ def test_completion_offers_commands_options_and_values(steady):
     assert complete("convert", "--clock", "=", "m") == ["monotonic"]
     assert complete("plot", "--file", str(steady.path)[:-2]) == [str(steady.path)]
     assert complete("plot", "--file", steady.path, "--device", "") == ["dut"]
-    assert complete("trace", "") == ["check", "merge", "repair", "retime"]
+    assert complete("trace", "") == ["check", "export", "merge", "repair", "retime"]
     assert complete("trace", "check", "--js") == ["--json"]
