@@ -176,13 +176,9 @@ const struct knot *publisher_newest(const struct page *page)
 void publisher_record_epoch(struct page *page, const struct epoch_record *record)
 {
 	struct epoch_record *slot = &page->epochs[record->epoch % PAGE_EPOCHS];
-	struct epoch_record unnumbered = *record;
 
-	unnumbered.epoch = 0;
 	__atomic_store_n(&slot->epoch, 0, __ATOMIC_RELAXED);
-	atomic_thread_fence(memory_order_release);
-	*slot = unnumbered;
-	__atomic_store_n(&slot->epoch, record->epoch, __ATOMIC_RELEASE);
+	page_copy_epoch(slot, record);
 }
 
 bool publisher_has_other_rate(const struct page *page, double nominal_hz)
@@ -214,8 +210,10 @@ void publisher_append(struct page *page, const struct knot *knot)
 	struct epoch_record previous;
 
 	if (newest && newest->epoch == knot->epoch && own->epoch == knot->epoch) {
-		own->step_ticks = MAX(own->step_ticks, info->step_ticks);
-		epoch_record_note_step(own, newest, knot);
+		record = *own;
+		record.step_ticks = MAX(record.step_ticks, info->step_ticks);
+		epoch_record_note_step(&record, newest, knot);
+		page_copy_epoch(own, &record);
 	} else if (!(knot->flags & KNOT_FILLER) && !(newest && newest->epoch == knot->epoch)) {
 		bool has_previous = newest && page_read_epoch(page, newest->epoch, &previous);
 

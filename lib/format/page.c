@@ -105,7 +105,7 @@ bool page_read_epoch(const struct page *page, uint32_t epoch, struct epoch_recor
 	/* The writer clears the number before it reuses a slot, and sets it last. */
 	if (!epoch || __atomic_load_n(&slot->epoch, __ATOMIC_ACQUIRE) != epoch)
 		return false;
-	*out = *slot;
+	page_copy_epoch(out, slot);
 	atomic_thread_fence(memory_order_acquire);
 	return __atomic_load_n(&slot->epoch, __ATOMIC_RELAXED) == epoch;
 }

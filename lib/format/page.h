@@ -119,6 +119,18 @@ int page_map(int fd, int protection, struct page **out);
 struct page *page_new(uint32_t capacity);
 void page_unmap(const struct page *page);
 int page_read_info(const struct page *page, struct timesync_device_info *out);
+/* A record in a page changes while others read it, so it is copied by whole words. The number, in
+ * the first, comes last. */
+static inline void page_copy_epoch(struct epoch_record *to, const struct epoch_record *from)
+{
+	typedef uint64_t __attribute__((may_alias)) word;
+
+	for (size_t i = sizeof(*to) / sizeof(word); i-- > 0;)
+		__atomic_store_n((word *)to + i,
+				 __atomic_load_n((const word *)from + i, __ATOMIC_RELAXED),
+				 __ATOMIC_RELEASE);
+}
+
 /* False if the page does not hold that epoch's record. */
 bool page_read_epoch(const struct page *page, uint32_t epoch, struct epoch_record *out);
 

@@ -33,3 +33,6 @@ plugin = shared_module('plugin', 'plugin.c', include_directories: public_include
 test('lib live', python, args: [pytest_args, files('test_live.py')],
   depends: [live_client, host_program, plugin, daemon_exe, cli_exe, example_convert],
   suite: 'lib', env: test_env, timeout: 180)
+
+test('lib refusals', python, args: [pytest_args, files('test_refusals.py')], depends: cli_exe,
+  suite: 'lib', env: test_env, timeout: 120)
