@@ -63,7 +63,7 @@ static inline struct cache_lookup lookup_for(const struct timesync_device *devic
 		/* A daemon that was killed moves no revision, while the counter may restart unseen.
 		 */
 		uint64_t turn = (uint64_t)(clock_ns(CLOCK_MONOTONIC_COARSE) / QUERY_KEPT_NS) *
-				UINT64_C(0x9e3779b97f4a7c15);
+				UINT64_C(0xbf58476d1ce4e5b9);
 
 		lookup.salt += turn;
 		lookup.key += turn;

@@ -226,8 +226,11 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 	bool has_aged = aged && aged->kind == REGION_WATCHED;
 	const struct knot *first = has_aged ? aged->from : &oldest->first;
 	uint64_t ticks = has_aged ? aged->least_ticks : first->ticks;
+	/* A knot from later in the epoch may have another rate. */
+	double tick_ns = has_aged ? MIN(ns_per_tick(first), 1e9 / aged->epoch->nominal_hz) :
+				    ns_per_tick(first);
 	bool is_after_gap = walk->count > has_aged;
-	double age_ns = is_after_gap ? 0 : MIN((double)ticks * ns_per_tick(first), blind_ns(first));
+	double age_ns = is_after_gap ? 0 : MIN((double)ticks * tick_ns, blind_ns(first));
 	uint64_t head_ticks =
 		knot_most_ticks_in(first, (int64_t)age_ns + first->early_ns + NS_PER_MS);
 	struct region head = { REGION_HEAD, &oldest->epoch,  0, ticks - 1, NULL,

@@ -60,9 +60,10 @@ static void add_gap(struct region_walk *walk, const struct piece *before, const 
 	double age_ns = (double)first->ticks * slope_to_double(first->raw_slope);
 	int64_t unseen_ns = age_ns <= (double)gap_ns ? gap_ns - (int64_t)age_ns : gap_ns;
 
-	/* One that is back on its old line showed no value twice either. */
+	/* One that is back on its old line, which no restart could reach, showed no value twice
+	 * either. */
 	if (has_only_paused ||
-	    (first->ticks > last->ticks && first->ticks <= tail_end &&
+	    (first->ticks > MAX(last->ticks, head_ticks) && first->ticks <= tail_end &&
 	     tail_end - first->ticks <= (first->ticks - last->ticks) / (RATE_ROOM / 2))) {
 		head_ticks = MIN(head_ticks, first->ticks - last->ticks - 1);
 		tail_end = MIN(tail_end, first->ticks - 1);

@@ -147,7 +147,8 @@ static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form
 	    (answer->time.settled || (answer->interface != VIA_EXCERPT &&
 				      answer->source->end_ns >= stamp->settled_end_ns[form]))) {
 		complain_unless(life, answer, "changed", excuse_for_change(life, answer));
-	} else if (answer->time.settled && form != FORM_NEAR_NOW && !stamp->settled_ns[form]) {
+	} else if (answer->time.settled && form != FORM_NEAR_NOW && !stamp->settled_ns[form] &&
+		   (answer_is_right(answer) || !life->step_back_count)) {
 		stamp->settled_ns[form] = answer->time.ns;
 		stamp->settled_end_ns[form] = answer->interface == VIA_SOCKET ?
 						      life->knots[life->knot_count - 1].made_ns :

@@ -66,6 +66,7 @@ static void test_lives_that_once_went_wrong(void **state)
 		"start; wait 20; ask; kill; reset; wait 16; ask",
 		/* A young counter that is reset in a long gap comes back close to its old line. */
 		"start; wait 5; reset; wait 0.02; release; wait 3733; resume; wait 12; ask",
+		"start; wait 20; lock; lose-pages; reset; start; wait 10; lose-pages; wait 4111; start; wait 5; unlock; ask",
 		/* Two boots show the same wall-clock times. */
 		"start; wait 20; stop; reboot 100; reset; step -115; start; wait 20; ask",
 		"start; wait 9; stop; reboot 1697; reset; wait 3; start; wait 1; step -2106; wait 9; ask",
