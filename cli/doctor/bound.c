@@ -76,5 +76,6 @@ bool bound_dissect(struct timesync_device *device, const struct timesync_device_
 	out->provisional_ns = bound_after(
 		device, info, &pair[1],
 		(uint64_t)(1e-9 * (double)info->period_ns * pair[1].frequency_hz), CLOCK_REALTIME);
-	return true;
+	/* A bound that only order gives has no parts, and the device's problem says why. */
+	return out->provisional_ns >= 0 || out->settled_ns < out->knot_gap_ns / 4;
 }

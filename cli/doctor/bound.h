@@ -20,6 +20,6 @@ struct bound_anatomy {
 	int64_t knot_gap_ns;
 };
 
-/* False until the device's present epoch has two knots. Reports nothing. */
+/* False until the device's present epoch has two knots on a line. Reports nothing. */
 bool bound_dissect(struct timesync_device *device, const struct timesync_device_info *info,
 		   struct bound_anatomy *out);

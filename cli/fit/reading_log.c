@@ -10,6 +10,7 @@
 
 /* A longer pause ends a burst, unless the readings themselves take as long. */
 #define MOST_PAUSE_NS (TRACKER_MIN_PERIOD_NS / 2)
+#define LEAST_INTERVAL_NS 20000000 /* between bursts; well clear of that pause */
 
 /* Returns the array with room for one more, or NULL. */
 static void *grow(void *items, size_t size, size_t count, size_t *room)
@@ -31,10 +32,10 @@ static bool moved_one_interval(const struct reading_log *log, uint64_t ticks)
 	const struct timesync_reading *first = &log->readings[burst->first];
 	double moved = (double)((ticks - first[burst->count - 1].ticks) & log->mask);
 
-	return burst->first && first->before_ns - first[-1].after_ns > 4 * MOST_PAUSE_NS &&
+	return burst->first && first->before_ns - first[-1].after_ns > LEAST_INTERVAL_NS &&
 	       fabs(moved / (double)MAX((first->ticks - first[-1].ticks) & log->mask, 1) - 1) <
 		       0.25 &&
-	       moved > log->nominal_hz * 4 * MOST_PAUSE_NS / 1e9;
+	       moved > log->nominal_hz * LEAST_INTERVAL_NS / 1e9;
 }
 
 static bool joins_burst(const struct reading_log *log, const struct timesync_reading *reading)

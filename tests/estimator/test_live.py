@@ -110,7 +110,8 @@ def test_a_counter_that_sleeps_is_named_and_converts_once_settled(start_daemon):
     daemon = start_daemon("--period", 0.1, *sim("nap", awake=0.17, cycle=cycle_ns / 1e9))
     wait_for(lambda: "stops" in (daemon.device("nap").get("problem") or ""), "the notice")
     assert "keep its clock running" in daemon.cli("status").stdout
-    assert "keep its clock running" in daemon.cli("doctor", check=False).stdout
+    advice = daemon.cli("doctor", check=False).stdout
+    assert "keep its clock running" in advice
     for _ in range(5):
         stamp, now_ns = Stamp(), raw_ns()
         stamp.ticks = ticks_at(now_ns // cycle_ns * awake_ns + min(now_ns % cycle_ns, awake_ns))
