@@ -90,6 +90,7 @@ static struct region gone_region(struct region_walk *walk, struct count_limit li
 	if (edge_ns != knot->realtime_ns) {
 		walk->gone_edge.realtime_ns = edge_ns;
 		walk->gone_edge.boot_tag = ~knot->boot_tag;
+		walk->gone_edge.early_ns = walk->gone_edge.late_ns = 0;
 	}
 	walk->gone_epoch = regions_epoch_for_limit(limit);
 	return (struct region){ REGION_GONE, &walk->gone_epoch, 0, limit.ticks - 1, .from = NULL };

@@ -2,6 +2,8 @@
  * The kinds of wrong place that are excused, because another truth gives the same readings and
  * makes the answer right. docs/bounds.md lists them under "What cannot be seen".
  */
+#include <math.h>
+
 #include "life.h"
 
 #define BLIND_NS (60 * NS_PER_S)
@@ -24,10 +26,8 @@ static struct gap find_gap(const struct knowledge *source, int64_t ns)
 	return gap;
 }
 
-static bool first_seen_run_was_set(const struct knowledge *source)
+static bool next_seen_run_was_set(const struct knowledge *source, size_t run)
 {
-	size_t run = 0;
-
 	while (run < world.run && !source->has_run[run])
 		run++;
 	return world.runs[run].start_ticks > 0;
@@ -89,7 +89,7 @@ static const char *excuse_with_no_near_time(const struct life *life, const struc
 	if (source->has_run[stamp->run] &&
 	    !(world.runs[stamp->run].start_ticks > 0 && is_before_first_knot_of_run(life, stamp)))
 		return NULL;
-	if (!is_foreseeable(source, stamp->run))
+	if (!is_foreseeable(source, stamp->run) || next_seen_run_was_set(source, stamp->run))
 		return "with no near time, a counter that was set or changed, before it was read";
 	if (gap.to_ns - gap.from_ns <= MAX(BRIEF_GAP_NS, 3 * life->longest_period_ns))
 		return "with no near time, two restarts within three periods are taken for one";
@@ -126,6 +126,9 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 	if (gap.to_ns == INT64_MAX && !answer->time.settled && !is_unseen &&
 	    run->resumes_ns > source->end_ns)
 		return "a forecast assumes that the counter has not stood still";
+	if (stamp->made_ns >= run->paused_at_ns && stamp->made_ns <= run->resumes_ns &&
+	    fabs((double)run->paused_at_ns - (double)gap.from_ns) < 2e9 / run->nominal_hz + 10e3)
+		return "a counter that stops on the value of a knot had been settled already";
 	if (stamp->made_ns <= run->resumes_ns && is_before_first_knot_of_run(life, stamp))
 		return "a counter that stood still before its first reading seems to have run";
 	if (answer->form == FORM_BARE || answer->form == FORM_EPOCH)
@@ -141,7 +144,7 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 	    run[1].began_ns - stamp->made_ns < 2 * NS_PER_MS)
 		return "a near time may be a millisecond before the zero of the first epoch";
 	if (is_unseen && is_just_before &&
-	    (first_seen_run_was_set(source) || world.runs[life->knots[0].run].start_ticks > 0))
+	    (next_seen_run_was_set(source, 0) || world.runs[life->knots[0].run].start_ticks > 0))
 		return "a counter that was set just before its first reading seems to have run from zero";
 	return NULL;
 }

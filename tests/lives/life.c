@@ -243,6 +243,7 @@ static void reset(struct life *life, double unused)
 static void pause_counter(struct life *life, double s)
 {
 	world.runs[world.run].paused_ns += from_s(s);
+	world.runs[world.run].paused_at_ns = world.now_ns;
 	world.runs[world.run].resumes_ns = world.now_ns + from_s(s);
 	life->event_ns = world.now_ns + from_s(s);
 	pass_time(life, s);

@@ -36,7 +36,7 @@ struct counter_run *world_restart_counter(void)
 	if (++world.run == WORLD_MAX_RUNS)
 		abort();
 	world.runs[world.run] =
-		(struct counter_run){ world.now_ns, 0, last->nominal_hz, last->bits, 0, 0 };
+		(struct counter_run){ world.now_ns, 0, last->nominal_hz, last->bits, 0, 0, 0 };
 	return &world.runs[world.run];
 }
 

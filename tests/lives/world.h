@@ -12,6 +12,7 @@ struct counter_run {
 	double nominal_hz;
 	unsigned int bits;
 	int64_t paused_ns; /* in all, with the whole of a pause that has yet to end */
+	int64_t paused_at_ns; /* these two are of the last pause */
 	int64_t resumes_ns;
 };
 
