@@ -226,9 +226,8 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 	bool has_aged = aged && aged->kind == REGION_WATCHED;
 	const struct knot *first = has_aged ? aged->from : &oldest->first;
 	uint64_t ticks = has_aged ? aged->least_ticks : first->ticks;
-	/* A knot from later in the epoch may have another rate. */
-	double tick_ns = has_aged ? MIN(ns_per_tick(first), 1e9 / aged->epoch->nominal_hz) :
-				    ns_per_tick(first);
+	/* The first knot of an epoch knows its rate only roughly. */
+	double tick_ns = ns_per_tick(&oldest->stretch.last);
 	bool is_after_gap = walk->count > has_aged;
 	double age_ns = is_after_gap ? 0 : MIN((double)ticks * tick_ns, blind_ns(first));
 	uint64_t head_ticks =
@@ -247,7 +246,8 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 		r = try_region(search, &head);
 	if (!search->near || search->view->timeline->is_one_job)
 		return MIN(r, 0);
-	search->is_near_before_history = moment_offset_ns(search->near, first) > first->early_ns;
+	search->is_near_before_history =
+		moment_offset_ns(search->near, &oldest->first) > oldest->first.early_ns;
 	if (r == 0 && moment_offset_ns(search->near, first) >
 			      age_ns + first->early_ns + (is_after_gap ? 0 : NS_PER_MS))
 		take_blind(search, NULL, first);

@@ -113,6 +113,9 @@ void agreement_check(struct life *life, struct timesync_device *device, enum int
 
 		if (!neighbours_agree(life, device, &answer))
 			life_complain(life, &answer, "a batch or a cache differs");
+		/* A locked store lags behind, and cannot know what has become of the counter. */
+		if (interface == VIA_STORE && life->locker)
+			continue;
 		if (i > 0 && follows_on(stamp - 1, stamp) && !pair_agrees(device, stamp - 1, stamp))
 			life_complain(life, &answer, "a duration or a stream is wrong");
 		if (stamp->is_calm && !has_ever_paused() && !reverse_agrees(device, stamp))

@@ -140,7 +140,7 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 		return "a counter that was set or changed after the last knot, at most a minute before the near time";
 	if (excuse_repeated_time(life, answer))
 		return excuse_repeated_time(life, answer);
-	if (is_just_before && stamp->run < world.run &&
+	if (stamp->made_ns < life->knots[0].made_ns && stamp->run < world.run &&
 	    run[1].began_ns - stamp->made_ns < 2 * NS_PER_MS)
 		return "a near time may be a millisecond before the zero of the first epoch";
 	if (is_unseen && is_just_before &&
