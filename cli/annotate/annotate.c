@@ -22,7 +22,6 @@ struct annotation {
 	struct arrival arrival;
 	int format;
 	bool bounds, has_looked_ahead;
-	bool shows_fine_digits, has_varied;
 	enum stamp_rank started_rank; /* of the stamps that the converter was started for */
 	enum timesync_unit unit; /* theirs */
 	struct decimal last_stamp;
@@ -47,8 +46,12 @@ static const char *put_in_unit(const struct annotation *job, struct stamp *stamp
 
 static int start_stamps(struct annotation *job, const struct stamp *stamp)
 {
+	struct stamp_amount *step = &job->converter.stamp.step;
 	int unit = job->converter.stamp.unit;
 
+	if (stamp->has_10_ms_step && unit != TIMESYNC_UNIT_TICKS && !step->number.digits)
+		*step = (struct stamp_amount){ { .digits = 1, .exponent = -2 },
+					       .is_seconds = true };
 	job->started_rank = job->finder.rank;
 	job->unit = unit == OPTION_UNSAID ? stamp->unit : (enum timesync_unit)unit;
 	return job->status = converter_start_log(&job->converter, job->unit);
@@ -123,12 +126,6 @@ static bool is_stray(struct annotation *job, struct decimal number)
 	return false;
 }
 
-static void note_digits(struct annotation *job, struct decimal number)
-{
-	job->shows_fine_digits |= !job->unit || number.exponent > -6 || number.digits % 1000;
-	job->has_varied |= job->stamped_lines && number.digits != job->last_stamp.digits;
-}
-
 static void write_time(struct annotation *job, const struct timesync_time *time)
 {
 	/* The other clocks have no date. */
@@ -156,8 +153,6 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 	if (!problem && job->started_rank != job->finder.rank && start_stamps(job, stamp))
 		return true;
 	problem = put_in_unit(job, stamp);
-	if (!problem)
-		note_digits(job, stamp->number);
 	if (!problem && !job->arrival.span.to_ns && is_stray(job, stamp->number))
 		problem = "it lies before the line above, and the next line goes on from that one";
 	if (!problem)
@@ -198,11 +193,6 @@ static void sum_up(const struct annotation *job)
 {
 	const char *name = input_name(job->lines.input);
 
-	if (job->bounds && job->has_varied && !job->shows_fine_digits &&
-	    !job->converter.stamp.step.number.digits)
-		report_warning(
-			"every stamp of %s ends in 000; if they move in steps, the bounds hold only with --step",
-			name);
 	if (job->other_lines && job->stamped_lines)
 		report_warning("%" PRIu64 " of the %" PRIu64 " lines of %s had no stamp",
 			       job->other_lines, job->other_lines + job->stamped_lines, name);

@@ -56,6 +56,7 @@ static inline const char *read_number(const struct scan *scan, const char *at, b
 		stamp_read_number(at, scan->end, is_hex, &stamp->number, &stamp->is_clock);
 
 	stamp->problem = NULL;
+	stamp->has_10_ms_step = false;
 	if (UNLIKELY(!stop) && !stamp->is_clock && skip_digits(scan, at) - at > 19) {
 		stamp->problem = "it does not fit in 64 bits";
 		stop = skip_digits(scan, at);
@@ -121,6 +122,7 @@ static enum stamp_rank read_esp_idf(const struct scan *scan, const char *at)
 	    (!scan->stamp->number.digits && !scan->stamp->problem))
 		return RANK_NONE;
 	scan->stamp->unit = TIMESYNC_UNIT_MS;
+	scan->stamp->has_10_ms_step = true;
 	return RANK_KNOWN_TIME;
 }
 
@@ -251,8 +253,10 @@ static bool find_by_pattern(struct stamp_finder *finder, const struct text_line 
 	}
 	/* A pattern for a known form does not change its unit. */
 	if (!finder->rank && read_known(finder, line, &known) && known.text == stamp->text &&
-	    !stamp->unit)
+	    !stamp->unit) {
 		finder->pattern_unit = known.unit;
+		stamp->has_10_ms_step = known.has_10_ms_step;
+	}
 	finder->rank = RANK_BARE_COUNT;
 	stamp->unit = stamp->unit ?: finder->pattern_unit;
 	/* "I (0)" again. */

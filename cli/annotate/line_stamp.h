@@ -21,6 +21,7 @@ struct stamp {
 	struct decimal number;
 	enum timesync_unit unit; /* what its form suggests */
 	bool is_clock; /* hours, minutes and seconds, which have no other unit */
+	bool has_10_ms_step; /* ESP-IDF's default tick, which begins at any digit */
 };
 
 /* Start it as all zero, but for the first two. */

@@ -61,7 +61,7 @@ int stamps_convert_arrived(struct timesync_stamps *stamps, struct decimal stamp,
 {
 	struct stamp_place *last = &stamps->last;
 	int128_t quanta;
-	int r = stamp_quanta(&stamps->source.form, stamp, &quanta);
+	int r = read_stamp(stamps, stamp, &quanta);
 
 	if (r != 0)
 		return r;

@@ -4,6 +4,8 @@
 
 #define PICOSECOND_DIGITS 12
 #define PS_PER_S INT64_C(1000000000000)
+/* The usual ticks of a kernel divide this: 1, 2, 2.5, 4, 5 and 10 ms. */
+#define LONGEST_HIDDEN_STEP (PS_PER_S / 50)
 /* With these three, every product fits 126 bits. The first is 1200 years. */
 #define MAX_QUANTA ((int128_t)1 << 75)
 #define MAX_RATE_TICKS ((int128_t)1 << 48)
@@ -69,6 +71,8 @@ int stamp_form_read(const struct timesync_stamp_form *given, struct stamp_form *
 	if (!form.unit_exponent && MAX(MAX(form.wrap, form.offset), -form.offset) > (int128_t)1
 											    << 64)
 		return -EINVAL;
+	if (form.unit_exponent && !form.step)
+		form.hidden_step = LONGEST_HIDDEN_STEP;
 	*out = form;
 	return 0;
 }
@@ -76,6 +80,26 @@ int stamp_form_read(const struct timesync_stamp_form *given, struct stamp_form *
 int stamp_quanta(const struct stamp_form *form, struct decimal stamp, int128_t *out)
 {
 	return to_quanta(form, stamp, out);
+}
+
+static uint64_t common_divisor(uint64_t divisor, uint64_t rest)
+{
+	while (rest) {
+		uint64_t remainder = divisor % rest;
+
+		divisor = rest;
+		rest = remainder;
+	}
+	return divisor;
+}
+
+bool stamp_narrow_step(struct stamp_form *form, int128_t quanta)
+{
+	uint64_t step = (uint64_t)form->hidden_step;
+	uint64_t rest = (uint64_t)((uint128_t)MAX(quanta, -quanta) % step);
+
+	form->hidden_step = (int64_t)common_divisor(step, rest);
+	return rest;
 }
 
 int128_t stamp_margin_quanta(const struct stamp_form *form, int exponent)
@@ -86,7 +110,7 @@ int128_t stamp_margin_quanta(const struct stamp_form *form, int exponent)
 		return form->step;
 	if (to_quanta(form, (struct decimal){ .digits = 1, .exponent = exponent }, &digit))
 		return MAX_QUANTA;
-	return form->step + MAX(digit, 1);
+	return form->step + MAX(MAX(digit, form->hidden_step), 1);
 }
 
 /* The simplest fraction that gives the rate, so that 32768 / 3 Hz is exact. Its continued fraction
@@ -123,14 +147,8 @@ static bool rate_as_fraction(double hz, int128_t *ticks, int128_t *seconds)
 /* Small numbers divide faster. */
 static void reduce(int128_t *numerator, int128_t *denominator)
 {
-	uint64_t divisor = (uint64_t)*numerator, rest = (uint64_t)*denominator;
+	uint64_t divisor = common_divisor((uint64_t)*numerator, (uint64_t)*denominator);
 
-	while (rest) {
-		uint64_t remainder = divisor % rest;
-
-		divisor = rest;
-		rest = remainder;
-	}
 	*numerator /= divisor;
 	*denominator /= divisor;
 }

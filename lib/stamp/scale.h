@@ -13,6 +13,7 @@ struct stamp_form {
 	int unit_exponent; /* a unit has 10 to this power of quanta; 0 only for ticks */
 	unsigned int bits; /* 0 unless given, as is @wrap */
 	int128_t offset, wrap, step;
+	int64_t hidden_step; /* with no @step, the largest that the times so far allow; else 0 */
 };
 
 /* The counter, as one epoch had it. */
@@ -44,6 +45,9 @@ int stamp_form_read(const struct timesync_stamp_form *given, struct stamp_form *
 
 /* -EDOM for a fraction of a tick, -ERANGE for a stamp that is far too large. */
 int stamp_quanta(const struct stamp_form *form, struct decimal stamp, int128_t *out);
+
+/* Makes the hidden step one that divides @quanta too. Returns whether it changed. */
+bool stamp_narrow_step(struct stamp_form *form, int128_t quanta);
 
 /* How far the count may be from what a stamp says whose last digit has this exponent. */
 int128_t stamp_margin_quanta(const struct stamp_form *form, int exponent);

@@ -23,6 +23,7 @@ int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
 							.salt = random_next(&serial),
 							.query = *query,
 							.device_wrap_ticks = info.wrap_ticks },
+					    .finest_exponent = INT_MIN,
 					    .is_stream = form->order == TIMESYNC_ORDER_STREAM };
 	return form->order > TIMESYNC_ORDER_STREAM ? -EINVAL :
 						     stamp_form_read(form, &stamps->source.form);
@@ -207,7 +208,7 @@ static inline int place_alone(struct timesync_stamps *stamps, int128_t quanta)
 int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct timesync_time *out)
 {
 	int128_t quanta;
-	int r = stamp_quanta(&stamps->source.form, stamp, &quanta);
+	int r = read_stamp(stamps, stamp, &quanta);
 
 	if (r != 0)
 		return r;

@@ -25,6 +25,7 @@ struct timesync_stamps {
 	bool doubts_long_jumps; /* a wrap or a boot may pass between two stamps */
 	uint32_t trusted_epoch; /* but up to this one, each boot is known to have a stamp */
 
+	int finest_exponent; /* stamps with it cannot narrow the hidden step any further */
 	struct stamp_place last;
 	bool follows; /* the next stamp goes on from @last */
 	uint32_t after_epoch; /* else it lies after this one */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <limits.h>
 
 #include "stamps.h"
 
@@ -21,6 +22,22 @@ static inline int refuse(struct timesync_stamps *stamps, enum stamp_doubt doubt)
 {
 	stamps->doubt = doubt;
 	return -EILSEQ;
+}
+
+/* Digits may hide a step, as in "2.401000". A last digit of 1, 3, 7 or 9 would show that they do
+ * not. */
+static inline int read_stamp(struct timesync_stamps *stamps, struct decimal stamp, int128_t *quanta)
+{
+	struct stamp_form *form = &stamps->source.form;
+	int r = stamp_quanta(form, stamp, quanta);
+
+	if (r == 0 && form->hidden_step && stamp.exponent != stamps->finest_exponent) {
+		if (stamp_narrow_step(form, *quanta))
+			stamps->last.margin_exponent = INT_MIN;
+		if (stamp.digits % 2 && stamp.digits % 5)
+			stamps->finest_exponent = stamp.exponent;
+	}
+	return r;
 }
 
 /* From a place to a stamp of @parts. One that lies past the counter's wrap states its wraps. */

@@ -86,7 +86,7 @@ def test_every_command_gives_a_described_stamp_the_time_of_its_ticks(board, ns, 
 
 
 @pytest.mark.parametrize("line, options, late_us, widest_us", [
-    ("[5.001000]", [], 0, 20), ("[5.001]", [], 999, 2020), ("I (5001) a", [], 999, 2020),
+    ("[5.001000]", [], 999, 2020), ("[5.001]", [], 999, 2020), ("I (5001) a", [], 9999, 22020),
     ("[00:00:05.001,000]", ["--step", "0.001"], 999, 2020),
     ("[00:00:05.001,000]", ["--unit", "ms", "--step", 1], 999, 2020),
     ("[5.001000]", ["--step", "10ms"], 9999, 20020), ("[5001000]", ["--step", 500], 499, 1020),
@@ -97,10 +97,28 @@ def test_bounds_cover_the_coarseness_of_a_stamp(board, line, options, late_us, w
     assert latest - earliest < widest_us * 1000
 
 
-def test_a_step_that_the_digits_hide_is_asked_for(board):
-    assert "--step" in board.annotate(["[2.401000]", "[3.407000]"]).stderr
-    assert board.annotate(["[2.401000]", "[3.407000]"], "--step", "1ms").stderr == ""
-    assert board.annotate(["[2.401000]", "[3.407030]"]).stderr == ""
+@pytest.mark.parametrize("step_us", [100, 1000, 4000, 10000])
+def test_bounds_cover_a_step_that_the_digits_hide(board, step_us):
+    counts = [2_400_000, 2_400_000 + 101 * step_us, 4_000_000]
+    stamps = [f"{count / 10**6:.6f}" for count in counts]
+    listed = cli("convert", *board.options, "--unit", "s", "--bounds", *stamps).stdout
+    times = board.annotate([f"[{stamp}]" for stamp in stamps]).times
+    assert times == [tuple(map(int, line.split())) for line in listed.splitlines()]
+    for count, (_, earliest, latest) in zip(counts, times):
+        assert earliest <= board.true_ns(0, count) < board.true_ns(0, count + step_us - 1) <= latest
+    assert latest - earliest < (2 * step_us + 50) * 1000
+
+
+def test_one_fine_stamp_or_a_given_step_rules_out_a_hidden_one(board):
+    for done in (board.annotate(["[2.400001]", "[3.000000]"]),
+                 board.annotate(["[3.000000]"], "--step", "1us")):
+        assert done.times[-1][2] - done.times[-1][1] < 50_000
+
+
+def test_bounds_cover_the_default_tick_of_esp_idf(board):
+    lines = ["I (2317) app: a", "I (3327) app: b"]
+    assert board.annotate(lines).times[1][2] >= board.true_ns(0, 3_336_999)
+    assert board.annotate(lines, "--step", 1).times[1][2] < board.true_ns(0, 3_330_000)
 
 
 def test_a_rate_that_is_no_whole_number_stays_exact_for_years(tmp_path):
