@@ -1,6 +1,7 @@
 /* `timesync annotate`: puts the time before each line of a log that has a stamp. */
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "arrival.h"
 #include "follow.h"
@@ -58,40 +59,55 @@ static int start_stamps(struct annotation *job, const struct stamp *stamp)
 }
 
 /* Which boot a line is from shows if the log has as many resets left as the history has. So this
- * tries the rest of the log as if each boot had a line, and sees whether that leaves a choice. */
+ * tries the rest of the log as if each boot had a line, and sees whether that leaves a choice. It
+ * also finds the first boot that is short enough to be one that was never read. */
+static void try_the_rest(struct annotation *job, bool is_all)
+{
+	struct timesync_stamps *stamps = &job->converter.stamps, trial = *stamps;
+	struct stamp_finder finder = job->finder;
+	struct line_reader rest = job->lines;
+	uint32_t short_epoch = 0;
+	bool is_sound = is_all;
+	struct text_line line;
+
+	trial.trusted_epoch = UINT32_MAX;
+	trial.certain_epoch = trial.doubted_epoch = 0;
+	trial.is_irregular = false;
+	while (!trial.lasting_doubt && line_reader_next_at_hand(&rest, &line)) {
+		struct timesync_time time;
+		struct stamp stamp;
+
+		if (!stamp_find(&finder, &line, &stamp) || put_in_unit(job, &stamp))
+			continue;
+		is_sound &= stamps_convert(&trial, stamp.number, &time) != -EILSEQ;
+		if (!short_epoch || short_epoch == stamp_epoch(&trial.last))
+			short_epoch = trial.last.ticks < trial.unread_ticks ?
+					      stamp_epoch(&trial.last) :
+					      0;
+	}
+	if (stamps->doubted_epoch)
+		stamps->doubted_epoch = short_epoch ?: stamp_epoch(&trial.last) + 1;
+	if (is_sound && !trial.is_irregular)
+		stamps->trusted_epoch = trial.certain_epoch;
+}
+
 static void look_ahead(struct annotation *job)
 {
-	struct timesync_stamps trial = job->converter.stamps;
-	struct stamp_finder finder = job->finder;
-	struct line_reader rest;
-	struct text_line line;
 	size_t length;
-	bool is_sound;
+	bool is_all;
 	char *text;
 
 	job->has_looked_ahead = true;
 	job->status = output_flush(&job->output) ||
 		      input_read_ahead(job->lines.input, job->lines.at, LOOK_AHEAD_BYTES, &text,
-				       &length, &is_sound);
+				       &length, &is_all);
 	if (job->status)
 		return;
 	job->lines.at = text;
 	job->lines.end = text + length;
 	/* The line that raised the doubt comes again. */
-	trial.lasting_doubt = job->converter.stamps.lasting_doubt = DOUBT_NONE;
-	trial.trusted_epoch = UINT32_MAX;
-	trial.certain_epoch = 0;
-	trial.is_irregular = false;
-	for (rest = job->lines; is_sound && line_reader_next_at_hand(&rest, &line);) {
-		struct timesync_time time;
-		struct stamp stamp;
-
-		if (stamp_find(&finder, &line, &stamp) && !put_in_unit(job, &stamp))
-			is_sound = stamps_convert(&trial, stamp.number, &time) != -EILSEQ &&
-				   !trial.is_irregular;
-	}
-	if (is_sound)
-		job->converter.stamps.trusted_epoch = trial.certain_epoch;
+	job->converter.stamps.lasting_doubt = DOUBT_NONE;
+	try_the_rest(job, is_all);
 }
 
 static bool may_look_ahead(const struct annotation *job, int error)
@@ -100,8 +116,10 @@ static bool may_look_ahead(const struct annotation *job, int error)
 
 	if (job->has_looked_ahead || !stamps->is_stream || job->arrival.span.to_ns)
 		return false;
-	return error == -EILSEQ ? stamps->doubt == DOUBT_WHICH_BOOT :
-				  error == -ENOTUNIQ && !stamp_source_wraps(&stamps->source);
+	return error == -EILSEQ ?
+		       stamps->doubt == DOUBT_WHICH_BOOT || stamps->doubt == DOUBT_HIDDEN_RESET ||
+			       stamps->doubt == DOUBT_UNREAD_BOOT :
+		       error == -ENOTUNIQ && !stamp_source_wraps(&stamps->source);
 }
 
 /* A processor that is starting prints its own time, as in dmesg on many hosts. */
@@ -169,6 +187,19 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 	return true;
 }
 
+/* As the banners of Zephyr, MCUboot, ESP32's ROM and NuttX do. */
+static bool tells_of_reset(const struct annotation *job, const struct text_line *line)
+{
+	static const char *const words[] = { "boot", "Boot", "BOOT", "rst:", "NuttShell" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words) && !job->converter.stamps.last.is_in_newest_epoch;
+	     i++) {
+		if (memmem(line->text, line->length, words[i], strlen(words[i])))
+			return true;
+	}
+	return false;
+}
+
 static void annotate_lines_at_hand(struct annotation *job)
 {
 	struct text_line line;
@@ -179,6 +210,7 @@ static void annotate_lines_at_hand(struct annotation *job)
 			continue;
 		if (!stamp_find(&job->finder, &line, &stamp)) {
 			job->other_lines += line.length > 0;
+			job->converter.stamps.saw_sign_of_reset |= tells_of_reset(job, &line);
 		} else if (!annotate_stamp(job, &line, &stamp)) {
 			job->lines.at = line.text;
 			job->lines.number--;

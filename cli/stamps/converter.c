@@ -112,6 +112,7 @@ static int start(struct converter *converter, enum timesync_unit unit, bool is_l
 	else
 		stamps->is_stream = is_log;
 	stamps->is_table = !is_log;
+	stamps->doubted_epoch = is_log && stamps->doubts_long_jumps;
 	stamps->keeps_epoch =
 		converter->order == OPTION_UNSAID && !stamps->is_stream && (flags & TIMESYNC_NEAR);
 	converter->is_plain = !is_log && !stamps->is_stream && !stamps->keeps_epoch &&
@@ -211,6 +212,10 @@ const char *converter_strerror(const struct converter *converter, struct decimal
 			"ambiguous: the stamps step back, which fits this boot and the next; convert each boot by itself with --epoch N",
 		[DOUBT_WHICH_BOOT] =
 			"ambiguous: it follows a reset, and fits more than one later boot; give --order stream if each boot has a line here",
+		[DOUBT_HIDDEN_RESET] =
+			"ambiguous: it follows a boot message or a minute of silence, and fits a later boot too; give --order stream if the stamps step back at each reset, or convert each boot with --epoch N",
+		[DOUBT_UNREAD_BOOT] =
+			"ambiguous: a boot by here may have been too short to be read; give --order stream if the history has each boot, or convert each with --epoch N",
 		[DOUBT_TOO_EARLY] =
 			"it would lie long before the line arrived; check the device, and --unit, --offset and --bits",
 		[DOUBT_TOO_LATE] =

@@ -8,6 +8,8 @@
 
 /* A counter that takes longer than this to wrap has not done so before we saw it. */
 #define SLOW_WRAP_S (3650.0 * 86400)
+/* In a longer gap between two boots' readings, the board was off. */
+#define LONGEST_UNREAD_BOOT_S 10.0
 
 struct matcher {
 	struct stamp_matcher hook;
@@ -134,6 +136,17 @@ static inline const struct placement *recall(const struct stamp_source *source,
 	return entry ? &entry->placement : NULL;
 }
 
+/* The last zero before an epoch's first reading may have been a reset. */
+static int check_lap(const struct stamp_source *source, struct view *view, uint32_t epoch,
+		     uint64_t ticks)
+{
+	struct knot first, last;
+	int r = epochs_find_ends(view, epoch, &first, &last);
+
+	return r == 0 && ticks < first.ticks - first.ticks % source->device_wrap_ticks ? -ERANGE :
+											 r;
+}
+
 int stamp_locate(const struct stamp_source *source, int128_t quanta, struct stamp_search search,
 		 struct stamp_place *out)
 {
@@ -148,14 +161,14 @@ int stamp_locate(const struct stamp_source *source, int128_t quanta, struct stam
 
 	if (r < 0)
 		return r;
+	if (query.epoch && query.epoch <= search.after_epoch)
+		return -ERANGE;
 	r = locate_stamp(&view, &query, &matcher.hook, &ticks, &placement);
 	/* The stamp may belong to the epoch that could not be searched. */
 	if (matcher.error == -ENOLINK || (r < 0 && matcher.error))
 		return matcher.error;
-	/* `fit` begins such a count at one lap, so less lies before a zero that may have been a
-	 * reset. */
-	if (r == 0 && ticks < source->device_wrap_ticks)
-		return -ERANGE;
+	if (r == 0 && source->device_wrap_ticks)
+		r = check_lap(source, &view, placement.segment.epoch, ticks);
 	if (r == 0)
 		r = epochs_get(&view, placement.segment.epoch, &epoch);
 	if (r != 0)
@@ -192,6 +205,22 @@ int stamp_list_candidates(const struct stamp_source *source, int128_t quanta,
 	int r = begin_search(source, quanta, search, &view, &query, &matcher);
 
 	return r < 0 ? r : locate_candidates(&view, &query, &matcher.hook, 0, out, capacity, count);
+}
+
+uint64_t stamp_unread_ticks(const struct stamp_source *source, uint32_t epoch,
+			    const struct stamp_place *next)
+{
+	struct knot first, last, next_first, next_last;
+	double gap_s = LONGEST_UNREAD_BOOT_S;
+	struct view view;
+
+	if (timeline_open_view(source->device->timeline, &view) == 0 &&
+	    epochs_find_ends(&view, epoch, &first, &last) == 0 &&
+	    epochs_find_ends(&view, stamp_epoch(next), &next_first, &next_last) == 0)
+		gap_s = (double)knot_gap_ns(&last, &next_first) / 1e9 -
+			(double)(next_first.ticks - source->device_wrap_ticks) / next->nominal_hz;
+	return source->device_wrap_ticks +
+	       (uint64_t)(CLAMP(gap_s, 0, LONGEST_UNREAD_BOOT_S) * next->nominal_hz);
 }
 
 bool stamp_source_wraps(const struct stamp_source *source)

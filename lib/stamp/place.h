@@ -44,6 +44,10 @@ int stamp_list_candidates(const struct stamp_source *source, int128_t quanta,
 			  struct stamp_search search, struct timesync_candidate *out,
 			  size_t capacity, size_t *count);
 
+/* How far a boot can have counted unread, between the end of @epoch and the zero of @next's. */
+uint64_t stamp_unread_ticks(const struct stamp_source *source, uint32_t epoch,
+			    const struct stamp_place *next);
+
 /* Whether stamps repeat in the newest epoch. */
 bool stamp_source_wraps(const struct stamp_source *source);
 

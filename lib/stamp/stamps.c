@@ -9,6 +9,9 @@
 #include "step.h"
 #include "lib/base/random.h"
 
+/* A reset that hides in a shorter silence needs two boots' stamps to meet by chance. */
+#define LONG_SILENCE_NS (60.0 * NS_PER_S)
+
 int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
 		 const struct timesync_stamp_form *form, const struct timesync_query *query)
 {
@@ -114,12 +117,27 @@ static int enter_later_epoch(struct timesync_stamps *stamps, int128_t quanta)
 	}
 	if (r != 0)
 		return r;
+	stamps->unread_ticks = stamp_unread_ticks(&stamps->source, stamps->after_epoch, &next);
+	if (stamps->doubted_epoch && stamp_epoch(&next) >= stamps->doubted_epoch &&
+	    next.ticks < stamps->unread_ticks) {
+		stamps->follows = false;
+		return refuse_the_rest(stamps, DOUBT_UNREAD_BOOT);
+	}
 	stamps->is_irregular |= stamp_epoch(&next) != stamps->after_epoch + 1;
 	stamps->last = next;
 	stamps->follows = true;
 	stamps->doubt = DOUBT_NONE;
 	stamps->fell_in_doubt = false;
 	return 0;
+}
+
+static inline bool may_hide_reset(const struct timesync_stamps *stamps, const struct step *step)
+{
+	const struct stamp_place *last = &stamps->last;
+
+	return !last->is_in_newest_epoch && stamps->doubts_long_jumps &&
+	       stamp_epoch(last) >= stamps->trusted_epoch &&
+	       (stamps->saw_sign_of_reset || parts_ns(last, step->length) > LONG_SILENCE_NS);
 }
 
 static int follow_with_care(struct timesync_stamps *stamps, int128_t quanta,
@@ -140,9 +158,15 @@ static int follow_with_care(struct timesync_stamps *stamps, int128_t quanta,
 		   fits_after(stamps, quanta, &stamps->last, step->length < 0 ? 0 : step->wrap)) {
 		stamps->doubted_length = step->length;
 		return (step->length < 0 ? refuse_the_rest : refuse)(stamps, DOUBT_WRAP_OR_RESET);
+	} else if (r == 0 && may_hide_reset(stamps, step) &&
+		   fits_after(stamps, quanta, &stamps->last,
+			      stamps->saw_sign_of_reset ? 0 : step->wrap)) {
+		return (step->wrap ? refuse_the_rest : refuse)(stamps, DOUBT_HIDDEN_RESET);
 	}
-	if (r == 0)
+	if (r == 0) {
 		stamps->last = next;
+		stamps->doubt = DOUBT_NONE;
+	}
 	if (r != -ERANGE && r != -ESTALE)
 		return r;
 
@@ -164,7 +188,7 @@ static inline int follow(struct timesync_stamps *stamps, int128_t quanta)
 	if (LIKELY(!stamps->doubt &&
 		   (!step.falls ||
 		    (step.length < 0 && step.is_possible && stamps->last.is_in_newest_epoch)) &&
-		   (!step.wrap || step.length <= step.wrap / 2) &&
+		   (!step.wrap || step.length <= step.wrap / 2) && !may_hide_reset(stamps, &step) &&
 		   take_step(stamps, &step, &stamps->last) == 0))
 		return 0;
 	return follow_with_care(stamps, quanta, &step);
@@ -221,9 +245,11 @@ int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct 
 	else
 		r = stamps->after_epoch ? enter_later_epoch(stamps, quanta) :
 					  begin_stream(stamps, quanta);
-	if (r == 0)
-		stamp_time(&stamps->source, &stamps->last, stamp.exponent, out);
-	return r;
+	if (r != 0)
+		return r;
+	stamps->saw_sign_of_reset = false;
+	stamp_time(&stamps->source, &stamps->last, stamp.exponent, out);
+	return 0;
 }
 
 bool stamps_pass_over(const struct timesync_stamps *stamps, struct decimal stamp,

@@ -10,6 +10,8 @@ enum stamp_doubt {
 	DOUBT_LONG_JUMP, /* which may as well be a step back */
 	DOUBT_WRAP_OR_RESET,
 	DOUBT_WHICH_BOOT,
+	DOUBT_HIDDEN_RESET, /* the stamps rise, but a reset may lie between them */
+	DOUBT_UNREAD_BOOT, /* one that ended before its counter was read */
 	DOUBT_TOO_EARLY, /* these two are for the time of arrival */
 	DOUBT_TOO_LATE,
 };
@@ -24,6 +26,8 @@ struct timesync_stamps {
 	bool keeps_epoch; /* stamps that stand alone stay in the first one's, if they fit it */
 	bool doubts_long_jumps; /* a wrap or a boot may pass between two stamps */
 	uint32_t trusted_epoch; /* but up to this one, each boot is known to have a stamp */
+	uint32_t doubted_epoch; /* from this one on, unless 0, a reset may lead to an unread boot */
+	bool saw_sign_of_reset; /* since the last stamp */
 
 	int finest_exponent; /* stamps with it cannot narrow the hidden step any further */
 	struct stamp_place last;
@@ -35,6 +39,8 @@ struct timesync_stamps {
 	enum stamp_doubt lasting_doubt; /* about every further one */
 	/* What shows whether trust was due: a reset led to this epoch with no other choice, and */
 	uint32_t certain_epoch;
+	uint64_t
+		unread_ticks; /* a boot that ends below these may be an unread one before @last's */
 	bool is_irregular; /* an epoch was skipped, or was left by a step that is no sure reset */
 	uint64_t most_arrived_ticks; /* what the counter can have shown by the end of the arrival */
 };

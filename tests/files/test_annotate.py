@@ -75,7 +75,8 @@ def test_line_ends_and_other_bytes_are_kept(counter, ns, end):
 
 
 def test_bounds_cover_the_digits_that_a_stamp_in_seconds_lacks(counter):
-    earliest, latest = map(int, annotate(counter, "[65.500] up", "--bounds").stdout.split()[1:3])
+    lines = annotate(counter, "[65.401] a\n[65.500] up", "--bounds").stdout.splitlines()
+    earliest, latest = map(int, lines[1].split()[1:3])
     assert earliest <= counter.true_ns(TICKS) <= latest < earliest + 2_100_000
 
 

@@ -48,12 +48,48 @@ def test_a_log_of_one_long_boot_is_not_spread_over_a_short_one_before_it(tmp_pat
     assert board.annotate(lines_of(1, 4, 12, 15)).seconds == [None, None, 18, 21]
 
 
+@pytest.mark.parametrize("banner", ["*** Booting Zephyr OS ***", "rst:0xc (SW_CPU_RESET)"])
+def test_stamps_that_rise_across_a_boot_message_are_not_kept_in_one_boot(three, banner):
+    lines = [*lines_of(1, 2), banner, *lines_of(3, 4)]
+    done = three.annotate(lines, *near(1))
+    assert done.seconds == [1, 2, None, None, None] and "boot message" in done.stderr
+    assert three.annotate(lines, "--epoch", 1).seconds == [1, 2, None, 3, 4]
+    assert three.annotate(lines, *near(23)).seconds == [23, 24, None, 25, 26]
+    # The resets that do show leave no boot for a hidden one.
+    assert three.annotate(lines + lines_of(1, 2, 1.5), *near(1)).seconds[3:] == [3, 4, 12, 13, 23.5]
+
+
+def test_a_line_after_a_long_silence_is_refused_while_a_later_boot_fits_it(tmp_path):
+    board = Boots(tmp_path, [(0, 400), (401, 300)], period_s=5)
+    lines = lines_of(20, 50, 250, 260, 350)
+    assert board.annotate(lines, *near(20)).seconds == [20, 50, None, None, 350]
+    assert board.annotate(lines, *near(20), "--order", "stream").seconds == [20, 50, 250, 260, 350]
+    assert board.annotate(lines_of(20, 250, 30), *near(20)).seconds == [20, 250, 431]
+
+
+def test_a_boot_that_was_too_short_to_be_read_does_not_get_the_next_one(tmp_path):
+    board = Boots(tmp_path, [(0, 10), (11, 10)])
+    done = board.annotate(lines_of(2, 9.5, 0.1, 0.3, 0.1, 5), *near(2))
+    assert done.seconds == [2, 9.5, None, None, None, None] and "too short" in done.stderr
+    assert board.annotate(lines_of(2, 9.5, 0.1, 0.3), *near(2)).seconds == [2, 9.5, None, None]
+    done = board.annotate(lines_of(2, 9.5, 0.1, 0.3), *near(2), "--order", "stream")
+    assert done.seconds == [2, 9.5, 11.1, 11.3]
+    # A boot of 5 s does not fit between the two.
+    done = board.annotate(lines_of(2, 9.5, 0.1, 5, 0.1, 0.3), *near(2))
+    assert done.seconds == [2, 9.5, 11.1, 16, None, None]
+
+
 def test_a_step_back_with_no_cause_ends_the_times(three):
     done = three.annotate(lines_of(2, 8, 3, 9), *near(24))
     assert (done.returncode, done.seconds) == (1, [24, 30, None, None])
     assert "no wrap or reset" in done.stderr and "--bits" in done.stderr
     done = three.annotate(lines_of(2, 8, 3, 9), "--epoch", 3, "--order", "any")
     assert done.seconds == [24, 30, 25, 31]
+
+
+def test_a_later_boot_is_not_put_into_the_epoch_that_was_named(three):
+    done = three.annotate(lines_of(2, 8, 3, 9), "--epoch", 1)
+    assert (done.returncode, done.seconds) == (1, [2, 8, None, None])
 
 
 def test_near_is_not_passed_on_from_a_first_line_that_is_refused(three):
@@ -119,6 +155,16 @@ def test_a_stamp_from_before_the_first_zero_of_a_fitted_modulus_is_refused(tmp_p
     done = cli("convert", "--file", tmp_path / "cal", *near(-3), 59000, 1000, check=False)
     error, ns = done.stdout.split()
     assert error == "error" and abs(int(ns) - START_NS + 10**9) < 10**6
+
+
+def test_so_it_is_where_fit_has_left_out_a_first_reading_laps_earlier(tmp_path):
+    rows = [(0, 55000), *((at, 2000 + (at - 180) * 1000) for at in range(180, 220))]
+    cli("fit", "--device", "dev", "--hz", 1000, "--wrap", 60000, "--output", tmp_path / "cal",
+        stdin="before_ns,ticks,after_ns\n" + "".join(
+            f"{START_NS + at * 10**9 - 2000},{ticks},{START_NS + at * 10**9 + 2000}\n"
+            for at, ticks in rows))
+    done = cli("convert", "--file", tmp_path / "cal", *near(177), 52000, check=False)
+    assert done.stdout == "error\n"
 
 
 def test_a_stamp_that_counts_on_across_wraps_keeps_them(tmp_path):
