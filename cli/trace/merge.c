@@ -14,6 +14,8 @@ static void print_place(const struct job *job, const struct rank *rank)
 		[MATCH_TOO_FEW] = "it shares too few collectives with the others",
 		[MATCH_NONE] =
 			"its collectives fit no other rank's; if its clock is far off, raise --max-shift",
+		[MATCH_MAYBE_OTHER_STEP] =
+			"its collectives may be from other steps than the other ranks'; profile the same steps on each",
 		[MATCH_AMBIGUOUS] =
 			"its collectives match another rank's in no single sure way; a smaller --max-shift may settle it",
 	};

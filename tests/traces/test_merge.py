@@ -1,12 +1,13 @@
 """`trace merge`, against the true times of simulated jobs."""
 
 import json
+import random
 import re
 
 import pytest
 
-from jobs import (BASE_NS, MS, S, US, ascend, check, clock, jax, kineto, record, run, simulate,
-                  styled, times_ns)
+from jobs import (BASE_NS, MS, S, US, Call, ascend, check, clock, jax, kineto, record, run,
+                  simulate, styled, times_ns)
 
 SHAPES = {"kineto": kineto, "ascend": ascend, "unnumbered": styled("unnumbered"),
           "old": styled("old"), "gloo": styled("gloo")}
@@ -109,6 +110,39 @@ def test_a_doubtful_match_moves_nothing_and_says_so(tmp_path, calls, reason):
                                SHAPES["old"](calls[1], rank=1, **moved(3 * MS))])
     assert merged.ranks[1]["uncertainty_ns"] is None and merged.ranks[1]["corners"] == []
     assert reason in merged.said and "rank 1 (offset unknown) | python3, GPU 0" in merged.text
+
+
+def even_steps(first, last, end_scatter_ns=2 * US, lost=None):
+    """Both ranks' collectives in steps that differ by far less than a collective lasts. They are
+    numbered from the first, as msprof numbers them."""
+    rng, calls = random.Random(1), ([], [])
+    for n in range(3 * last):
+        start = S + n // 3 * 50 * MS + n % 3 * 4 * MS + rng.randrange(600 * US)
+        for own in calls:
+            end = start + 2 * MS + rng.randrange(end_scatter_ns)
+            if n >= 3 * first and n != lost:
+                own.append(Call(n + 1, start - 20 * US, start - 10 * US, start, end, 0,
+                                n - 3 * first, 64 << n % 3))
+    return calls
+
+
+@pytest.mark.parametrize("shape, first, second", [
+    (shape, even_steps(0, count)[0], even_steps(count, 2 * count)[1])
+    for shape in ("ascend", "unnumbered") for count in (1, 2, 10)
+] + [("unnumbered", even_steps(0, 2)[0], even_steps(0, 2, lost=1)[1])])
+def test_one_step_is_not_taken_for_another(tmp_path, shape, first, second):
+    merged = Merged(tmp_path, [SHAPES[shape](first), SHAPES[shape](second, rank=1)])
+    assert merged.errors_ns == [0, 0] and "rank 1 (offset unknown)" in merged.said.replace(
+        "worker", "rank ")
+
+
+@pytest.mark.parametrize("shape", ["ascend", "unnumbered"])
+@pytest.mark.parametrize("first_step, scatter_ns", [(0, 2 * US), (1, 2 * US), (1, 40 * US)])
+def test_the_ends_single_out_one_of_many_even_steps(tmp_path, shape, first_step, scatter_ns):
+    merged = Merged(tmp_path, [
+        SHAPES[shape](even_steps(0, 12, scatter_ns)[0]),
+        SHAPES[shape](even_steps(first_step, 13, scatter_ns)[1], rank=1, **moved(3 * MS))])
+    assert merged.errors_ns[1] < scatter_ns
 
 
 def test_a_smaller_largest_shift_settles_a_steady_beat(tmp_path):

@@ -135,10 +135,13 @@ def test_devices_that_both_fit_must_be_told_apart(tmp_path):
 
 def test_a_trace_that_the_folder_did_not_give_is_refused(tmp_path):
     profile = Profile(tmp_path)
-    for command, cause in ((["repair"], "were not made from"), (["merge"], "merged already"),
+    for command, cause in ((["repair"], "repaired already"), (["merge"], "merged already"),
                            (["retime", "--msprof", profile.folder, *profile.files], "retimed")):
         profile.path.write_bytes(run(*command, "-", stdin=profile.trace.text.encode()).stdout)
         assert cause in profile.retime(*profile.files, status=1).stderr
+    repaired = run("repair", "-", stdin=profile.trace.text.encode()).stdout
+    profile.path.write_bytes(repaired.replace(b"timesyncRepaired", b"unmarked"))
+    assert "were not made from" in profile.retime(*profile.files, status=1).stderr
 
 
 @pytest.mark.parametrize("name, text, cause", [

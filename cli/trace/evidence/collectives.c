@@ -35,6 +35,7 @@ static size_t take_numbers_from_name(const struct byte_buffer *name, struct coll
 		collective->group = group;
 		collective->has_group_name = true;
 		collective->sequence = (int64_t)sequence;
+		collective->counts_from_profile = true;
 	}
 	return (size_t)(kind_end - name->bytes);
 }

@@ -60,7 +60,7 @@ struct collective {
 	uint64_t signature; /* a hash of what is the same on every rank: the kind, and the size */
 	int64_t sequence; /* -1 if the trace gives none */
 	uint32_t track;
-	bool has_group_name, needs_all, is_host_timed;
+	bool has_group_name, needs_all, is_host_timed, counts_from_profile;
 };
 
 /* Where an event's times stand in the file. */

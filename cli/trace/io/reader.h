@@ -61,7 +61,7 @@ struct trace_event {
 
 struct trace_summary {
 	bool is_array;
-	bool is_retimed, is_merged;
+	bool is_retimed, is_repaired, is_merged;
 	char host_name[72]; /* "host_name", or empty */
 	int64_t rank; /* "rank" in "distributedInfo", or -1 */
 	int64_t base_ns; /* "baseTimeNanoseconds", which often follows the events */

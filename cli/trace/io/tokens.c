@@ -111,6 +111,7 @@ static int on_top_key(struct trace_reader *reader, const unsigned char *key, siz
 		      KEY_IS("host_name")	    ? KEY_HOST_NAME :
 		      KEY_IS("distributedInfo")	    ? KEY_DISTRIBUTED :
 						      KEY_OTHER;
+	reader->summary->is_repaired |= KEY_IS(TRACE_REPAIR_MARK);
 	reader->summary->is_merged |= KEY_IS(TRACE_MERGE_MARK);
 	return KEY_IS(TRACE_MARK) ? found_mark(reader) : 1;
 }
@@ -250,9 +251,12 @@ static int on_object_end(void *context)
 		return 1;
 	reader->summary->event_count++;
 	reader->summary->events_end_offset = reader->event.end_offset = offset(reader);
-	if (trace_event_phase(event) == 'M' &&
-	    byte_buffer_is(&event->fields[TRACE_NAME], TRACE_MARK))
-		return found_mark(reader);
+	if (trace_event_phase(event) == 'M') {
+		if (byte_buffer_is(&event->fields[TRACE_NAME], TRACE_MARK))
+			return found_mark(reader);
+		reader->summary->is_repaired |=
+			byte_buffer_is(&event->fields[TRACE_NAME], TRACE_REPAIR_MARK);
+	}
 	return reader->visitor->on_event(reader->visitor->context, event, reader) == 0;
 }
 

@@ -148,10 +148,11 @@ static void find_memberships(struct rank *rank)
 	LIST_SORT(collectives, compare_collectives);
 	LIST_EACH(collective, collectives) {
 		if (collective == collectives->items || collective[-1].group != collective->group)
-			*LIST_ADD(&rank->memberships) =
-				(struct membership){ .group = collective->has_group_name ?
-								      collective->group :
-								      UNNAMED_GROUP };
+			*LIST_ADD(&rank->memberships) = (struct membership){
+				.group = collective->has_group_name ? collective->group :
+								      UNNAMED_GROUP,
+				.series.counts_from_profile = collective->counts_from_profile
+			};
 		/* Ranks that were merged before are mixed up in its groups. */
 		if (collective->needs_all && !rank->evidence.summary.is_merged) {
 			add_part(rank, collective);

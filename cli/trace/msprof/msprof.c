@@ -212,10 +212,12 @@ static int run(struct retiming *retiming, struct output *output)
 
 	if (evidence_read(&retiming->evidence, &retiming->source) || retiming->evidence.bad_times)
 		return EXIT_FAILURE;
-	if (summary->is_retimed || summary->is_merged)
+	if (summary->is_retimed || summary->is_repaired || summary->is_merged)
 		return report_error("%s has been %s already; start from the original trace",
 				    retiming->source.name,
-				    summary->is_merged ? "merged" : "retimed");
+				    summary->is_merged	? "merged" :
+				    summary->is_retimed ? "retimed" :
+							  "repaired");
 	if (assign_counters(retiming) || find_exporter(retiming) || find_devices(retiming))
 		return EXIT_FAILURE;
 	return time_edits_write(&edits, &retiming->evidence, &retiming->source, output);

@@ -17,18 +17,20 @@ struct series {
 	const struct part *parts;
 	size_t count;
 	bool may_be_other_group; /* than that of the series which it is compared with */
+	bool counts_from_profile; /* its sequence numbers start anew with each profile */
 };
 
 /* One collective on two ranks, each by its own clock. */
 struct meeting {
 	int64_t start_ns, end_ns;
 	int64_t other_start_ns, other_end_ns;
+	uint64_t signature;
 };
 
 typedef LIST(struct meeting) meeting_list;
 
 /* From the least telling to the most. */
-enum match { MATCH_TOO_FEW, MATCH_NONE, MATCH_AMBIGUOUS, MATCH_FOUND };
+enum match { MATCH_TOO_FEW, MATCH_NONE, MATCH_MAYBE_OTHER_STEP, MATCH_AMBIGUOUS, MATCH_FOUND };
 
 /* Adds the meetings if there is just one way to pair the parts. Without sequence numbers, the two
  * clocks are taken to differ by @max_shift_ns at most. */
