@@ -20,6 +20,11 @@ add_project_arguments(
     '-fno-plt'),
   language: 'c')
 
+if cc.get_id() == 'gcc' and cc.version().version_compare('<10')
+  # These warn of `byte += 1`, and of designated initializers that hold a compound literal.
+  add_project_arguments('-Wno-conversion', '-Wno-missing-field-initializers', language: 'c')
+endif
+
 if get_option('relocatable')
   # RPATH, unlike RUNPATH, comes before the LD_LIBRARY_PATH that a cluster's modules set.
   add_project_link_arguments('-Wl,--disable-new-dtags', '-Wl,-rpath,$ORIGIN/../lib/timesync', language: 'c')

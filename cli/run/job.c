@@ -161,6 +161,8 @@ static bool has_ended(struct job *job)
 		if (pid != job->pid)
 			continue;
 		job->is_stopped = WIFSTOPPED(status);
+		/* A program that reads the terminal's keys raw sends this to itself alone. */
+		job->was_told_to_stop |= job->is_stopped && WSTOPSIG(status) == SIGTSTP;
 		job->wait_status = status;
 		if (WIFEXITED(status) || WIFSIGNALED(status))
 			return true;

@@ -53,6 +53,17 @@ static bool parse_spec(const char *device, struct device_spec *spec)
 	return spec_parse(device, spec, &unused) == 0;
 }
 
+bool readiness_has_unnamed_spec(const struct readiness *readiness)
+{
+	struct device_spec spec;
+
+	for (size_t i = 0; i < readiness->devices.count; i++)
+		if (parse_spec(readiness->devices.items[i], &spec) && spec.option_count > 0 &&
+		    !spec_text(&spec, "name", NULL))
+			return true;
+	return false;
+}
+
 /* The daemon numbers the unnamed specs of a singular driver in their order, as sim0 and sim1. */
 static uint64_t count_unnamed_before(const struct readiness *readiness, size_t index,
 				     const struct counter_driver *driver)

@@ -28,6 +28,10 @@ const struct counter_driver *readiness_driver_of(const char *device);
 /* Fails with a usage error if a spec is malformed. */
 int readiness_check_specs(const struct readiness *readiness);
 
+/* Whether a spec has options and no name, so that only a daemon started with it is known to have
+ * that device: the service's agent0 may be on another port. */
+bool readiness_has_unnamed_spec(const struct readiness *readiness);
+
 /* Whether the device is among those that the user named, or none was named. */
 bool readiness_selects(const struct readiness *readiness, struct timesync *ts,
 		       const struct timesync_device_info *info);

@@ -67,12 +67,20 @@ static int check_while_waiting(void *context)
 						  private_daemon_check(&recording->daemon);
 }
 
+static bool needs_private_daemon(struct recorder *recorder)
+{
+	if (recorder->data_source.runtime_dir)
+		return false;
+	return recorder->is_private || readiness_has_unnamed_spec(&recorder->readiness) ||
+	       !has_service(&recorder->data_source);
+}
+
 static int await_devices(struct recording *recording)
 {
 	struct recorder *recorder = recording->recorder;
 	struct data_source *data_source = &recorder->data_source;
 
-	if (recorder->is_private || (!data_source->runtime_dir && !has_service(data_source))) {
+	if (needs_private_daemon(recorder)) {
 		if (private_daemon_start(&recording->daemon, &recorder->readiness.devices))
 			return EXIT_FAILURE;
 		data_source->runtime_dir = recording->daemon.folder;

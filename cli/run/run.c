@@ -10,6 +10,7 @@ static const struct usage usage = {
 	"run [OPTION]... --output FILE -- COMMAND [ARG]...",
 	"Run COMMAND once the devices convert, and write the calibration file for its stamps.\n"
 	"It uses the service if there is one, and otherwise a private daemon.\n"
+	"A SPEC with options and no name= always gets a private one.\n"
 	"In FILE, %h is the host's name, %p the process ID and %q{NAME} a variable's value.\n"
 	"The exit status is the job's, or 125 if it was not started or FILE was not written.",
 	1, ANY_OPERANDS

@@ -267,11 +267,12 @@ def test_a_terminal_interrupts_the_job_once_and_gives_it_input(node):
     assert_job_converts(node, done)
 
 
-def test_it_stops_and_continues_with_the_job(node):
+@pytest.mark.parametrize("target", ["job", "group"])
+def test_it_stops_and_continues_with_the_job(node, target):
     # The kernel ignores SIGTSTP in a group whose parent is in another session.
     process = node.start_job(start_new_session=False, preexec_fn=os.setpgrp)
     job, = node.processes("stamping-job")
-    os.killpg(process.pid, signal.SIGTSTP)
+    os.kill(job if target == "job" else -process.pid, signal.SIGTSTP)
     wait_for(lambda: state_of(process.pid) == state_of(job) == "T", "both to stop")
     os.kill(process.pid, signal.SIGCONT)
     assert_job_converts(node, node.finish(process))
@@ -408,6 +409,15 @@ def test_a_device_that_the_service_lacks_fails_unless_the_daemon_is_private(node
     node.assert_left()
     assert_job_converts(node, node.run("stamping-job", "npu", options=["--private", "-d", SIM],
                                        **use(service)))
+
+
+def test_a_spec_with_no_name_is_not_taken_for_another_device_of_the_service(node, start_daemon):
+    service = start_daemon("--device", "sim:hz=5e7")
+    done = node.run("stamping-job", "sim0", options=["--device", SIM.replace("name=npu,", "")],
+                    **use(service))
+    assert_job_converts(node, done)
+    status = json.loads(cli("status", "--json", "--file", node.work / "job.cal").stdout)
+    assert [device["nominal_hz"] for device in status["devices"]] == [1e9]
 
 
 def test_a_service_that_has_stopped_is_not_used(node, start_daemon):

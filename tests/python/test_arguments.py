@@ -59,6 +59,8 @@ def test_nullable_integers_keep_every_digit_and_their_gaps(device, pd, dtype):
     for form in (pd.Series, pd.Index, pd.array):
         assert device.to_realtime(form(STARTS, dtype=dtype)).tolist() == times
         assert device.to_realtime(form(column(STARTS))).tolist() == [times[0], NO_TIME, times[2]]
+    table = pd.DataFrame({"whole": pd.Series(STARTS, dtype=dtype), "gaps": column(STARTS)})
+    assert device.to_realtime(table).T.tolist() == [times, [times[0], NO_TIME, times[2]]]
     out = np.zeros(3, np.int64)
     assert device.to_realtime(column(STARTS), out=out) is out and out[2] == times[2]
     assert device.bounds(column(STARTS)).latest_ns[1] == NO_TIME

@@ -155,6 +155,8 @@ def test_export_is_whole_or_absent(session, times, tmp_path):
     session.export(path, "dut")
     with pytest.raises(timesync.OutOfRangeError):
         session.export(path, to_ns=5)
+    with pytest.raises(FileNotFoundError, match="absent/copy'"):
+        session.export(tmp_path / "absent/copy")
     assert list(tmp_path.iterdir()) == [path]
     assert timesync.open_file(path).device("dut").to_realtime(TICKS) == times
 

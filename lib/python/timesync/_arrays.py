@@ -57,6 +57,18 @@ def _wrong_dtype(dtype: Any, name: str) -> TypeError:
     return TypeError(f"{name} must be integers, not an array of {dtype}{advice}")
 
 
+def _pandas_kind(values: Any) -> str:
+    """The kind of a pandas type that NumPy lacks, if all the columns are of that kind."""
+    import numpy
+
+    if not hasattr(values, "isna"):
+        return ""
+    dtypes = list(values.dtypes) if values.ndim == 2 else [values.dtype]
+    kinds = {dtype.kind for dtype in dtypes}
+    is_numpys = all(isinstance(dtype, numpy.dtype) for dtype in dtypes)
+    return "" if is_numpys or len(kinds) > 1 else str(kinds.pop())
+
+
 def _array_of(values: Any, kind: str, name: str) -> tuple[Any, Any]:
     """Gives 64-bit integers, and which of them are missing or None."""
     import numpy
@@ -64,14 +76,13 @@ def _array_of(values: Any, kind: str, name: str) -> tuple[Any, Any]:
     missing = None
     if hasattr(values, "compressed") and values.mask.any():
         raise ValueError(f"masked {name} have no time; pass {name}.compressed()")
-    dtype = getattr(values, "dtype", None)
-    if not isinstance(dtype, numpy.dtype) and hasattr(values, "isna"):
-        # Left to itself, pandas would go through floats or objects.
-        if getattr(dtype, "kind", "") in ("i", "u"):
-            missing = numpy.asarray(values.isna())
-            values = values.to_numpy(f"{values.dtype.kind}8", na_value=0)
-        elif getattr(dtype, "kind", "") == "M":
-            values = values.to_numpy("datetime64[ns]")
+    pandas_kind = _pandas_kind(values)
+    # Left to itself, pandas would go through floats or objects.
+    if pandas_kind in ("i", "u"):
+        missing = numpy.asarray(values.isna())
+        values = values.to_numpy(f"{pandas_kind}8", na_value=0)
+    elif pandas_kind == "M":
+        values = values.to_numpy("datetime64[ns]")
     given = numpy.asarray(values)
     if kind == TIMES and given.dtype.kind == "M":
         missing, given = numpy.isnat(given), datetime64_ns(given, name)

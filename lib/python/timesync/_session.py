@@ -172,7 +172,11 @@ class Session:
         target = Path(path).resolve()
         if target.exists() and not target.is_file():
             raise ValueError(f"{path} is not a regular file")
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".timesync-") as folder:
+        try:
+            scratch = tempfile.TemporaryDirectory(dir=target.parent, prefix=".timesync-")
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        with scratch as folder:
             draft = Path(folder, target.name)
             with draft.open("wb+") as file:
                 check(lib.timesync_export(self._handle(), file.fileno(), names, len(names),
