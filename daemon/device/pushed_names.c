@@ -102,7 +102,7 @@ static void depart(struct device_list *device_list, struct source *source,
 	source->departure_waiter = waiter;
 	source->is_leaving = true;
 	source_retire(source);
-	store_thread_let_go(source->context->store_thread, &source->departure);
+	store_jobs_let_go(source->context->store_thread, &source->departure);
 }
 
 int pushed_names_give_up(struct device_list *device_list, struct source *source,

@@ -4,12 +4,16 @@
  * profiler wants, and a user half of all that a device can give. */
 static const struct rate_limit process_resyncs = { .interval_ns = 50 * NS_PER_MS, .burst = 512 };
 static const struct rate_limit user_resyncs = { .interval_ns = 20 * NS_PER_MS, .burst = 2048 };
+/* Knots cannot be thinned out, and push everyone's oldest out of a full store. So in the long run a
+ * user gets little more than those ten. */
+static const struct rate_limit user_knots = { .interval_ns = 90 * NS_PER_MS, .burst = 32768 };
 /* A commit writes as much as a hundred knots take. */
 static const struct rate_limit user_commits = { .interval_ns = 30 * NS_PER_S, .burst = 128 };
 
 static int64_t owes_until_ns(const struct settler *settler)
 {
-	return MAX(settler->resyncs.full_at_ns, settler->commits.full_at_ns);
+	return MAX(MAX(settler->resyncs.full_at_ns, settler->knots.full_at_ns),
+		   settler->commits.full_at_ns);
 }
 
 /* A newcomer takes the place of the one that owes least, other than @kept. */
@@ -42,11 +46,13 @@ int64_t settlers_book_resync(struct settlers *settlers, uint32_t uid, int32_t pi
 	struct settler *process = find(settlers, -1 - (int64_t)pid, user);
 	int64_t user_ns = ready_ns(&user->resyncs, user_resyncs, now_ns);
 	int64_t process_ns = ready_ns(&process->resyncs, process_resyncs, now_ns);
-	int64_t due_ns = MAX(user_ns, process_ns);
+	int64_t knot_ns = ready_ns(&user->knots, user_knots, now_ns);
+	int64_t due_ns = MAX(MAX(user_ns, process_ns), knot_ns);
 
 	if (due_ns >= planned_ns)
 		return planned_ns;
 	token_bucket_take(&user->resyncs, user_resyncs, user_ns);
+	token_bucket_take(&user->knots, user_knots, knot_ns);
 	token_bucket_take(&process->resyncs, process_resyncs, process_ns);
 	return due_ns;
 }

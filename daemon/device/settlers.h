@@ -10,6 +10,7 @@ struct settlers {
 	struct settler {
 		int64_t key;
 		struct token_bucket resyncs;
+		struct token_bucket knots;
 		struct token_bucket commits;
 	} entries[SETTLERS_REMEMBERED];
 };

@@ -8,7 +8,7 @@
 #include "daemon/base/thread.h"
 #include "daemon/estimator/tracker.h"
 #include "daemon/runtime/publisher.h"
-#include "daemon/store/store_thread.h"
+#include "daemon/store/store_jobs.h"
 
 /* What all sources share. */
 struct source_context {

@@ -3,20 +3,24 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/random.h>
 #include <unistd.h>
 
+#include "drawn_ids.h"
 #include "daemon/base/log.h"
+#include "lib/base/random.h"
 #include "lib/format/wire.h"
 
-/* At this rate they fit 63 bits until 2097. */
+/* At this rate they stay below the drawn IDs until 2088. */
 #define IDS_PER_NS UINT64_C(4)
 #define ID_EPOCH_NS (INT64_C(1767225600) * NS_PER_S)
-#define LATEST_AGE_NS ((INT64_MAX - INT64_MAX / 64) / (int64_t)IDS_PER_NS)
+#define LATEST_AGE_NS ((FIRST_DRAWN_ID - FIRST_DRAWN_ID / 64) / (int64_t)IDS_PER_NS)
 /* A claim is from 2 ms to 67 ms long, and other daemons' claims must wait for its end. */
 #define LEAST_CLAIM (UINT64_C(1) << 23)
 #define MOST_CLAIM WIRE_MAX_LEASE
-/* Any user can lock any range, and must not be able to stop the IDs by that. */
-#define LONGEST_QUEUE (2 * NS_PER_S * IDS_PER_NS)
+/* Any user can lock any range, and must not be able to hold up the IDs by that. */
+#define LONGEST_QUEUE (NS_PER_S * IDS_PER_NS)
+#define MOST_LOCK_TRIES 256
 /* Old locks guard against a small step back of the clock. */
 #define LOCKS_KEPT (600 * NS_PER_S * IDS_PER_NS)
 /* A busy client would use up its ration of requests on smaller leases. */
@@ -39,7 +43,9 @@ static uint64_t present_id(struct id_stock *stock)
 /* Returns the ID at which it has locked @count, or 0 with errno set. */
 static uint64_t lock_first_free(int locks, uint64_t first, uint64_t count)
 {
-	for (uint64_t last_try = first + LONGEST_QUEUE; first < last_try;) {
+	uint64_t last_try = first + LONGEST_QUEUE;
+
+	for (int tries = 0; tries < MOST_LOCK_TRIES && first < last_try; tries++) {
 		struct flock lock = { .l_type = F_WRLCK,
 				      .l_start = (off_t)first,
 				      .l_len = (off_t)count };
@@ -61,12 +67,15 @@ static void claim(struct id_stock *stock, uint64_t count)
 	struct id_range *last = stock->range_count ? &stock->ranges[stock->range_count - 1] : NULL;
 	uint64_t now = present_id(stock), wanted = MAX(now, last ? last->end : 0);
 	uint64_t first = lock_first_free(stock->locks, wanted, count);
-	struct id_range range = { first ? first : wanted, (first ? first : wanted) + count };
+	struct id_range range = { .first = MAX(first, wanted),
+				  .end = MAX(first, wanted) + count,
+				  .is_locked = first != 0 };
 
 	if (!first && !stock->has_warned)
-		log_message(LOG_WARNING, NULL,
-			    "cannot lock IDs (%s), so another daemon on this host may repeat them",
-			    strerror(errno));
+		log_message(
+			LOG_NOTICE, NULL,
+			"cannot lock IDs (%s), so they count on from a random start while that lasts",
+			strerror(errno));
 	stock->has_warned |= !first;
 	if (now > LOCKS_KEPT)
 		fcntl(stock->locks, F_OFD_SETLK,
@@ -74,7 +83,7 @@ static void claim(struct id_stock *stock, uint64_t count)
 	/* Those whose moment came before the lock may be another's. */
 	now = present_id(stock);
 	range.first = MAX(range.first, now);
-	if (last && last->end == range.first)
+	if (last && last->end == range.first && last->is_locked == range.is_locked)
 		last->end = range.end;
 	else if (range.first < range.end)
 		stock->ranges[stock->range_count++] = range;
@@ -99,12 +108,24 @@ static void restock(struct id_stock *stock)
 		claim(stock, count);
 }
 
+/* From the lower half, which leaves years of room at the fastest pace. */
+static uint64_t draw_first_id(void)
+{
+	uint64_t seed;
+
+	/* Early in a boot the kernel may have none yet, and the daemon must not wait. */
+	if (getrandom(&seed, sizeof(seed), GRND_NONBLOCK) < 0)
+		seed = (uint64_t)clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
+	return FIRST_DRAWN_ID + random_below(&seed, (INT64_MAX - FIRST_DRAWN_ID) / 2);
+}
+
 void id_stock_open(struct id_stock *stock, const struct runtime *runtime)
 {
 	/* The kernel gives every eventfd one and the same inode, whatever its user or container, so
 	 * locks on it hold for the whole host and need no file. */
 	*stock = (struct id_stock){ .state = runtime->state,
 				    .locks = eventfd(0, EFD_CLOEXEC),
+				    .next_drawn_id = draw_first_id(),
 				    .known_id = runtime->first_id,
 				    .known_monotonic_ns = clock_ns(CLOCK_MONOTONIC) };
 	while (!stock->range_count)
@@ -130,12 +151,14 @@ int id_stock_lease(struct id_stock *stock, uint64_t wanted, struct timesync_leas
 	uint64_t share = count_before(stock, present_id(stock)) / 4;
 
 	wanted = CLAMP(wanted, 1, WIRE_MAX_LEASE);
-	out->first_id = range->first;
+	out->first_id = range->is_locked ? range->first : stock->next_drawn_id;
 	out->count = share < MIN(wanted, LEAST_SHARE) ?
 			     0 :
 			     MIN(MIN(wanted, share), range->end - range->first);
 	if (out->count) {
 		stock->state->next_id = range->first += out->count;
+		if (!range->is_locked)
+			stock->next_drawn_id += out->count;
 		stock->leased_count = MIN(stock->leased_count + out->count, MOST_CLAIM);
 		if (range->first == range->end)
 			memmove(range, range + 1, --stock->range_count * sizeof(*range));

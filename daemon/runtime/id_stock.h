@@ -5,6 +5,10 @@
  * the daemon that holds a lock on it at that moment, and is leased only afterwards. So no two
  * daemons of a host share an ID, however they end, and the time alone gives a safe start when both
  * store and state file are lost.
+ *
+ * Any user can hold the locks, and a sandbox may have none. A moment that could not be locked then
+ * only sets the pace: the ID comes from a run that starts at random, above all that stand for a
+ * moment.
  */
 #pragma once
 
@@ -19,9 +23,11 @@ struct id_stock {
 	uint64_t known_id; /* the last reading of the IDs' clock, and when it was made */
 	int64_t known_monotonic_ns;
 	uint64_t leased_count;
+	uint64_t next_drawn_id;
 	struct id_range {
 		uint64_t first;
 		uint64_t end;
+		bool is_locked;
 	} ranges[ID_STOCK_RANGES]; /* in order; the last may reach into the future */
 	size_t range_count;
 };

@@ -53,7 +53,7 @@ static int pass_to_store_thread(struct client_request *client_request,
 
 static int handle_from_store(struct client_request *client_request, struct source *source)
 {
-	return pass_to_store_thread(client_request, store_thread_answer_from_store);
+	return pass_to_store_thread(client_request, store_jobs_answer);
 }
 
 static int handle_host(struct client_request *client_request, struct source *unused)
@@ -202,14 +202,14 @@ static int handle_mark(struct client_request *client_request, struct source *sou
 	if (!mark->id || !mark->epoch || mark->epoch > source_info(source).epoch ||
 	    mark->reserved || !memchr(mark->label, '\0', sizeof(mark->label)))
 		return -EINVAL;
-	return pass_to_store_thread(client_request, store_thread_record_mark);
+	return pass_to_store_thread(client_request, store_jobs_record_mark);
 }
 
 static int handle_spans(struct client_request *client_request, struct source *source)
 {
 	if (!span_request_is_sound(&client_request->job.call, source_info(source).epoch))
 		return -EINVAL;
-	return pass_to_store_thread(client_request, store_thread_record_spans);
+	return pass_to_store_thread(client_request, store_jobs_record_spans);
 }
 
 static const struct handler {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "daemon/runtime/drawn_ids.h"
 #include "lib/timeline/segment.h"
 
 /* Another user's marks under the same ID must not make one request long. */
@@ -41,8 +42,9 @@ void store_write_lease(struct store *store, const struct timesync_lease *lease)
 	STORE_RUN(store, "INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?, ?, ?)", "iiiiit",
 		  lease->first_id, lease->count, lease->leased_ns, (int64_t)lease->pid,
 		  (int64_t)lease->uid, lease->command);
-	STORE_RUN(store, "UPDATE host SET next_id = max(next_id, ?)", "i",
-		  lease->first_id + lease->count);
+	if (lease->first_id < FIRST_DRAWN_ID)
+		STORE_RUN(store, "UPDATE host SET next_id = max(next_id, ?)", "i",
+			  lease->first_id + lease->count);
 }
 
 bool store_find_lease(struct store *store, uint64_t id, struct timesync_lease *out)

@@ -18,7 +18,7 @@ struct stored_mark {
 void store_write_host(struct store *store, const struct timesync_host_info *host);
 void store_read_host(struct store *store, struct timesync_host_info *out);
 
-/* No ID from here up was ever leased. It outlasts the leases themselves. */
+/* No ID from here up to the drawn ones was ever leased. It outlasts the leases themselves. */
 uint64_t store_next_id(struct store *store);
 void store_write_lease(struct store *store, const struct timesync_lease *lease);
 bool store_find_lease(struct store *store, uint64_t id, struct timesync_lease *out);

@@ -4,6 +4,7 @@
 
 #include "knots.h"
 #include "span_store.h"
+#include "daemon/runtime/drawn_ids.h"
 #include "lib/base/util.h"
 
 #define ROWS_PER_PASS INT64_C(8192)
@@ -196,6 +197,8 @@ static int64_t drop_records(struct store *store, const struct retention *limits,
 	STORE_RUN(store, DROP_OLD_RECORDS("leases", "first_id", "leased_ns"), "ii", cutoff_ns,
 		  ROWS_PER_PASS);
 	dropped += store_changes(store);
+	STORE_RUN(store, "DELETE FROM leases WHERE first_id >= ? AND leased_ns < ?", "ii",
+		  FIRST_DRAWN_ID, cutoff_ns);
 	dropped += span_store_drop_old(store, cutoff_ns, ROWS_PER_PASS);
 	dropped += span_store_drop_surplus(store, limits->max_bytes, ROWS_PER_PASS);
 	if (!is_full)
@@ -205,7 +208,7 @@ static int64_t drop_records(struct store *store, const struct retention *limits,
 			    DROP_SURPLUS_RECORDS("marks", "id", "id"),
 			    limits->max_bytes / 4 / MARK_BYTES) +
 	       drop_surplus(store, "SELECT count(*) FROM leases",
-			    DROP_SURPLUS_RECORDS("leases", "first_id", "first_id"),
+			    DROP_SURPLUS_RECORDS("leases", "first_id", "leased_ns"),
 			    limits->max_bytes / 16 / LEASE_BYTES);
 }
 

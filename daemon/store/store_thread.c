@@ -3,9 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "answer.h"
-#include "reader.h"
-#include "writer.h"
+#include "store_thread_private.h"
 #include "daemon/base/thread.h"
 
 #define LEAST_COMMIT_GAP_NS (10 * NS_PER_MS)
@@ -16,37 +14,6 @@
 #define MOST_WAITING_ENTRIES 4096
 #define ENTRIES_IN_RESERVE 1024
 #define MOST_UNCOLLECTED_JOBS 16
-/* Ticks scattered over a week must not make one request long. */
-#define MOST_FETCHES_PER_JOB 64
-
-struct store_thread {
-	struct writer writer; /* this and the next four belong to the store thread */
-	struct entry_list entries_in_hand;
-	int64_t committed_ns;
-	int64_t prune_due_ns;
-	struct reader reader; /* but any thread may use its handle */
-	struct mailbox *mailbox;
-	pthread_t thread;
-	bool has_thread;
-
-	pthread_mutex_t lock; /* guards the rest */
-	pthread_cond_t changed;
-	struct watched_device *new_devices;
-	struct entry_list entries;
-	size_t entry_count; /* with those in hand */
-	uint64_t lost_entries;
-	TAILQ_HEAD(, store_job) jobs;
-	size_t uncollected_jobs;
-	uint32_t last_served_uid;
-	bool commit_wanted;
-	bool has_spans; /* a board's wait in the writer's queue */
-	bool prune_wanted;
-	bool stopping;
-	int64_t max_age_ns;
-	uint64_t max_bytes;
-	int64_t progress_ns;
-	struct timesync_host_info status;
-};
 
 static void publish_status(struct store_thread *store_thread)
 {
@@ -76,8 +43,7 @@ static size_t free_entries(struct entry_list *entries)
 	return count;
 }
 
-/* @extra is written too, but is not kept for another try. */
-static int commit(struct store_thread *store_thread, struct entry *extra, bool is_last)
+int store_thread_commit(struct store_thread *store_thread, struct entry *extra, bool is_last)
 {
 	size_t written = 0;
 	int r;
@@ -110,65 +76,6 @@ static int commit(struct store_thread *store_thread, struct entry *extra, bool i
 	pthread_mutex_unlock(&store_thread->lock);
 	publish_status(store_thread);
 	return r;
-}
-
-int store_thread_answer_from_store(struct store_thread *store_thread, struct store_job *job)
-{
-	struct writer *writer = &store_thread->writer;
-	bool has_entries;
-
-	if (job->call.type == WIRE_KNOTS)
-		return reader_read_knots(&store_thread->reader, &job->call);
-	pthread_mutex_lock(&store_thread->lock);
-	has_entries = store_thread->entry_count > 0 || store_thread->has_spans ||
-		      store_thread->commit_wanted;
-	pthread_mutex_unlock(&store_thread->lock);
-	if (has_entries && !writer->problem[0]) {
-		commit(store_thread, NULL, false);
-		store_thread->reader.fetches_left = MOST_FETCHES_PER_JOB;
-	}
-	return store_answer(&writer->store, writer->reader, job->uid, &job->call);
-}
-
-int store_thread_record_mark(struct store_thread *store_thread, struct store_job *job)
-{
-	struct entry entry = { .kind = ENTRY_MARK,
-			       .mark = { *(const struct wire_mark *)job->call.request,
-					 TIMESYNC_MARK_POINT, job->pid, job->uid } };
-
-	/* Waiting for a locked store once for each mark would hold up every other job. */
-	if (store_thread->writer.problem[0])
-		return -ENOSPC;
-	memcpy(entry.device, entry.mark.mark.device, sizeof(entry.device));
-	return commit(store_thread, &entry, false);
-}
-
-int store_thread_record_spans(struct store_thread *store_thread, struct store_job *job)
-{
-	int status = 0;
-	struct entry entry = { .kind = ENTRY_SPANS,
-			       .spans = { &job->call, job->uid, job->pid, &status } };
-	int r = store_thread->writer.problem[0] ? -ENOSPC : commit(store_thread, &entry, false);
-
-	return r < 0 ? r : status;
-}
-
-static int let_go(struct store_thread *store_thread, struct store_job *job)
-{
-	struct store_departure *departure = CONTAINER_OF(job, struct store_departure, job);
-	struct watched_device *device = departure->device;
-	int r = -ENOSPC;
-
-	/* As for marks, a store that is failing is not tried once more for each. */
-	if (!store_thread->writer.problem[0] || departure->has_aged_out) {
-		device->is_leaving = true;
-		r = commit(store_thread, NULL, false);
-		device->is_leaving = false;
-	}
-	if (r < 0 && !departure->has_aged_out)
-		return r;
-	writer_forget(&store_thread->writer, device);
-	return 0;
 }
 
 static void run_job(struct store_thread *store_thread, struct store_job *job)
@@ -253,7 +160,7 @@ static void work(struct store_thread *store_thread)
 	store_thread->prune_wanted &= !should_prune;
 	pthread_mutex_unlock(&store_thread->lock);
 	if (should_commit)
-		commit(store_thread, NULL, false);
+		store_thread_commit(store_thread, NULL, false);
 	else if (should_prune)
 		prune(store_thread, max_age_ns, max_bytes);
 	else
@@ -270,7 +177,7 @@ static void *run(void *context)
 	while (!store_thread->stopping)
 		work(store_thread);
 	pthread_mutex_unlock(&store_thread->lock);
-	commit(store_thread, NULL, true);
+	store_thread_commit(store_thread, NULL, true);
 	writer_close(&store_thread->writer);
 	return NULL;
 }
@@ -312,7 +219,7 @@ int store_thread_start(struct store_thread *store_thread)
 		return r;
 	writer->reader = store_thread->reader.ts;
 	/* The store must stop calling itself complete before any new knot is published. */
-	commit(store_thread, NULL, false);
+	store_thread_commit(store_thread, NULL, false);
 	store_thread->progress_ns = clock_ns(CLOCK_MONOTONIC);
 	r = thread_start("store", run, store_thread, &store_thread->thread);
 	store_thread->has_thread = r == 0;
@@ -459,12 +366,6 @@ void store_thread_submit(struct store_thread *store_thread, struct store_job *jo
 	TAILQ_INSERT_TAIL(&store_thread->jobs, job, link);
 	pthread_mutex_unlock(&store_thread->lock);
 	pthread_cond_signal(&store_thread->changed);
-}
-
-void store_thread_let_go(struct store_thread *store_thread, struct store_departure *departure)
-{
-	departure->job.run = let_go;
-	store_thread_submit(store_thread, &departure->job);
 }
 
 void store_thread_job_collected(struct store_thread *store_thread)

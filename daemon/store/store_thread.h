@@ -25,14 +25,6 @@ struct store_job {
 	TAILQ_ENTRY(store_job) link;
 };
 
-/* A job that commits a pushed device's last knots, removes its page, and frees @device. It fails,
- * and keeps the device, if knots that have not aged out cannot be committed. */
-struct store_departure {
-	struct store_job job;
-	struct watched_device *device;
-	bool has_aged_out;
-};
-
 /* Fails only if another daemon has the store. */
 int store_thread_new(const struct config *config, const struct runtime *runtime,
 		     struct mailbox *mailbox, struct store_thread **out, struct problem *problem);
@@ -69,12 +61,5 @@ void store_thread_add_events(struct store_thread *store_thread, const char *devi
 
 /* Users take turns. The job's letter is posted when it is done. */
 void store_thread_submit(struct store_thread *store_thread, struct store_job *job);
-/* No other thread may use the device, or its timeline in the reader, until the letter arrives. */
-void store_thread_let_go(struct store_thread *store_thread, struct store_departure *departure);
 /* Call when its letter arrives, or the store thread stops running jobs. */
 void store_thread_job_collected(struct store_thread *store_thread);
-
-/* For a job's run(). */
-int store_thread_answer_from_store(struct store_thread *store_thread, struct store_job *job);
-int store_thread_record_spans(struct store_thread *store_thread, struct store_job *job);
-int store_thread_record_mark(struct store_thread *store_thread, struct store_job *job);

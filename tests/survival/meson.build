@@ -10,3 +10,6 @@ endforeach
 
 test('knots', executable('knots_test', 'knots_test.c', dependencies: [check_dep, store_dep]),
   protocol: 'tap', env: test_env, suite: 'survival')
+test('fair_shares',
+  executable('fair_shares_test', 'fair_shares_test.c', dependencies: [check_dep, daemon_dep]),
+  protocol: 'tap', env: test_env, suite: 'survival')
