@@ -145,6 +145,16 @@ def test_the_ends_single_out_one_of_many_even_steps(tmp_path, shape, first_step,
     assert merged.errors_ns[1] < scatter_ns
 
 
+def test_a_wrong_pair_beside_a_lost_collective_stays_within_the_bound(tmp_path):
+    spans_us = [(0, 450), (800, 1600), (1700, 3900)] + [
+        (start, start + 450) for start in (20_000, 47_000, 81_000, 99_000, 140_000)]
+    calls = [Call(n + 1, S + (start - 20) * US, S + (start - 10) * US, S + start * US,
+                  S + end * US, 0, n, 64) for n, (start, end) in enumerate(spans_us)]
+    merged = Merged(tmp_path, [SHAPES["gloo"](calls),
+                               SHAPES["gloo"](calls[:1] + calls[2:], rank=1, **moved(3 * MS))])
+    assert 300 * US < merged.errors_ns[1] <= merged.ranks[1]["uncertainty_ns"]
+
+
 def test_a_smaller_largest_shift_settles_a_steady_beat(tmp_path):
     merged = Merged(tmp_path, [SHAPES["old"](metronome(), rank=rank, **moved(rank * 3 * MS))
                                for rank in range(2)], "--max-shift", "5ms")

@@ -104,6 +104,11 @@ bool meetings_fit(struct correction *correction, meeting_list *meetings, int64_t
 	if (fits) {
 		centre(correction, meetings, &proven);
 		correction_judge(correction, proven.items, proven.count, HOST_CLOCK);
+		/* Bounds that keep the fit from the ends may rest on a wrong pair, beside a lost
+		 * one. */
+		correction->error = window_widen(
+			correction->error,
+			fabs(median_ns(correction, meetings->items, meetings->count, false)));
 	}
 	free(proven.items);
 	free(guided.items);
