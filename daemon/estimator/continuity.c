@@ -8,6 +8,9 @@
 #define PLAUSIBLE_FACTOR 4
 /* And up to here, if the brackets are too wide to tell. */
 #define PLAUSIBLE_WANDER 100e-6
+/* How often the allowance may let a counter that restarted pass for one that is back on its line.
+ */
+#define MOST_RETURN_CHANCE (1.0 / 256)
 #define LONGEST_WAIT_NS (2 * NS_PER_S) /* callers that settle are waiting */
 
 /* Runs the agreement on from @past and renumbers it. If that fails, it is left as it was. */
@@ -81,6 +84,23 @@ enum continuity continuity_judge(const struct rate_bounds *past, uint64_t mask, 
 	return continuity;
 }
 
+/* After a long silence the allowance covers much of a wrap, and any reset may land in it. */
+static bool is_well_within_wrap(const struct rate_bounds *former, double wander, uint64_t mask,
+				struct burst_interval interval)
+{
+	const struct burst_interval *last = &former->last;
+	double slack_ns = MOST_RETURN_CHANCE / 2 * (double)mask * former->rate.least;
+	double ticks;
+
+	if (!rate_bounds_place(former, wander, mask, &interval))
+		return false;
+	ticks = (double)(int64_t)(interval.ticks - last->ticks);
+	return ticks * former->rate.least <=
+		       (double)(interval.latest_ns - last->earliest_ns) + slack_ns &&
+	       ticks * former->rate.most >=
+		       (double)(interval.earliest_ns - last->latest_ns) - slack_ns;
+}
+
 /*
  * After long enough the former line would fit anything. So it must also still be sharp enough to
  * tell itself from the present one: a counter that stayed on that must not fit it by a wide margin.
@@ -103,6 +123,7 @@ bool continuity_returns_to(const struct rate_bounds *former, const struct rate_b
 	stayed.earliest_ns += since_ns;
 	stayed.latest_ns += since_ns;
 	return rate_bounds_fit(*former, wander, mask, *interval) &&
+	       is_well_within_wrap(former, wander, mask, *interval) &&
 	       !rate_bounds_fit(offset, wander, mask, *interval) &&
 	       !rate_bounds_fit(blurred, WANDER_MARGIN * wander, mask, stayed);
 }

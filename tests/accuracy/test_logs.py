@@ -216,6 +216,17 @@ def test_a_run_of_false_bursts_that_agree_is_bridged(fit, size, bits, falsehood)
 
 
 @sizes
+def test_a_reset_that_lands_near_an_old_line_proves_nothing_false(fit, size):
+    """After 20 minutes the first line's allowance covers much of the 4.3 s wrap."""
+    first, second, third = (World(hz=S, bits=32, size=size, first_ticks=ticks)
+                            for ticks in (0, 2**31, 200 * MS))
+    log = first.log(seconds(20)) + second.log(range(1200 * S, 1220 * S, S))
+    fitted = fit(second, log + third.log(range(1220 * S, 1240 * S, S)))
+    assert "proved false" not in fitted.warnings
+    fitted.check(1201 * S, 1218 * S, US)
+
+
+@sizes
 @pytest.mark.parametrize("value", [0, 2**64 - 1])
 def test_a_run_of_blank_replies_is_bridged(fit, size, value):
     world = World(size=size)
