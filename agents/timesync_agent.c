@@ -16,7 +16,7 @@ static struct {
 	/* The host hands it out, so a board needs no entropy: 0 shows that it has just booted. */
 	uint32_t boot_identity;
 	uint32_t spans_sent; /* counted after the write, so none of them is still to come */
-	uint32_t spans_reported; /* what the last READ said of that, for the next daemon */
+	uint32_t spans_acknowledged; /* as stored or counted as lost; kept for the next daemon */
 	uint16_t span_sequence;
 	uint8_t start_count;
 	bool in_frame;
@@ -144,10 +144,21 @@ static void describe_timer(struct timesync_link_writer *reply)
 				    timer->family,
 				    timer->chip,
 				    timer->read == timer->read_cycles,
-				    agent.spans_reported };
+				    agent.spans_acknowledged };
 
 	for (size_t i = 0; i < sizeof(fields) / sizeof(fields[0]); i++)
 		timesync_link_put_number(reply, fields[i]);
+}
+
+static void report_spans(struct timesync_link_fields *request, struct timesync_link_writer *reply)
+{
+	uint32_t sent = agent.spans_sent;
+	uint32_t acknowledged = (uint32_t)timesync_link_take_number(request);
+
+	/* Before a HELLO, the host speaks of the boot before this one. */
+	if (!request->malformed && agent.boot_identity)
+		agent.spans_acknowledged = timesync_link_take_number(request) ? sent : acknowledged;
+	timesync_link_put_number(reply, sent);
 }
 
 static void answer(uint64_t arrival_ticks)
@@ -173,8 +184,7 @@ static void answer(uint64_t arrival_ticks)
 		describe_timer(&reply);
 	} else if (type == TIMESYNC_LINK_READ) {
 		timesync_link_put_number(&reply, arrival_ticks);
-		agent.spans_reported = agent.spans_sent;
-		timesync_link_put_number(&reply, agent.spans_reported);
+		report_spans(&request, &reply);
 	} else if (type == TIMESYNC_LINK_SELECT_EVENTS) {
 		timesync_link_put_number(&reply, select_events(&request));
 		timesync_link_put_number(&reply, event_selection());
@@ -218,7 +228,7 @@ void timesync_agent_start(const struct timesync_agent_timer *timer, timesync_age
 	agent.mask = mask;
 	agent.ticks = timer->read() & mask;
 	agent.boot_identity = 0;
-	agent.spans_sent = agent.spans_reported = agent.span_sequence = 0;
+	agent.spans_sent = agent.spans_acknowledged = agent.span_sequence = 0;
 	agent.start_count++;
 	if (timer->events)
 		timer->events->count = 0;

@@ -31,7 +31,7 @@
 /* Content begins with the type and a sequence number. The agent's then has its boot identity. */
 enum timesync_link_type {
 	TIMESYNC_LINK_HELLO = 1, /* a boot identity, for an agent that has none yet */
-	TIMESYNC_LINK_READ,
+	TIMESYNC_LINK_READ, /* spans acknowledged; whether all that were sent are */
 	TIMESYNC_LINK_SELECT_EVENTS, /* event codes */
 	TIMESYNC_LINK_READ_EVENTS,
 

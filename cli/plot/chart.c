@@ -241,29 +241,33 @@ static void draw_time_axis(struct output *output, const struct time_range *range
 }
 
 /* Each gets a line, which shows the whole label under the pointer. An epoch too short for its label
- * goes without, or the label would seem to name the next. */
+ * has it down the line, or it would seem to name the next. */
 static void draw_epochs(struct output *output, const struct chart *chart)
 {
 	int end_x = CHART_COLUMNS + RIGHT_MARGIN;
+	int next_line_x = CHART_COLUMNS;
 
 	for (int x = CHART_COLUMNS - 1; x >= 0; x--) {
 		const struct chart_column *column = &chart->columns[x];
-		char number[FORMAT_SIZE], whole[2 * FORMAT_SIZE];
+		char whole[2 * FORMAT_SIZE];
 		bool is_last = end_x > CHART_COLUMNS;
 
 		if (!column->starts_epoch)
 			continue;
-		SET_TEXT(number, "epoch %" PRIu32, column->epoch);
-		SET_TEXT(whole, "%s%s%s", number, column->epoch_cause ? ": " : "",
-			 column->epoch_cause ?: "");
+		SET_TEXT(whole, "epoch %" PRIu32 "%s%s", column->epoch,
+			 column->epoch_cause ? ": " : "", column->epoch_cause ?: "");
 		output_printf(output, "<g><title>%s</title>\n", whole);
 		draw_upright(output, "epoch", x + 0.5);
 		output_text(output, "</g>\n");
 		if (is_last || text_width(whole) <= end_x - x)
 			draw_label(output, "epoch", end_x = MIN(x, end_x - text_width(whole)), -6,
 				   whole);
-		else if (text_width(number) <= end_x - x)
-			draw_label(output, "epoch", x, -6, number);
+		else if (next_line_x - x >= 4 * CHARACTER_WIDTH)
+			output_printf(
+				output,
+				"<text class='epoch' transform='translate(%d 4) rotate(90)'>%s</text>\n",
+				x + 4, whole);
+		next_line_x = x;
 		end_x = MIN(end_x, x);
 	}
 }

@@ -35,7 +35,8 @@ static const char *counter_cause(const struct timesync_dev_time_info *last,
 		return "counter went back";
 	if ((double)rise > gap_ticks * (1 + RATE_ROOM))
 		return "counter jumped";
-	return (double)rise < gap_ticks * (1 - RATE_ROOM) ? "counter paused" : "counter broke step";
+	return (double)rise < gap_ticks * (1 - RATE_ROOM) ? "counter paused" :
+							    "restart or change of speed";
 }
 
 const char *epoch_cause(struct timesync_device *device, const struct timesync_dev_time_info *last,

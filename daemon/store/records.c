@@ -1,16 +1,7 @@
 #include "records.h"
 
-#include <errno.h>
-
 #include "daemon/runtime/drawn_ids.h"
 #include "lib/timeline/segment.h"
-
-/* Another user's marks under the same ID must not make one request long. */
-#define MOST_MARKS_SCANNED 4096
-
-#define SELECT_MARKS                                                                             \
-	"SELECT marks.id, uid, correlation_id, name, epoch, ticks, marks.kind, label, pid, bits" \
-	" FROM marks JOIN devices ON devices.id = device_id "
 
 void store_write_host(struct store *store, const struct timesync_host_info *host)
 {
@@ -164,22 +155,10 @@ void store_read_external_ids(struct store *store, int64_t mark_id,
 	}
 }
 
-/* The ticks stay extended, and the time is left for time_found_mark(). */
-static void read_mark(struct store *store, sqlite3_stmt *row, struct timesync_mark *out)
+int store_time_found_mark(struct store *store, struct timesync *ts, struct timesync_mark *mark)
 {
-	memset(out, 0, sizeof(*out));
-	out->id = (uint64_t)sqlite3_column_int64(row, 2);
-	STORE_TEXT(out->device, row, 3);
-	out->time.epoch = (uint32_t)sqlite3_column_int64(row, 4);
-	out->ticks = (uint64_t)sqlite3_column_int64(row, 5);
-	out->kind = (uint32_t)sqlite3_column_int64(row, 6);
-	STORE_TEXT(out->label, row, 7);
-	out->pid = sqlite3_column_int(row, 8);
-	store_read_external_ids(store, sqlite3_column_int64(row, 0), &out->external);
-}
-
-static int time_found_mark(struct timesync *ts, int bits, struct timesync_mark *mark)
-{
+	int64_t bits = STORE_INTEGER(store, 64, "SELECT bits FROM devices WHERE name = ?", "t",
+				     mark->device);
 	struct timeline *timeline;
 	struct view view;
 	int r = handle_find_timeline(ts, mark->device, &timeline);
@@ -192,50 +171,4 @@ static int time_found_mark(struct timesync *ts, int bits, struct timesync_mark *
 		mark->time.ns = mark->time.earliest_ns = mark->time.latest_ns = INT64_MIN;
 	mark->ticks &= counter_mask((unsigned int)CLAMP(bits, 1, 64));
 	return r;
-}
-
-static sqlite3_stmt *query_marks(struct store *store, const struct wire_find_marks *request)
-{
-	if (request->kind == WIRE_KIND_CORRELATION)
-		return store_query(store,
-				   SELECT_MARKS
-				   "WHERE correlation_id = ? AND marks.id > ? ORDER BY marks.id",
-				   "ii", request->id, request->after);
-	return store_query(store,
-			   SELECT_MARKS
-			   "JOIN mark_external_ids AS external ON mark_id = marks.id"
-			   " WHERE external.kind = ? AND external_id = ? AND mark_id > ?"
-			   " ORDER BY mark_id",
-			   "iii", request->kind, request->id, request->after);
-}
-
-size_t store_find_marks(struct store *store, struct timesync *ts,
-			const struct wire_find_marks *request, uint32_t uid, struct wire_marks *out,
-			size_t capacity)
-{
-	sqlite3_stmt *row = query_marks(store, request);
-	size_t count = 0;
-
-	for (size_t scanned = 0; count < capacity && scanned < MOST_MARKS_SCANNED; scanned++) {
-		int64_t owner;
-
-		out->resume = 0;
-		if (!store_row(store, row))
-			break;
-		out->resume = (uint64_t)sqlite3_column_int64(row, 0);
-		owner = sqlite3_column_int64(row, 1);
-		if (uid != 0 && owner != uid && owner != STORE_UID_FIRMWARE)
-			continue;
-		read_mark(store, row, &out->marks[count]);
-		/* This request may fetch no more old knots, so the next one begins with this mark.
-		 */
-		if (time_found_mark(ts, sqlite3_column_int(row, 9), &out->marks[count]) == -EBUSY &&
-		    count) {
-			out->resume--;
-			break;
-		}
-		count++;
-	}
-	sqlite3_reset(row);
-	return count;
 }

@@ -31,7 +31,5 @@ void store_settle_marks(struct store *store, int64_t device_id, struct view *vie
 /* Adds to @out. */
 void store_read_external_ids(struct store *store, int64_t mark_id,
 			     struct timesync_external_ids *out);
-/* Answers WIRE_FIND_MARKS. Converts each mark afresh through @ts. @uid 0 sees everyone's. */
-size_t store_find_marks(struct store *store, struct timesync *ts,
-			const struct wire_find_marks *request, uint32_t uid, struct wire_marks *out,
-			size_t capacity);
+/* Converts @mark's epoch and extended ticks afresh, and cuts the ticks to the counter's width. */
+int store_time_found_mark(struct store *store, struct timesync *ts, struct timesync_mark *mark);

@@ -14,7 +14,8 @@ struct search {
 	struct store *store;
 	const struct wire_list_spans *request;
 	uint32_t uid;
-	struct span_encoder encoder;
+	bool (*take)(void *reply, const struct span_record *record); /* false if there is no room */
+	void *reply;
 	int64_t position; /* all up to this one have been looked at */
 	size_t scanned;
 	bool is_full;
@@ -56,7 +57,7 @@ static bool begin_run(struct search *search, sqlite3_stmt *row, int column, int 
 static void offer(struct search *search, int64_t position)
 {
 	search->is_full = span_is_wanted(search->request, &search->record) &&
-			  !span_encode(&search->encoder, &search->record);
+			  !search->take(search->reply, &search->record);
 	if (!search->is_full)
 		search->position = position;
 }
@@ -178,35 +179,116 @@ static void search_spans(struct search *search, int64_t end)
 	}
 }
 
+static int64_t last_span_id(struct store *store)
+{
+	return STORE_INTEGER(store, 0, "SELECT max(id) FROM spans", "");
+}
+
+/* Goes on from *@position, up to the span @end. Leaves there where to resume, or 0. */
+static int run_search(struct search *search, uint64_t *position, int64_t end)
+{
+	const struct wire_list_spans *request = search->request;
+
+	if (*position >= INT64_MAX || end < 0 || end >= FIRST_SPAN_POSITION)
+		return -EINVAL;
+	search->position = (int64_t)*position;
+	if (request->flags & TIMESYNC_LIST_MARKS && search->position < FIRST_SPAN_POSITION)
+		search_marks(search);
+	if (request->flags & TIMESYNC_LIST_SPANS && !request->external_kinds && !search->is_full) {
+		search->position = MAX(search->position, FIRST_SPAN_POSITION);
+		search_spans(search, end);
+	}
+	*position = search->is_full ? (uint64_t)search->position : 0;
+	return 0;
+}
+
+static bool take_encoded(void *encoder, const struct span_record *record)
+{
+	return span_encode(encoder, record);
+}
+
 int span_search_answer(struct store *store, uint32_t uid, struct wire_call *call)
 {
 	const struct wire_list_spans *request = call->request;
 	struct wire_spans *reply = call->reply;
-	struct search search = {
-		.store = store,
-		.request = request,
-		.uid = uid,
-		.encoder = { .bytes = reply->piece, .capacity = SPAN_PIECE_BYTES },
-		.position = (int64_t)request->cursor.position,
-	};
+	struct span_encoder encoder = { .bytes = reply->piece, .capacity = SPAN_PIECE_BYTES };
+	struct search search = { store, request, uid, take_encoded, .reply = &encoder };
+	uint64_t position = request->cursor.position;
 	/* Spans that come later are left out, so that a listing ends while a flood goes on. */
-	int64_t end = request->cursor.position ?
-			      (int64_t)request->cursor.end :
-			      STORE_INTEGER(store, 0, "SELECT max(id) FROM spans", "");
+	int64_t end = position ? (int64_t)request->cursor.end : last_span_id(store);
+	int r;
 
 	if (!memchr(request->device, '\0', sizeof(request->device)) ||
-	    !memchr(request->name, '\0', sizeof(request->name)) || search.position < 0 ||
-	    search.position == INT64_MAX || end < 0 || end >= FIRST_SPAN_POSITION)
+	    !memchr(request->name, '\0', sizeof(request->name)))
 		return -EINVAL;
-	if (request->flags & TIMESYNC_LIST_MARKS && search.position < FIRST_SPAN_POSITION)
-		search_marks(&search);
-	if (request->flags & TIMESYNC_LIST_SPANS && !request->external_kinds && !search.is_full) {
-		search.position = MAX(search.position, FIRST_SPAN_POSITION);
-		search_spans(&search, end);
-	}
-	reply->cursor = (struct span_cursor){ 0 };
-	if (search.is_full)
-		reply->cursor = (struct span_cursor){ (uint64_t)search.position, (uint64_t)end };
-	call->reply_size = sizeof(*reply) + search.encoder.size;
+	r = run_search(&search, &position, end);
+	if (r < 0)
+		return r;
+	reply->cursor = (struct span_cursor){ position, position ? (uint64_t)end : 0 };
+	call->reply_size = sizeof(*reply) + encoder.size;
 	return 0;
+}
+
+struct found_marks {
+	struct store *store;
+	struct timesync *ts;
+	struct timesync_mark *marks;
+	size_t count;
+	size_t capacity;
+};
+
+static bool take_marks(void *context, const struct span_record *record)
+{
+	struct found_marks *found = context;
+	bool is_span = record->run.kind == TIMESYNC_MARK_SPAN;
+	size_t count = is_span ? 2 : 1;
+
+	if (found->count + count > found->capacity)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		struct timesync_mark *mark = &found->marks[found->count + i];
+
+		memset(mark, 0, sizeof(*mark));
+		mark->id = record->id;
+		mark->external.kinds = record->run.external_kinds;
+		memcpy(mark->external.ids, record->external_ids, sizeof(mark->external.ids));
+		mark->ticks = record->begin_ticks + (i ? record->length_ticks : 0);
+		mark->time.epoch = record->run.epoch;
+		mark->kind = is_span ? TIMESYNC_MARK_BEGIN + (uint32_t)i : record->run.kind;
+		mark->pid = record->run.pid;
+		SET_TEXT(mark->device, "%s", record->device);
+		SET_TEXT(mark->label, "%s", record->name);
+		/* This request may fetch no more old knots, so the next begins with this record. */
+		if (store_time_found_mark(found->store, found->ts, mark) == -EBUSY && found->count)
+			return false;
+	}
+	found->count += count;
+	return true;
+}
+
+int span_search_answer_marks(struct store *store, struct timesync *ts, uint32_t uid,
+			     struct wire_call *call)
+{
+	const struct wire_find_marks *asked = call->request;
+	struct wire_marks *reply = call->reply;
+	struct found_marks found = { store, ts, reply->marks,
+				     .capacity = (call->reply_capacity - sizeof(*reply)) /
+						 sizeof(*reply->marks) };
+	struct wire_list_spans request = { .from_ns = INT64_MIN, .to_ns = INT64_MAX };
+	struct search search = { store, &request, uid, take_marks, .reply = &found };
+	int r;
+
+	if (asked->kind == WIRE_KIND_CORRELATION && asked->id) {
+		request.id = asked->id;
+		request.flags = TIMESYNC_LIST_MARKS | TIMESYNC_LIST_SPANS;
+	} else if (asked->kind < TIMESYNC_EXTERNAL_KINDS) {
+		request.external_kinds = 1u << asked->kind;
+		request.external_id = asked->id;
+		request.flags = TIMESYNC_LIST_MARKS;
+	}
+	reply->resume = asked->after;
+	r = run_search(&search, &reply->resume, last_span_id(store));
+	if (r == 0)
+		call->reply_size = sizeof(*reply) + found.count * sizeof(*reply->marks);
+	return r;
 }

@@ -106,6 +106,27 @@ size_t span_writer_queue(struct span_writer *writer, const struct span_record *r
 	return rank;
 }
 
+static size_t count_spans(const struct span_pieces *pieces, const char *device)
+{
+	const struct span_piece *piece;
+	size_t count = 0;
+
+	TAILQ_FOREACH(piece, pieces, link)
+		if (strcmp(piece->device, device) == 0)
+			count += piece->count;
+	return count;
+}
+
+size_t span_writer_count(struct span_writer *writer, const char *device)
+{
+	size_t count;
+
+	pthread_mutex_lock(&writer->lock);
+	count = count_spans(&writer->waiting, device) + count_spans(&writer->in_hand, device);
+	pthread_mutex_unlock(&writer->lock);
+	return count;
+}
+
 static bool write_piece(struct span_writer *writer, const char *device, struct span_origin origin,
 			const char *piece, size_t size)
 {
@@ -168,9 +189,9 @@ void span_writer_commit(struct span_writer *writer, bool is_last)
 
 void span_writer_finish(struct span_writer *writer, bool is_committed)
 {
+	pthread_mutex_lock(&writer->lock);
 	if (is_committed)
 		free_pieces(&writer->in_hand);
-	pthread_mutex_lock(&writer->lock);
 	TAILQ_CONCAT(&writer->in_hand, &writer->waiting, link);
 	TAILQ_CONCAT(&writer->waiting, &writer->in_hand, link);
 	pthread_mutex_unlock(&writer->lock);

@@ -20,7 +20,7 @@ struct span_writer {
 	struct store *store; /* the rest is the store thread's */
 	span_device_finder *find_device;
 	void *context;
-	struct span_pieces in_hand;
+	struct span_pieces in_hand; /* changed under the lock */
 	bool has_backlog; /* another commit has spans to settle */
 	int64_t dropped_count; /* for want of room, since the log last said so */
 	int64_t dropped_logged_ns;
@@ -41,6 +41,8 @@ void span_writer_close(struct span_writer *writer);
 /* For any thread. Gives 0 if there was no room, 1 normally, and more if a commit should not wait.
  */
 size_t span_writer_queue(struct span_writer *writer, const struct span_record *record);
+/* For any thread. The device's spans that were queued, and are not yet committed. */
+size_t span_writer_count(struct span_writer *writer, const char *device);
 
 /* These two are for within a commit. The second writes the queue, and times settled spans. */
 void span_writer_add(struct span_writer *writer, const struct program_spans *spans);

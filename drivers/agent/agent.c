@@ -106,15 +106,17 @@ static int check_boot(struct agent *agent, struct problem *problem)
 
 static void agent_close(struct counter *counter)
 {
-	const struct agent_request request = { .type = TIMESYNC_LINK_READ };
+	static const uint32_t acknowledge_all[] = { 0, true };
+	const struct agent_request request = { TIMESYNC_LINK_READ, acknowledge_all, 2, 0 };
 	struct agent *agent = (struct agent *)counter;
 	struct agent_reply reply;
 	struct problem unused;
 
-	/* The next daemon counts as lost whatever the board sent after its last READ. */
-	if (agent->spans.arrived_since_check &&
+	/* The next daemon counts as lost whatever has not been acknowledged. */
+	if (agent->spans.acknowledged != agent->spans.accounted &&
 	    agent_link_ask(&agent->link, &request, &reply, &unused) == 0 && agent->sure)
 		agent_spans_check(&agent->spans, &reply.message);
+	agent_spans_report_gaps(&agent->spans);
 	agent_spans_keep_boot(&agent->spans, 0, false);
 	agent_link_close(&agent->link);
 	free(agent);
@@ -169,13 +171,15 @@ static int agent_open(const struct device_spec *spec, const struct counter_addre
 static int agent_read(struct counter *counter, struct timesync_reading *out,
 		      struct problem *problem)
 {
-	const struct agent_request request = { .type = TIMESYNC_LINK_READ };
+	uint32_t safe_count;
+	const struct agent_request request = { TIMESYNC_LINK_READ, &safe_count, 1, 0 };
 	struct agent *agent = (struct agent *)counter;
 	struct agent_reply reply;
 	int r = check_boot(agent, problem);
 
 	if (r < 0)
 		return r;
+	safe_count = agent_spans_safe_count(&agent->spans);
 	r = agent_link_ask(&agent->link, &request, &reply, problem);
 	if (r < 0)
 		return r;
@@ -184,6 +188,7 @@ static int agent_read(struct counter *counter, struct timesync_reading *out,
 		return r < 0 ? r :
 			       problem_set(problem, -EAGAIN, "the board's reply makes no sense");
 	}
+	agent->spans.acknowledged = safe_count;
 	agent_spans_check(&agent->spans, &reply.message);
 	*out = (struct timesync_reading){
 		.before_ns = reply.before_ns,

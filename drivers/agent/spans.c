@@ -11,13 +11,25 @@ static void report_lost(const struct agent_spans *spans, uint64_t count)
 		spans->listener->on_spans_lost(spans->listener->context, count);
 }
 
+void agent_spans_report_gaps(struct agent_spans *spans)
+{
+	int32_t missing = (int32_t)(spans->sent_by_sequence - spans->accounted);
+
+	/* Spans that came just after a reply make it negative. */
+	if (missing <= 0)
+		return;
+	spans->accounted = spans->sent_by_sequence;
+	report_lost(spans, (uint64_t)missing);
+}
+
 void agent_spans_begin_boot(struct agent_spans *spans, const struct link_message *hello,
 			    const struct span_events *events)
 {
+	agent_spans_report_gaps(spans);
 	spans->events = *events;
-	spans->accounted = (uint32_t)hello->numbers[HELLO_SPANS_REPORTED];
-	spans->has_sequence = false;
-	spans->sent_by_sequence = 0;
+	spans->accounted = spans->acknowledged = (uint32_t)hello->numbers[HELLO_SPANS_ACKNOWLEDGED];
+	spans->sent_by_sequence = spans->next_sequence = spans->accounted;
+	spans->has_sequence = hello->count > HELLO_SPANS_ACKNOWLEDGED;
 }
 
 static void follow_sequence(struct agent_spans *spans, uint32_t sequence)
@@ -33,18 +45,23 @@ static void follow_sequence(struct agent_spans *spans, uint32_t sequence)
 	spans->next_sequence = sequence + 1;
 }
 
+uint32_t agent_spans_safe_count(const struct agent_spans *spans)
+{
+	const struct counter_listener *listener = spans->listener;
+	size_t unstored =
+		listener->unstored_spans ? listener->unstored_spans(listener->context) : 0;
+
+	return spans->accounted - (uint32_t)unstored;
+}
+
 void agent_spans_check(struct agent_spans *spans, const struct link_message *reply)
 {
-	uint32_t sent = reply->count > READ_SPANS_SENT ? (uint32_t)reply->numbers[READ_SPANS_SENT] :
-							 spans->sent_by_sequence;
-	int32_t missing = (int32_t)(sent - spans->accounted);
-
-	spans->arrived_since_check = false;
-	/* Spans that came after the reply make it negative, until the next check. */
-	if (missing <= 0 || spans->held_count)
+	if (spans->held_count)
 		return;
-	spans->accounted = sent;
-	report_lost(spans, (uint64_t)missing);
+	if (reply->count > READ_SPANS_SENT)
+		spans->sent_by_sequence = spans->next_sequence =
+			(uint32_t)reply->numbers[READ_SPANS_SENT];
+	agent_spans_report_gaps(spans);
 }
 
 static void add_count(struct counter_span *span, const char *name, uint64_t count)
@@ -85,7 +102,6 @@ void agent_spans_deliver(struct agent_spans *spans, const struct link_message *m
 
 	follow_sequence(spans, message->sequence);
 	spans->accounted++;
-	spans->arrived_since_check = true;
 	add_counts(&spans->events, message, &span);
 	if (spans->listener->on_span)
 		spans->listener->on_span(spans->listener->context, &span);

@@ -21,8 +21,8 @@ struct agent_spans {
 	struct span_events events;
 
 	uint32_t accounted; /* of those that the board has sent: delivered, or reported as lost */
-	bool arrived_since_check;
-	/* For an agent that does not say how many it has sent. */
+	uint32_t acknowledged; /* what the board will tell the next daemon of that */
+	/* How many it has sent, going by its last reply and the numbers of the spans since. */
 	bool has_sequence;
 	uint32_t next_sequence;
 	uint32_t sent_by_sequence;
@@ -34,6 +34,10 @@ struct agent_spans {
 void agent_spans_begin_boot(struct agent_spans *spans, const struct link_message *hello,
 			    const struct span_events *events);
 void agent_spans_deliver(struct agent_spans *spans, const struct link_message *span);
+/* How many of the board's spans would not be lost uncounted if the daemon died now. */
+uint32_t agent_spans_safe_count(const struct agent_spans *spans);
+/* Reports gaps in the spans' numbers, for when no reply will tell. */
+void agent_spans_report_gaps(struct agent_spans *spans);
 /* Reports the spans that the board sent before this reply to a READ, and that never came. */
 void agent_spans_check(struct agent_spans *spans, const struct link_message *reply);
 

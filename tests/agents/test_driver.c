@@ -272,6 +272,20 @@ static void test_lost_spans_are_counted_even_if_none_follows(void **state)
 	assert_int_equal(rig.lost_count, 2);
 }
 
+static void test_gaps_are_counted_when_a_reboot_comes_before_the_next_reading(void **state)
+{
+	start_board(NULL, NULL, "");
+	take_reading();
+	tell("drop 1 a");
+	tell("span 2 b");
+	tell("drop 3 c");
+	tell("span 4 d");
+	tell("reboot 5");
+	take_reading();
+	assert_int_equal(rig.span_count, 3);
+	assert_int_equal(rig.lost_count, 2);
+}
+
 static void test_spans_that_nobody_listened_to_are_counted_and_no_others(void **state)
 {
 	start_board(NULL, NULL, "");
@@ -380,6 +394,7 @@ int main(void)
 		RIG_TEST(test_only_a_reboot_changes_the_identity_and_it_need_not_be_announced),
 		RIG_TEST(test_spans_of_a_boot_that_was_never_sampled_are_dropped),
 		RIG_TEST(test_lost_spans_are_counted_even_if_none_follows),
+		RIG_TEST(test_gaps_are_counted_when_a_reboot_comes_before_the_next_reading),
 		RIG_TEST(test_spans_that_nobody_listened_to_are_counted_and_no_others),
 		RIG_TEST(test_a_span_gets_only_counts_that_mean_what_their_names_say),
 		RIG_TEST(test_a_halted_board_is_not_blamed_on_the_baud_rate),

@@ -164,6 +164,28 @@ def test_spans_wait_for_a_locked_store(start_board, start_daemon):
     assert daemon.device("board")["lost_spans"] == 0
 
 
+def test_spans_that_a_killed_daemon_had_not_stored_are_counted_by_the_next(start_board,
+                                                                          start_daemon):
+    board = start_board(StandIn)
+    daemon = track(start_daemon, board)
+
+    def await_resyncs():
+        before = daemon.device("board")["resyncs"]
+        wait_for(lambda: daemon.device("board")["resyncs"] >= before + 2)
+
+    board.tell("span 1 stored")
+    wait_for(lambda: spans(daemon))
+    with contextlib.closing(sqlite3.connect(daemon.store, timeout=30)) as store:
+        store.execute("BEGIN IMMEDIATE")
+        for number in range(2, 12):
+            board.tell(f"span {number} waiting")
+        await_resyncs()
+        daemon.kill()
+    daemon.start().wait_until_usable("board")
+    await_resyncs()
+    assert (len(spans(daemon)), daemon.device("board")["lost_spans"]) == (1, 10)
+
+
 def test_spans_that_overflow_the_wait_are_counted(start_board, start_daemon):
     board = start_board(StandIn)
     daemon = track(start_daemon, board)

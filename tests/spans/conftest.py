@@ -1,5 +1,10 @@
+import sys
+
 import pytest
+from harness import SOURCE
 from spanning import DEVICES
+
+sys.path.append(str(SOURCE / "tests/survival"))  # for its socket client
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import struct
 
 import pytest
 from harness import cli, wait_for
+from protocol import Client
 from spanning import (ALICE, BOB, DEVICES, cli_as, home_of, needs_users, parse, record, spans)
 
 
@@ -128,6 +129,20 @@ def test_a_request_is_checked_owned_by_its_sender_and_safe_to_repeat(daemon):
     assert [request(daemon, run() + span * 2, token) for token in (1, 1, 2)] == [0, 0, 0]
     assert [(span["uid"], span["pid"]) for span in spans(daemon)] == [
         (os.geteuid(), os.getpid())] * 4
+
+
+def test_find_marks_on_the_socket_gives_both_ends_of_each_span(daemon):
+    """Programs that were linked statically with 0.1.0 ask so. It takes several replies."""
+    record(daemon, "0 7 0 0 - point", "20000 8 0 10 a other",
+           *(f"1 7 {number} 10 a work" for number in range(700)))
+    listed = spans(daemon, "--id", 7)
+    with Client(daemon.runtime_dir) as client:
+        first, *ends = client.find_marks(7)
+        assert client.find_marks(0) == client.find_marks(7, kind=8) == []
+    assert (first.kind, first.label) == (0, "point") and len(ends) == 1400
+    assert [(mark.kind, mark.ticks, mark.ns) for mark in ends] == [
+        (kind, span[end]["ticks"], span[end]["ns"])
+        for span in listed for kind, end in ((1, "begin"), (2, "end"))]
 
 
 @needs_users

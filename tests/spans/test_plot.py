@@ -30,6 +30,13 @@ def test_each_epoch_says_why_it_began(tmp_path):
     assert not texts(drawn, "clipped")
 
 
+def test_a_short_epoch_keeps_its_cause(tmp_path):
+    runs = (10**13, 200), (10**8, 20), (10**15, 200)
+    drawn = plot(tmp_path, [start + second * 10**9
+                            for start, count in runs for second in range(count)])
+    assert "epoch 2: counter restarted" in texts(drawn, "epoch")
+
+
 def test_values_off_the_scale_are_marked(daemon):
     daemon.cli("export", "--output", daemon.runtime_dir.parent / "settled.cal")
     daemon.stop()
