@@ -68,6 +68,13 @@ static void on_spans_lost(void *context, uint64_t count)
 	pthread_mutex_unlock(&sampler->source->lock);
 }
 
+static size_t unstored_spans(void *context)
+{
+	const struct source *source = ((struct sampler *)context)->source;
+
+	return store_thread_unstored_spans(source->context->store_thread, source->name);
+}
+
 static void on_boot(void *context)
 {
 	((struct sampler *)context)->log.needs_note = true;
@@ -289,6 +296,7 @@ int sampler_start(struct source *source)
 	board_log_init(&sampler->log, &sampler->spec, source->context->runtime->path, source->name);
 	sampler->listener = (struct counter_listener){ .on_span = on_span,
 						       .on_spans_lost = on_spans_lost,
+						       .unstored_spans = unstored_spans,
 						       .on_text = on_text,
 						       .on_boot = on_boot,
 						       .context = sampler };

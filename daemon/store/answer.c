@@ -53,16 +53,6 @@ static int answer_lease(struct store *store, uint32_t uid, struct wire_call *cal
 	return 0;
 }
 
-static void answer_marks(struct store *store, struct timesync *ts, uint32_t uid,
-			 struct wire_call *call)
-{
-	struct wire_marks *reply = call->reply;
-	size_t count = (call->reply_capacity - sizeof(*reply)) / sizeof(*reply->marks);
-
-	count = store_find_marks(store, ts, call->request, uid, reply, count);
-	call->reply_size = sizeof(*reply) + count * sizeof(*reply->marks);
-}
-
 int store_answer(struct store *store, struct timesync *ts, uint32_t uid, struct wire_call *call)
 {
 	switch (call->type) {
@@ -82,8 +72,7 @@ int store_answer(struct store *store, struct timesync *ts, uint32_t uid, struct 
 	case WIRE_FIND_LEASE:
 		return answer_lease(store, uid, call);
 	case WIRE_FIND_MARKS:
-		answer_marks(store, ts, uid, call);
-		return 0;
+		return span_search_answer_marks(store, ts, uid, call);
 	case WIRE_LIST_SPANS:
 		return span_search_answer(store, uid, call);
 	default:

@@ -353,6 +353,11 @@ bool store_thread_add_span(struct store_thread *store_thread, const struct span_
 	return pieces > 0;
 }
 
+size_t store_thread_unstored_spans(struct store_thread *store_thread, const char *device)
+{
+	return span_writer_count(&store_thread->writer.spans, device);
+}
+
 void store_thread_add_events(struct store_thread *store_thread, const char *device,
 			     const struct timesync_event_sample *sample)
 {

@@ -56,6 +56,7 @@ void store_thread_add_lease(struct store_thread *store_thread, const struct time
 			    bool is_from_flood);
 /* False if there was no room. */
 bool store_thread_add_span(struct store_thread *store_thread, const struct span_record *record);
+size_t store_thread_unstored_spans(struct store_thread *store_thread, const char *device);
 void store_thread_add_events(struct store_thread *store_thread, const char *device,
 			     const struct timesync_event_sample *sample);
 

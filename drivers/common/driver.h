@@ -55,6 +55,7 @@ struct counter_span {
 struct counter_listener {
 	void (*on_span)(void *context, const struct counter_span *span);
 	void (*on_spans_lost)(void *context, uint64_t count); /* may be NULL */
+	size_t (*unstored_spans)(void *context); /* taken, but not yet safe; may be NULL */
 	void (*on_text)(void *context, uint8_t byte); /* what the device prints; may be NULL */
 	void (*on_boot)(void *context); /* the text from here on is a new boot's; may be NULL */
 	void *context;

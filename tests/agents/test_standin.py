@@ -165,7 +165,7 @@ def test_spans_wait_for_a_locked_store(start_board, start_daemon):
 
 
 def test_spans_that_a_killed_daemon_had_not_stored_are_counted_by_the_next(start_board,
-                                                                          start_daemon):
+                                                                           start_daemon):
     board = start_board(StandIn)
     daemon = track(start_daemon, board)
 
