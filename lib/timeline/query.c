@@ -30,13 +30,43 @@ static struct moment moment_by_knot(const struct knot *knot, int64_t realtime_ns
 				knot->boot_tag, CLOCK_MONOTONIC, is_watched };
 }
 
-static int read_by_stretch(struct view *view, const struct stretch *stretch, int64_t realtime_ns,
+/* The nearest knot that was not lost, after the stretch or before it. Returns 0 if there is none.
+ */
+static int find_neighbour(struct view *view, const struct stretch *stretch, uint64_t later_position,
+			  bool is_after, struct knot *out)
+{
+	struct stretch earlier;
+	int r;
+
+	if (is_after) {
+		r = later_position < view->end ? view_get(view, later_position, out) : 1;
+		return r < 0 ? r : r == 0 && !(out->flags & KNOT_FILLER);
+	}
+	r = view_stretch_before(view, stretch->first_position, &earlier);
+	if (r > 0)
+		*out = earlier.last;
+	return r;
+}
+
+/* The earlier boot spans the gap by the wall clock. If that ran back, the later one's uptime does.
+ */
+static int64_t reach_towards_other_boot_ns(const struct knot *knot, const struct knot *neighbour,
+					   bool is_after)
+{
+	if (is_after)
+		return MAX(neighbour->realtime_ns - knot->realtime_ns, 0);
+	return knot->realtime_ns <= neighbour->realtime_ns ? -knot_gap_ns(neighbour, knot) : 0;
+}
+
+/* @later_position is where the next stretch begins. */
+static int read_by_stretch(struct view *view, const struct stretch *stretch,
+			   uint64_t later_position, int64_t realtime_ns,
 			   struct reading_of_time *out)
 {
 	struct knot knot, neighbour;
-	uint64_t position, beyond;
+	uint64_t position;
 	int64_t ns, from_ns, to_ns, slept_ns;
-	bool is_watched;
+	bool is_watched, is_after;
 	int r = view_search(view, stretch->first_position, stretch->last_position, CLOCK_REALTIME,
 			    stretch->last.epoch, (uint64_t)realtime_ns, &position);
 
@@ -44,22 +74,21 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 		r = view_get(view, MIN(position, stretch->last_position), &knot);
 	if (r != 0)
 		return r;
-	is_watched = position > stretch->first_position && position <= stretch->last_position;
+	is_after = position > stretch->last_position;
+	is_watched = position > stretch->first_position && !is_after;
 	*out = (struct reading_of_time){ .moment = moment_by_knot(&knot, realtime_ns, is_watched) };
 	ns = out->moment.ns;
 	if (is_watched)
 		return 0;
 
-	beyond = position > stretch->last_position ? position : position - 1;
-	neighbour = knot;
-	if (beyond >= view->oldest && beyond < view->end)
-		r = view_get(view, beyond, &neighbour);
-	out->is_outside =
-		beyond < view->oldest || beyond >= view->end || (neighbour.flags & KNOT_FILLER);
-	/* Between two boots the wall clock is all that there is. */
+	r = find_neighbour(view, stretch, later_position, is_after, &neighbour);
+	if (r < 0)
+		return r;
+	out->is_outside = r == 0;
+	if (out->is_outside)
+		neighbour = knot;
 	if (neighbour.boot_tag != knot.boot_tag) {
-		int64_t gap_ns =
-			beyond == position ? MAX(neighbour.realtime_ns - knot.realtime_ns, 0) : 0;
+		int64_t gap_ns = reach_towards_other_boot_ns(&knot, &neighbour, is_after);
 
 		neighbour = knot;
 		neighbour.monotonic_ns += gap_ns;
@@ -67,20 +96,19 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch, int
 	}
 	from_ns = MIN(knot.monotonic_ns, neighbour.monotonic_ns);
 	to_ns = MAX(knot.monotonic_ns, neighbour.monotonic_ns);
-	if (beyond == view->end)
+	if (position == view->end)
 		to_ns += knot.lifetime_ms * NS_PER_MS;
 	/* The time may have passed while the host slept between the two. */
 	slept_ns = llabs(neighbour.boottime_ns - knot.boottime_ns) - (to_ns - from_ns);
-	if (slept_ns > KNOT_LEAST_STEP_NS &&
-	    (beyond < position ? ns < from_ns && ns >= from_ns - slept_ns :
-				 ns > to_ns && ns <= to_ns + slept_ns))
+	if (slept_ns > KNOT_LEAST_STEP_NS && (!is_after ? ns < from_ns && ns >= from_ns - slept_ns :
+							  ns > to_ns && ns <= to_ns + slept_ns))
 		ns = out->moment.ns = CLAMP(ns, from_ns, to_ns);
 	out->miss_ns = MAX(MAX(from_ns - ns, ns - to_ns), 0);
 	/* The clock showed the times before the first knot too. */
 	if (out->is_outside && ns < from_ns && position <= view->oldest + 1 &&
 	    (position > 0 || out->miss_ns <= MOST_BLIND_NS))
 		out->miss_ns = 0;
-	return r;
+	return 0;
 }
 
 static int add_moment(struct query *query, struct moment moment)
@@ -135,18 +163,18 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 	int64_t least_miss_ns = INT64_MAX;
 	struct moment nearest = { 0 };
 	struct stretch stretch;
-	uint64_t first;
+	uint64_t first, later_position;
 	int r = find_run(view, realtime_ns, query, &first, &stretch.first_position);
 
-	while (r >= 0 && stretch.first_position > first &&
-	       (r = view_stretch_before(view, stretch.first_position, &stretch)) > 0 &&
+	while (r >= 0 && (later_position = stretch.first_position) > first &&
+	       (r = view_stretch_before(view, later_position, &stretch)) > 0 &&
 	       stretch.last.epoch >= query->epoch) {
 		struct reading_of_time found;
 
 		if (query->epoch && stretch.last.epoch != query->epoch)
 			continue;
 		stretch.first_position = MAX(stretch.first_position, first);
-		r = read_by_stretch(view, &stretch, realtime_ns, &found);
+		r = read_by_stretch(view, &stretch, later_position, realtime_ns, &found);
 		if (r != 0 || (found.miss_ns == 0 && (r = add_moment(query, found.moment)) < 0))
 			return r;
 		/* A time that was not skipped by a step was shown where nobody watched. */

@@ -160,6 +160,16 @@ static void widen_over_gap(const struct knot *before, const struct knot *after, 
 	segment->margins.late_ns = margin_ns + after->late_ns + ROUNDING_NS;
 }
 
+/* The counter may have reached a knot's value before a step that the knot's own time includes. */
+static void widen_over_step(const struct knot *previous, const struct knot *knot, int clock,
+			    struct margins *margins)
+{
+	int64_t step_ns = steady_offset_ns(knot, clock) - steady_offset_ns(previous, clock);
+
+	margins->early_ns += MAX(step_ns, 0);
+	margins->late_ns += MAX(-step_ns, 0);
+}
+
 /* Ticks past the last knot of an epoch. @next begins the next epoch, or is NULL. */
 static int past_the_end(const struct view *view, const struct knot *last, const struct knot *next,
 			uint64_t ticks, int clock, bool predicted, struct placement *out)
@@ -206,6 +216,8 @@ static int before_the_start(const struct knot *previous, const struct knot *firs
 	start_at(first, clock, forecast_slope(first, clock), 1, out);
 	if (ticks == first->ticks) {
 		line->first_ticks = ticks;
+		if (previous && previous->boot_tag == first->boot_tag)
+			widen_over_step(previous, first, clock, &out->segment.margins);
 		out->segment.settled = true;
 		return 0;
 	}
