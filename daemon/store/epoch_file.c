@@ -68,6 +68,14 @@ void epoch_file_close(struct epoch_file *file)
 	free(file->entries);
 }
 
+/* Lost time is measured from the noted knot on the wall clock, so a step back would hide some. */
+static bool is_outdated(const struct knot *noted, const struct knot *newest)
+{
+	if (noted->epoch != newest->epoch)
+		return noted->epoch < newest->epoch;
+	return knot_step_ns(noted, newest) <= -KNOT_LEAST_STEP_NS;
+}
+
 void epoch_file_note(struct epoch_file *file, const char *name, const struct page *page)
 {
 	const struct epoch_file_entry *known = find(file, name);
@@ -78,7 +86,7 @@ void epoch_file_note(struct epoch_file *file, const char *name, const struct pag
 		return;
 	entry.knot = *page_slot(page, end - 1);
 	/* While the file is being written anyway, all devices renew their runs. */
-	if (known && known->knot.epoch >= entry.knot.epoch &&
+	if (known && !is_outdated(&known->knot, &entry.knot) &&
 	    end + (file->is_saved ? LEAST_POSITIONS_AHEAD : POSITIONS_AHEAD) <= known->end_position)
 		return;
 	if (!page_slot_intact(page, end - 1) || page_read_info(page, &entry.info) < 0)

@@ -74,6 +74,9 @@ static void test_lives_that_once_went_wrong(void **state)
 		"start; wait 20; stop; reboot 100; reset; step -115; wait 10; start; wait 20; ask",
 		/* The same in the gap of a reboot, with stand-ins for lost knots beside it. */
 		"seed 3009; bits 24; hz 1e6; wait 13.09; reset; wait 9.222; start; wait 3.959; step -40.05; wait 5.612; stop; reboot 25.29; reset; wait 4.822; reset; wait 1.071; set 526.9; wait 21.85; lock; start; wait 9.826; unlock; ask",
+		/* A step back must not shorten the history that a locked store keeps out of reach.
+		 */
+		"seed 4521; hz 5e7; wait 4.803; reset; wait 2.06; start; wait 15.32; step -2388; wait 6.49; stop; reboot 16.91; reset; wait 12.13; lock; start; wait 7.566; ask",
 		/* The clock is stepped while the counter shows an epoch's first value. */
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step -11; wait 15; ask",
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step 11; wait 15; ask",
