@@ -60,10 +60,12 @@ void source_set_state(struct source *source, enum timesync_state state, const ch
 {
 	struct timesync_device_info *info = &source->info;
 	bool was_usable = state_is_usable(info->state);
+	bool is_news = state != info->state || (state == TIMESYNC_STATE_FAILING && problem &&
+						strcmp(problem, info->problem) != 0);
 
 	if (state_is_usable(state) && !was_usable)
 		log_message(LOG_INFO, source->name, "tracking, in epoch %u", info->epoch);
-	else if (problem && state != info->state && state != TIMESYNC_STATE_STARTING)
+	else if (problem && is_news && state != TIMESYNC_STATE_STARTING)
 		log_message(LOG_WARNING, source->name, "%s: %s", timesync_state_name(state),
 			    problem);
 	info->state = state;

@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from harness import CLI, wait_for
+from harness import CLI, cli, wait_for
 
 PPM = 20
 CLOCKS = {"realtime": time.CLOCK_REALTIME, "monotonic": time.CLOCK_MONOTONIC,
@@ -110,7 +110,8 @@ def test_a_counter_that_sleeps_is_named_and_converts_once_settled(start_daemon):
     daemon = start_daemon("--period", 0.1, *sim("nap", awake=0.17, cycle=cycle_ns / 1e9))
     wait_for(lambda: "stops" in (daemon.device("nap").get("problem") or ""), "the notice")
     assert "keep its clock running" in daemon.cli("status").stdout
-    advice = daemon.cli("doctor", check=False).stdout
+    # Not this machine's Vulkan drivers, whose leaks a sanitizer would put down to us.
+    advice = cli("doctor", env={**daemon.env, "VK_ICD_FILENAMES": "/none"}, check=False).stdout
     assert "keep its clock running" in advice
     for _ in range(5):
         stamp, now_ns = Stamp(), raw_ns()
