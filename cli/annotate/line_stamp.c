@@ -15,6 +15,7 @@ struct scan {
 	const char *end;
 	bool is_hex;
 	struct stamp *stamp;
+	enum stamp_rank log_rank;
 };
 
 static inline bool is_at(const struct scan *scan, const char *at, char byte)
@@ -152,10 +153,13 @@ static enum stamp_rank read_bare(const struct scan *scan, const char *start)
 		return RANK_KNOWN_TIME;
 	/* With no level, hours and minutes are more likely a terminal's time of day. */
 	if (scan->stamp->is_clock)
-		return skip_level(scan, skip_blanks(scan, at)) ? RANK_BARE_SECONDS : RANK_NONE;
+		return skip_level(scan, skip_blanks(scan, at)) ? RANK_DEFMT : RANK_NONE;
+	if (scan->stamp->unit && scan->stamp->number.exponent > -LEAST_BARE_DECIMALS)
+		return RANK_NONE;
 	if (scan->stamp->unit)
-		return scan->stamp->number.exponent <= -LEAST_BARE_DECIMALS ? RANK_BARE_SECONDS :
-									      RANK_NONE;
+		return scan->log_rank == RANK_DEFMT || skip_level(scan, skip_blanks(scan, at)) ?
+			       RANK_DEFMT :
+			       RANK_BARE_SECONDS;
 	/* "add" is a word. */
 	while (start < at && isalpha((unsigned char)*start))
 		start++;
@@ -195,7 +199,7 @@ static enum stamp_rank read_at_start(const struct scan *scan, const char *at)
 		rank = *at == '['	      ? read_bracketed(scan, at, &rest) :
 		       read_esp_idf(scan, at) ?:
 						read_bare(scan, at);
-		if (first_rank && rank == RANK_KNOWN_TIME)
+		if (first_rank && rank >= RANK_DEFMT)
 			return rank;
 		if (rank && !first_rank) {
 			if (!rest || LIKELY(!may_be_prefix(scan->stamp)))
@@ -229,7 +233,7 @@ static enum stamp_rank read_after_typing(const struct scan *scan, const char *li
 static enum stamp_rank read_known(const struct stamp_finder *finder, const struct text_line *line,
 				  struct stamp *stamp)
 {
-	const struct scan scan = { line->text + line->length, finder->is_hex, stamp };
+	const struct scan scan = { line->text + line->length, finder->is_hex, stamp, finder->rank };
 	enum stamp_rank rank = read_at_start(&scan, line->text);
 
 	return rank && rank >= finder->rank ? rank : read_after_typing(&scan, line->text);

@@ -11,6 +11,7 @@ enum stamp_rank {
 	RANK_BARE_COUNT,
 	RANK_BARE_SECONDS,
 	RANK_BRACKETED_COUNT,
+	RANK_DEFMT, /* bare seconds, in a log where a level has followed some */
 	RANK_KNOWN_TIME,
 };
 

@@ -115,6 +115,11 @@ def test_one_fine_stamp_or_a_given_step_rules_out_a_hidden_one(board):
         assert done.times[-1][2] - done.times[-1][1] < 50_000
 
 
+def test_a_number_in_brackets_does_not_outrank_defmt(board):
+    done = board.annotate(["[0] 2.000124 INFO a", "[3] item", "[1] 3.000124 no level"])
+    assert done.seconds == [2, None, 3]
+
+
 def test_bounds_cover_the_default_tick_of_esp_idf(board):
     lines = ["I (2317) app: a", "I (3327) app: b"]
     assert board.annotate(lines).times[1][2] >= board.true_ns(0, 3_336_999)
