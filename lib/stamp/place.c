@@ -129,9 +129,16 @@ static inline const struct placement *recall(const struct stamp_source *source,
 					     bool is_choice)
 {
 	struct cache_lookup lookup = lookup_in(source, stamp_epoch(place), is_choice);
-	const struct cache_entry *entry = NULL;
+	const struct cache_entry *entry;
 
-	if (ticks == (uint64_t)ticks && stamp_place_is_fresh(source, place))
+	if (ticks != (uint64_t)ticks || !stamp_place_is_fresh(source, place))
+		return NULL;
+	entry = segment_cache_bucket(this_thread.cache, &lookup, (uint64_t)ticks);
+	/* Shuffled stamps would wait for the bucket's lines in turn, and mispredict a branch. */
+	for (size_t at = 64; at < 2 * sizeof(*entry); at += 64)
+		__builtin_prefetch((const char *)entry + at);
+	entry += !line_covers(&entry->placement.segment.line, (uint64_t)ticks);
+	if (!cache_entry_serves(entry, &lookup, (uint64_t)ticks))
 		entry = segment_cache_find(this_thread.cache, &lookup, (uint64_t)ticks);
 	return entry ? &entry->placement : NULL;
 }
