@@ -99,22 +99,21 @@ static int start(struct converter *converter, enum timesync_unit unit, bool is_l
 		unit = (enum timesync_unit)converter->stamp.unit;
 	if (stamp_options_form(&converter->stamp, unit, &given))
 		return EXIT_USAGE;
+	if (converter->order != OPTION_UNSAID)
+		given.order = converter->order == ORDER_STREAM ? TIMESYNC_ORDER_STREAM :
+								 TIMESYNC_ORDER_ANY;
 	r = stamps_start(stamps, converter->device, &given, &converter->query);
 	if (r < 0)
 		return data_source_fail(&converter->data_source, "describe the device", r);
 
-	/* A log is in time order. Other stamps are taken to be where only that can place them. */
-	stamps->doubts_long_jumps = converter->order == OPTION_UNSAID;
-	if (converter->order != OPTION_UNSAID)
-		stamps->is_stream = converter->order == ORDER_STREAM;
-	else if (stamp_source_wraps(&stamps->source))
-		stamps->is_stream = is_log ? !(flags & TIMESYNC_NEAR_NOW) : flags & TIMESYNC_NEAR;
-	else
-		stamps->is_stream = is_log;
+	/* A log is in time order, but where "now" moves on, that places each line. */
+	if (is_log && converter->order == OPTION_UNSAID) {
+		stamps->is_stream =
+			!(flags & TIMESYNC_NEAR_NOW) || !stamp_source_wraps(&stamps->source);
+		stamps->keeps_epoch = false;
+		stamps->doubted_epoch = 1;
+	}
 	stamps->is_table = !is_log;
-	stamps->doubted_epoch = is_log && stamps->doubts_long_jumps;
-	stamps->keeps_epoch =
-		converter->order == OPTION_UNSAID && !stamps->is_stream && (flags & TIMESYNC_NEAR);
 	converter->is_plain = !is_log && !stamps->is_stream && !stamps->keeps_epoch &&
 			      unit == TIMESYNC_UNIT_TICKS && !form->bits && !form->offset &&
 			      !form->wrap && !form->step && !stamps->source.device_wrap_ticks;

@@ -27,9 +27,16 @@ int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
 							.query = *query,
 							.device_wrap_ticks = info.wrap_ticks },
 					    .finest_exponent = INT_MIN,
-					    .is_stream = form->order == TIMESYNC_ORDER_STREAM };
-	return form->order > TIMESYNC_ORDER_STREAM ? -EINVAL :
-						     stamp_form_read(form, &stamps->source.form);
+					    .is_stream = form->order == TIMESYNC_ORDER_STREAM,
+					    .is_table = form->order == TIMESYNC_ORDER_TABLE };
+	r = form->order > TIMESYNC_ORDER_STREAM ? -EINVAL :
+						  stamp_form_read(form, &stamps->source.form);
+	stamps->doubts_long_jumps = form->order == TIMESYNC_ORDER_TABLE;
+	if (r == 0 && form->order == TIMESYNC_ORDER_TABLE && (query->flags & TIMESYNC_NEAR)) {
+		stamps->is_stream = stamp_source_wraps(&stamps->source);
+		stamps->keeps_epoch = !stamps->is_stream;
+	}
+	return r;
 }
 
 /* Whatever was missed here would shift every later stamp too. */

@@ -54,6 +54,18 @@ def test_a_stream_follows_wraps_and_a_reset(device):
     assert [round((value - START_NS) / 1e9) for value in ns] == [30, 90, 106]
 
 
+def test_with_no_order_stamps_that_wrap_are_placed_as_the_rows_of_a_table(device):
+    def seconds(values, **keywords):
+        near = timesync.Query(near=START_NS + 30 * SECOND)
+        ns = device.stamps(near, unit="ms", wrap=60000, **keywords).bounds(values, strict=False).ns
+        return [None if value == timesync.NO_TIME else round((value - START_NS) / 1e9)
+                for value in ns]
+
+    assert seconds([30000, 50000, 10000, 30000]) == [30, 50, 70, 90]
+    assert seconds([30000, 10000]) == [30, None]
+    assert seconds([30000, 10000], order="any") == [30, 10]
+
+
 @pytest.mark.parametrize("kind", [np.float64, np.float32])
 def test_floats_need_a_step_and_their_bounds_cover_their_rounding(device, kind):
     seconds = np.array([[90.300106, np.nan]], kind)

@@ -21,7 +21,7 @@ Number = Union[SupportsIndex, str, Decimal, float]
 _Parts = tuple[int, int, bool]
 
 _UNITS = ("ticks", "s", "ms", "us", "ns")
-_ORDERS = ("any", "stream")
+_ORDERS = (None, "any", "stream")
 _NEEDS_STEP = ("a float does not show its last digit, so its bound is unknown: "
                "give the stamps' step, or pass them as text")
 
@@ -62,11 +62,11 @@ class Stamps:
     """
 
     def __init__(self, device: Callable[[], ctypes.c_void_p], unit: str, offset: Number, bits: int,
-                 wrap: Number, step: Number, is_hex: bool, order: str,
+                 wrap: Number, step: Number, is_hex: bool, order: str | None,
                  query: Query | None) -> None:
         for name, word, words in (("unit", unit, _UNITS), ("order", order, _ORDERS)):
             if word not in words:
-                raise ValueError(f"{name} must be one of {', '.join(words)}, not {word!r}")
+                raise ValueError(f"{name} must be one of {', '.join(filter(None, words))}, not {word!r}")
         form = _abi.StampForm(
             unit=_UNITS.index(unit), order=_ORDERS.index(order), bits=uint32(bits, "bits"),
             offset=_parts_of(offset, "offset"), wrap=_parts_of(wrap, "wrap"),
