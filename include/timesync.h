@@ -351,6 +351,9 @@ enum timesync_unit {
 };
 
 enum timesync_order {
+	/* With a near time, stamps that wrap follow on, and others stay in the first one's epoch.
+	 */
+	TIMESYNC_ORDER_TABLE,
 	TIMESYNC_ORDER_ANY, /* the query places each stamp */
 	/* It places the first, and each further one takes the first place after the one before. So
 	 * no whole wrap or epoch may pass between two of them. */

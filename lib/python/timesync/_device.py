@@ -172,7 +172,7 @@ class Device:
 
     def stamps(self, query: Query | None = None, *, unit: str = "ticks", offset: Number = 0,
                bits: int = 0, wrap: Number = 0, step: Number = 0, hex: bool = False,
-               order: str = "any") -> Stamps:
+               order: str | None = None) -> Stamps:
         """Converts values that the keywords describe, as the command's stamp options do."""
         return Stamps(self._handle, unit, offset, bits, wrap, step, hex, order, query)
 

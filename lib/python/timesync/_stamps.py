@@ -66,7 +66,8 @@ class Stamps:
                  query: Query | None) -> None:
         for name, word, words in (("unit", unit, _UNITS), ("order", order, _ORDERS)):
             if word not in words:
-                raise ValueError(f"{name} must be one of {', '.join(filter(None, words))}, not {word!r}")
+                choices = ", ".join(filter(None, words))
+                raise ValueError(f"{name} must be one of {choices}, not {word!r}")
         form = _abi.StampForm(
             unit=_UNITS.index(unit), order=_ORDERS.index(order), bits=uint32(bits, "bits"),
             offset=_parts_of(offset, "offset"), wrap=_parts_of(wrap, "wrap"),
