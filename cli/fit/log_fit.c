@@ -229,7 +229,6 @@ static int feed(struct pass *pass, struct log_burst *burst)
 	struct timesync_reading readings[TIMESYNC_MAX_BURST];
 	struct burst fed = { .readings = readings,
 			     .count = burst->count,
-
 			     .is_unsteady = burst->is_unsteady };
 	struct tracker_result result;
 	int r = take_out_step(pass, burst, &fed);
@@ -264,29 +263,30 @@ static int finish_pass(struct pass *pass)
 }
 
 /* A long step shows only after many readings, but the first knots need it too. */
-static uint64_t first_step_ticks(const struct reading_log *log)
+static void find_first_step(const struct reading_log *log, struct tracker_config *config)
 {
 	struct step_finder finder = { 0 };
 
 	for (size_t i = 0; i < log->burst_count && !finder.windows_done; i++)
-		step_finder_feed(&finder, &log->readings[log->bursts[i].first],
-				 log->bursts[i].count, log->mask, 1e9 / log->nominal_hz);
-	return finder.window_steps[0];
+		config->first_step_ticks =
+			step_finder_feed(&finder, &log->readings[log->bursts[i].first],
+					 log->bursts[i].count, log->mask, 1e9 / log->nominal_hz);
+	config->first_step_is_assumed = finder.is_assumed;
 }
 
 static int run_pass(struct pass *pass, const struct timesync_device_info *device)
 {
-	const struct tracker_config config = {
+	struct tracker_config config = {
 		.mode = TRACKER_LOGGED,
 		.nominal_hz = device->nominal_hz,
 		.step_ticks = device->step_ticks,
-		.first_step_ticks = first_step_ticks(pass->log),
 		.bits = device->bits,
 		.wander_ppb = pass->wander_ppb,
 	};
 	int r = file_writer_retract(pass->writer, pass->report->knots);
 
 	*pass->report = (struct log_fit_report){ .device = *device };
+	find_first_step(pass->log, &config);
 	if (r == 0)
 		r = tracker_new(&config, NULL, &pass->tracker);
 	for (size_t i = 0; r == 0 && i < pass->log->burst_count; i++) {

@@ -12,6 +12,7 @@
  */
 #define MOST_RETURN_CHANCE (1.0 / 256)
 #define LONGEST_WAIT_NS (2 * NS_PER_S) /* callers that settle are waiting */
+#define BRIEF_LINE_NS (5 * NS_PER_S) /* withdrawing one by mistake loses little */
 
 /* Runs the agreement on from @past and renumbers it. If that fails, it is left as it was. */
 static bool join(const struct rate_bounds *past, double wander, uint64_t mask,
@@ -104,6 +105,7 @@ static bool is_well_within_wrap(const struct rate_bounds *former, double wander,
 /*
  * After long enough the former line would fit anything. So it must also still be sharp enough to
  * tell itself from the present one: a counter that stayed on that must not fit it by a wide margin.
+ * A brief line at the former rate gets no such benefit of the doubt.
  */
 bool continuity_returns_to(const struct rate_bounds *former, const struct rate_bounds *present,
 			   double wander, uint64_t mask, const struct burst_interval *interval)
@@ -113,6 +115,8 @@ bool continuity_returns_to(const struct rate_bounds *former, const struct rate_b
 	struct burst_interval stayed = rate_bounds_narrowest(present);
 	int64_t since_ns = interval->latest_ns - stayed.latest_ns;
 	struct rate_bounds offset = *present, blurred = *former;
+	bool is_brief = shared.least <= shared.most &&
+			present->last.latest_ns - former->last.latest_ns <= BRIEF_LINE_NS;
 
 	/* False replies are off by a constant, so their line has the former rate, however blurred.
 	 */
@@ -125,5 +129,5 @@ bool continuity_returns_to(const struct rate_bounds *former, const struct rate_b
 	return rate_bounds_fit(*former, wander, mask, *interval) &&
 	       is_well_within_wrap(former, wander, mask, *interval) &&
 	       !rate_bounds_fit(offset, wander, mask, *interval) &&
-	       !rate_bounds_fit(blurred, WANDER_MARGIN * wander, mask, stayed);
+	       (is_brief || !rate_bounds_fit(blurred, WANDER_MARGIN * wander, mask, stayed));
 }

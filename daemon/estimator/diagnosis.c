@@ -135,7 +135,8 @@ static bool add_point(struct diagnosis *diagnosis, struct timesync_reading next,
 	points[0] = next;
 	diagnosis->count = MIN(diagnosis->count + 1, DIAGNOSIS_POINTS);
 	if (diagnosis->count > 2)
-		add_bend(diagnosis, tick_ns, (double)shape->step_ticks * tick_ns,
+		add_bend(diagnosis, tick_ns,
+			 shape->step_is_assumed ? tick_ns : (double)shape->step_ticks * tick_ns,
 			 config->wander_ppb / 1e9);
 	return has_fallen;
 }

@@ -162,6 +162,8 @@ static uint64_t rise_past_stand(struct epoch *epoch, const struct order_point *l
 {
 	struct order_point stand = epoch->stand;
 	uint64_t to_stand = (stand.ticks - last->ticks) & epoch->shape.mask, onwards;
+	/* The latest: a line that may sleep has margins that would pass for lost time. */
+	int64_t knot_ns = epoch->maker.last.raw_ns + epoch->maker.last.late_ns;
 	bool needs_own_knot = stand.has_stood || stand.lower_ns == INT64_MIN;
 
 	if (to_stand > 1 && !rise(epoch, last, &stand))
@@ -172,7 +174,7 @@ static uint64_t rise_past_stand(struct epoch *epoch, const struct order_point *l
 	if (!onwards ||
 	    (!epoch->is_unsteady &&
 	     (double)(to_stand + onwards) * epoch->line.bounds.rate.least >
-		     (double)(next->after_ns - last->still_ns - (stand.still_ns - stand.after_ns))))
+		     (double)(next->after_ns - knot_ns - (stand.still_ns - stand.after_ns))))
 		return 0;
 	epoch_add_order_knot(epoch, &stand, out);
 	if (needs_own_knot)

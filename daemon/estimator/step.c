@@ -6,6 +6,9 @@
 
 #define LONGEST_GUESS_NS 20e3 /* a false guess of this size costs little */
 #define LONGEST_ASSUMED_NS 1100 /* the usual steps go up to 1024 ns */
+#define LONGEST_TICK_NS 16e6 /* an operating system's is at most this long */
+#define SHARP_BEAT_NS 20e3 /* a host that sleeps between reads does not keep time this well */
+#define ODD_RATE_FACTORS (UINT64_C(1953125) * 9 * 7 * 13) /* 5^9, and as in 72, 168 or 26 MHz */
 #define LEAST_SMOOTH_READINGS 8 /* fewer may all fall alike within their steps */
 #define LEAST_HOP_TICKS 8 /* with less, any move is close to a multiple */
 #define LONGEST_HOP_NS 1e6 /* a value that stays for longer is a stall */
@@ -116,41 +119,82 @@ static void note_move(struct step_finder *finder, const struct timesync_reading 
 		return;
 	/* A step need not divide the wrap, so moves across one do not count. */
 	if (previous->ticks && ticks > previous->ticks) {
-		finder->window.tick_divisor =
-			common_divisor(finder->window.tick_divisor, ticks - previous->ticks);
-		finder->window.time_divisor_ns =
-			common_divisor(finder->window.time_divisor_ns,
-				       (uint64_t)reading->after_ns - (uint64_t)previous->after_ns);
+		struct step_window *window = &finder->window;
+		uint64_t move = ticks - previous->ticks;
+		uint64_t interval_ns = (uint64_t)reading->after_ns - (uint64_t)previous->after_ns;
+
+		window->tick_divisor = common_divisor(window->tick_divisor, move);
+		window->time_divisor_ns = common_divisor(window->time_divisor_ns, interval_ns);
+		window->least_move = window->least_move ? MIN(window->least_move, move) : move;
+		if (window->moves < WINDOW_MOVES)
+			window->first_moves[window->moves] = move;
 		/* A steady beat of bursts repeats one move, which proves nothing. */
-		if (finder->window.moves < WINDOW_MOVES)
-			finder->window.first_moves[finder->window.moves] = ticks - previous->ticks;
-		finder->window.moves += ticks - previous->ticks != finder->previous_move;
-		finder->previous_move = ticks - previous->ticks;
+		if (move != finder->previous_move) {
+			window->moves++;
+		} else {
+			window->repeats++;
+			window->beat_jitter_ns = MAX(
+				window->beat_jitter_ns,
+				fabs((double)interval_ns - (double)finder->previous_interval_ns));
+		}
+		finder->previous_move = move;
+		finder->previous_interval_ns = interval_ns;
 	}
 	finder->previous =
 		(struct timesync_reading){ reading->before_ns, ticks, reading->after_ns };
 }
 
-/* A few moves may share a large factor by chance, so a long step needs values that stay. */
+/* The part of @value that is made of the factors that clock rates have. */
+static uint64_t round_part(uint64_t value)
+{
+	return (value & -value) * common_divisor(value, ODD_RATE_FACTORS);
+}
+
+/*
+ * Until its moves differ, a counter with a long step reads like one that sets the beat itself. So
+ * round numbers are taken for a step, unless the times are as round or the beat is too sharp.
+ */
+static uint64_t step_behind_beat(const struct step_finder *finder, double ns_per_tick)
+{
+	const struct step_window *window = &finder->window;
+	uint64_t ticks = finder->previous.ticks, move = window->tick_divisor;
+	uint64_t step =
+		move ? MAX(round_part(move), common_divisor(move, ticks)) : round_part(ticks);
+
+	if ((window->repeats >= SURE_MOVES &&
+	     window->beat_jitter_ns <= MIN(2 * window->widest_ns + 1, SHARP_BEAT_NS)) ||
+	    (window->time_divisor_ns &&
+	     2 * (double)round_part(window->time_divisor_ns) >= (double)step * ns_per_tick))
+		return 1;
+	return (uint64_t)MIN((double)step, LONGEST_TICK_NS / ns_per_tick);
+}
+
+/* The largest step that the readings so far allow. A factor that they share by chance soon goes. */
 static uint64_t first_guess(struct step_finder *finder, const struct timesync_reading *readings,
 			    size_t count, double ns_per_tick)
 {
 	const struct timesync_reading *middle = &readings[count / 2], *last = &readings[count - 1];
-	uint64_t step = window_step(&finder->window, ns_per_tick);
-	uint64_t divisor = finder->window.tick_divisor;
+	const struct step_window *window = &finder->window;
+	uint64_t step = window_step(window, ns_per_tick), divisor = window->tick_divisor;
+	uint64_t usual = (uint64_t)(LONGEST_ASSUMED_NS / ns_per_tick);
 	bool has_held = count > 2 &&
 			(middle->ticks == readings[0].ticks || middle->ticks == last->ticks) &&
 			(double)last->before_ns - (double)readings[0].after_ns > 8 * ns_per_tick;
 
 	if (step > 1 && (has_held || (double)step * ns_per_tick <= LONGEST_GUESS_NS))
 		return step;
+	if (step > 1 && step < window->least_move) {
+		finder->is_assumed = window->moves < SURE_MOVES;
+		return step;
+	}
+	if (count >= LEAST_SMOOTH_READINGS)
+		return 1;
+	step = divisor == window->least_move ? step_behind_beat(finder, ns_per_tick) : 1;
 	/* The first few single readings cannot show a step, so allow for the usual ones. */
-	finder->is_assumed = count < LEAST_SMOOTH_READINGS && finder->window.moves < 4 &&
-			     (!divisor || finder->window.time_divisor_ns % 1000);
-	if (finder->is_assumed)
-		return MIN(divisor ? divisor : UINT64_MAX,
-			   MAX((uint64_t)(LONGEST_ASSUMED_NS / ns_per_tick), 1));
-	return 1;
+	if (window->moves < SURE_MOVES && (!divisor || window->time_divisor_ns % 1000))
+		step = MAX(step, divisor ? MIN(divisor, usual) : usual);
+	finder->is_assumed = step > 1;
+	return MAX(step, 1);
 }
 
 uint64_t step_finder_feed(struct step_finder *finder, const struct timesync_reading *readings,

@@ -6,6 +6,7 @@
 #define STEP_WINDOWS 4
 /* The chance that this many moves share a factor by accident is one in 65,000. */
 #define WINDOW_MOVES 16
+#define SURE_MOVES 4 /* fewer share a factor, or a beat, by accident too often */
 
 /* What a run of readings has shown. */
 struct step_window {
@@ -13,6 +14,9 @@ struct step_window {
 	uint64_t first_moves[WINDOW_MOVES];
 	uint64_t tick_divisor;
 	uint64_t time_divisor_ns;
+	uint64_t least_move;
+	uint64_t repeats; /* of the move before */
+	double beat_jitter_ns; /* how much the times of those differed */
 	uint64_t least_hop_ticks;
 	double widest_ns; /* of the brackets */
 	bool is_rough; /* some burst did not show that the counter moves smoothly */
@@ -22,6 +26,7 @@ struct step_window {
 struct step_finder {
 	struct timesync_reading previous;
 	uint64_t previous_move;
+	uint64_t previous_interval_ns;
 	struct step_window window;
 	bool is_assumed; /* the step that was last given is only a precaution */
 	size_t windows_done;

@@ -25,7 +25,7 @@ static const char *const fault_texts[] = {
 		"the counter's step is longer than 1.5 s; check its rate and step, or read a finer counter",
 };
 
-enum notice { NOTICE_UNSTEADY, NOTICE_ASLEEP, NOTICE_RATE, NOTICE_WANDER };
+enum notice { NOTICE_UNSTEADY, NOTICE_ASLEEP, NOTICE_RATE, NOTICE_WANDER, NOTICE_STEP };
 
 struct tracker {
 	struct epoch epoch;
@@ -126,6 +126,13 @@ static void give_notices(struct tracker *tracker, struct tracker_result *out)
 			"the rate moved by more than the %" PRIu32
 			" ppb a second allowed, so bounds are widened; if that is usual for this device, set wander_ppb=%.0f",
 			epoch->config.wander_ppb, epoch->allowance.wander * 1e9);
+	else if (is_news(tracker, NOTICE_STEP,
+			 epoch->shape.step_is_assumed &&
+				 tracker->step_finder.window.repeats >= SURE_MOVES &&
+				 (double)epoch->shape.step_ticks > hz / 1000))
+		GIVE_NOTICE(
+			"the counter moves by the same round number each time, so bounds allow for a step of %.0f ms; give its step, or 2 if it has none",
+			(double)epoch->shape.step_ticks / hz * 1000);
 	/* Only the last notice stands in the device's status, so the gravest may be given again. */
 	if (out->notice)
 		tracker->told &= ~(1u << NOTICE_UNSTEADY);
@@ -155,18 +162,20 @@ static bool learn_step(struct tracker *tracker, const struct burst *burst,
 	uint64_t found = step_finder_feed(&tracker->step_finder, burst->readings, burst->count,
 					  epoch->shape.mask, tick_ns);
 
-	epoch->shape.step_is_assumed =
-		tracker->step_finder.is_assumed && epoch->config.step_ticks <= 1;
-	if (epoch->config.first_step_ticks > 1 && !tracker->step_finder.windows_done) {
+	epoch->shape.step_is_assumed = tracker->step_finder.is_assumed;
+	if (epoch->config.first_step_ticks && !tracker->step_finder.windows_done) {
 		found = epoch->config.first_step_ticks;
-		epoch->shape.step_is_assumed = false;
+		epoch->shape.step_is_assumed = epoch->config.first_step_is_assumed;
 	}
+	epoch->shape.step_is_assumed &= epoch->config.step_ticks <= 1;
 	/* Order needs no step, and a counter that sleeps may seem to have a long one. */
 	if (epoch->config.step_ticks > 1 || epoch->is_unsteady)
 		found = known;
 	if ((double)found * tick_ns > LONGEST_STEP_NS)
 		return false;
-	if (found > known && epoch->is_open)
+	/* A line that was only resumed has its step in the last knot's margins already. */
+	if (found > known && epoch->is_open &&
+	    epoch->line.bounds.last.latest_ns > epoch->line.bounds.began_ns)
 		rate_bounds_loosen(
 			&epoch->line.bounds,
 			(int64_t)ceil((double)(found - known) * epoch->line.bounds.rate.most));
@@ -312,7 +321,7 @@ static void report(struct tracker *tracker, struct tracker_result *out)
 	out->rejected_readings = epoch->open_readings - held;
 	epoch->open_readings = held;
 	out->forecast_valid = epoch->forecast_valid;
-	out->step_ticks = epoch->shape.step_ticks;
+	out->step_ticks = epoch->shape.step_is_assumed ? 1 : epoch->shape.step_ticks;
 	out->wander_ppb = (uint32_t)lround(epoch->allowance.wander * 1e9);
 }
 

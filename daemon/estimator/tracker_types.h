@@ -48,6 +48,7 @@ struct tracker_config {
 	double nominal_hz; /* only where the fit starts */
 	uint64_t step_ticks; /* 1 unless known to be more */
 	uint64_t first_step_ticks; /* holds until the readings show one; 0 if unknown */
+	bool first_step_is_assumed;
 	unsigned int bits;
 	uint32_t wander_ppb;
 	uint32_t boot_tag;

@@ -314,3 +314,21 @@ def test_a_long_host_step_is_known_however_uneven_the_log(fit, step_ns):
     fitted = fit(world, world.log(ns + ns // S % 4 * 300 * MS for ns in seconds(40)))
     assert fitted.epochs == 1
     fitted.check(MS, 39 * S, abs(step_ns) + US)
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 16])
+@pytest.mark.parametrize("period_ns", [S, 1_001_300 * US, 1_234_567 * US])
+@pytest.mark.parametrize("hz", [1_000_000, 19_200_000])
+def test_a_long_step_is_allowed_for_in_a_short_log(fit, hz, period_ns, count):
+    world = World(hz=hz, step=hz // 100, size=1, first_ticks=10**13 + 4321, reply_ns=MS)
+    fitted = fit(world, world.log(seconds(count, period_ns)))
+    fitted.check(20 * MS, (count - 1) * period_ns - 20 * MS, 20 * MS)
+
+
+def test_a_counter_that_sets_a_sharp_beat_is_not_taken_to_step(fit):
+    world = World(hz=10**6, first_ticks=0)
+    moments = [n * S * 10**6 // 1_000_017 + 100 for n in range(1, 9)]
+    fitted = fit(world, [[[world.wall(ns - US), world.ticks(ns), world.wall(ns + US)]]
+                         for ns in moments])
+    [(_, earliest_ns, latest_ns)] = fitted.convert([2 * S + 500 * MS])
+    assert latest_ns - earliest_ns < 10 * US

@@ -164,16 +164,38 @@ static void test_the_step_is_found(void **state)
 {
 	static const uint64_t steps[] = { 1, 20, 32, 1000, 1024, 1000000 };
 
-	for (size_t i = 0; i < 3 * ARRAY_SIZE(steps) - 1; i++) {
+	for (size_t i = 0; i < 3 * ARRAY_SIZE(steps); i++) {
 		struct rig *rig = rig_renew(state);
 
 		rig->device.hz = 1e9;
 		rig->device.step_ticks = steps[i / 3];
 		rig->request_ns = rig->reply_ns = i % 3 ? 10 : 200;
-		/* Single readings cannot show a step as long as the last at once. */
 		rig->burst_readings = i % 3 == 2 ? 1 : 16;
 		run_healthy(rig, 5, 100);
 		assert_int_equal(rig->result.step_ticks, steps[i / 3]);
+	}
+}
+
+/* At a steady beat the moves are all alike for minutes, and after a restart there are none. */
+static void test_a_long_step_is_allowed_for_from_the_first_push(void **state)
+{
+	static const double intervals_s[] = { 1, 1.0003, 1.0021, 0.3137 };
+
+	for (size_t i = 0; i < 4 * ARRAY_SIZE(intervals_s); i++) {
+		struct rig *rig = rig_renew(state);
+
+		rig->device.hz = i % 2 ? 1e6 : 19.2e6;
+		rig->device.step_ticks = (uint64_t)(rig->device.hz / 100);
+		rig->device.start_ticks = random_next(&rig->random) >> 20;
+		rig->config.mode = TRACKER_PUSHED;
+		rig->interval_s = intervals_s[i / 4];
+		rig->burst_readings = 1;
+		rig->request_ns = rig->reply_ns = 200e3;
+		rig_run_until(rig, 12);
+		rig_stop_daemon(rig);
+		rig_run_until(rig, 30);
+		rig_check(rig, 0, 29);
+		assert_between(rig_check_answered(rig, 5, 10).widest_ns, 0, 50 * NS_PER_MS);
 	}
 }
 
@@ -365,6 +387,7 @@ int main(void)
 		RIG_TEST(test_a_64_bit_counter_that_wraps_starts_an_epoch),
 		RIG_TEST(test_rates_from_slow_to_fast_lose_nothing_to_rounding),
 		RIG_TEST(test_the_step_is_found),
+		RIG_TEST(test_a_long_step_is_allowed_for_from_the_first_push),
 		RIG_TEST(test_uneven_steps_are_found),
 		RIG_TEST(test_readings_on_a_grid_are_not_taken_for_steps),
 		RIG_TEST(test_values_that_look_like_unix_time_are_not_trusted),

@@ -46,9 +46,6 @@ static void add_device_fault(struct rig *rig, double at_s)
 
 	if (kind == SIM_SPEED)
 		size = PICK(rig, 0.5, 1.02, rig->device.bits > 32 ? 2 : 0.9);
-	/* A noisy line would hide the end of a lie. */
-	if (kind == SIM_LIE && rig->result.wander_ppb > rig->config.wander_ppb)
-		return;
 	/* Order alone cannot tell that a reply is false. */
 	if ((kind == SIM_LIE || kind == SIM_STICK) && rig->last.spread_ppb == SPREAD_UNKNOWN_PPB)
 		return;
@@ -56,6 +53,15 @@ static void add_device_fault(struct rig *rig, double at_s)
 	if (kind == SIM_LIE)
 		size = PICK(rig, -1, 1) * between(rig, 5e6, 10e6);
 	rig_fault(rig, kind, at_s, between(rig, 0.02, 4), size);
+}
+
+/* Where only the device shows a slew, a lie then ends off the old line, like a second fault. */
+static bool slew_would_hide_lie(const struct rig *rig, double at_s)
+{
+	const struct sim_fault *end = rig->device.faults + rig->device.fault_count;
+
+	return rig->host.raw_is_slewed && rig->device.fault_count && end[-1].kind == SIM_LIE &&
+	       end[-1].from_ns > rig_raw_ns(at_s - SLOT_S / 2.0);
 }
 
 /* Slews one way and back within one period are the one thing that bounds do not cover. */
@@ -72,7 +78,7 @@ static void add_host_event(struct rig *rig, double at_s)
 			sign * between(rig, 1e3, sign < 0 && rig->device.bits < 64 ? 5e9 : 3600e9));
 	} else if (kind == HOST_SUSPEND) {
 		rig_host_event(rig, kind, at_s, between(rig, 1e9, 3600e9));
-	} else {
+	} else if (!slew_would_hide_lie(rig, at_s)) {
 		rig_host_event(rig, kind, at_s, sign * between(rig, 0.1, 83333));
 		rig_host_event(rig, kind, at_s + between(rig, 0.01, 4), 0);
 	}
@@ -106,14 +112,11 @@ static void run_schedule(struct rig *rig)
 	choose_set_up(rig);
 	for (int slot = 0; slot < SLOTS; slot++) {
 		double start_s = slot * SLOT_S + 10;
-		bool has_fault = random_below(&rig->random, 4);
 
 		rig_run_until(rig, start_s);
-		if (has_fault)
+		if (random_below(&rig->random, 4))
 			add_device_fault(rig, start_s + 0.6 + 3 * random_fraction(&rig->random));
-		/* Where only the device shows a slew, it and a fault can read as the fault alone.
-		 */
-		if (random_below(&rig->random, 2) && !(has_fault && rig->host.raw_is_slewed))
+		if (random_below(&rig->random, 2))
 			add_host_event(rig, start_s + 0.6 + 3 * random_fraction(&rig->random));
 		if (random_below(&rig->random, 8) == 0) {
 			rig_stop_daemon(rig);

@@ -9,19 +9,21 @@
 struct schedule {
 	double hz, ppm;
 	unsigned int bits;
+	uint32_t wander_ppb; /* 0 for the default */
 	size_t readings;
 	double request_ns, reply_ns;
 	double push_delay_s; /* 0 if the daemon reads; either way a burst comes at each second */
+	bool is_paced; /* the tracker says when to read after all */
 	bool refuses_adjtimex;
 	double down_from_s, down_until_s;
 	struct {
 		enum sim_fault_kind kind;
 		double at_s, for_s, size;
-	} faults[2];
+	} faults[3];
 	struct {
 		enum host_event_kind kind;
 		double at_s, size;
-	} events[2];
+	} events[3];
 	double look_from_s, look_until_s; /* where the wrong answers were */
 };
 
@@ -36,9 +38,10 @@ static void run_once(struct rig *rig, const struct schedule *schedule)
 	rig->reply_ns = schedule->reply_ns;
 	rig->push_delay_s = schedule->push_delay_s;
 	rig->config.mode = schedule->push_delay_s > 0 ? TRACKER_PUSHED : TRACKER_POLLED;
-	rig->interval_s = 1;
+	rig->interval_s = schedule->is_paced ? 0 : 1;
+	rig->config.wander_ppb = MAX(rig->config.wander_ppb, schedule->wander_ppb);
 	rig->host.refuses_adjtimex = schedule->refuses_adjtimex;
-	for (size_t i = 0; i < 2; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(schedule->faults); i++) {
 		if (schedule->faults[i].at_s > 0)
 			rig_fault(rig, schedule->faults[i].kind, schedule->faults[i].at_s,
 				  schedule->faults[i].for_s, schedule->faults[i].size);
@@ -77,6 +80,35 @@ static void test_a_change_of_speed_just_before_a_burst(void **state)
 	run(state,
 	    (struct schedule){ LINK(50e6, 60, 64, 4, 19820, 214),
 			       .faults = { { SIM_SPEED, 10.9994, 0, 1.02 } }, LOOK(10, 11) });
+}
+
+/* The step that is assumed after a restart once opened the rate by 1%, which let the jump in. */
+static void test_a_jump_while_the_daemon_is_down(void **state)
+{
+	run(state,
+	    (struct schedule){
+		    LINK(1e9, -45, 64, 1, 622, 975), .push_delay_s = 0.168, .down_from_s = 10,
+		    .down_until_s = 19, .faults = { { SIM_JUMP, 11.9, 0, 39.65e6 } },
+		    .events = { { HOST_SLEW, 12.756, 1211.91 }, { HOST_SLEW, 12.832, 0 } },
+		    LOOK(19, 22) });
+}
+
+/* The slower line may be asleep, and its margins once passed for time lost in a stand. */
+static void test_replies_that_stick_on_a_slow_line_that_slips(void **state)
+{
+	run(state, (struct schedule){ LINK(50e6, 60, 64, 1, 21, 3878), .is_paced = true,
+				      .faults = { { SIM_SPEED, 5.05, 0, 0.5 },
+						  { SIM_JUMP, 14.5, 0, 5e6 },
+						  { SIM_STICK, 14.5, 0.99, 0 } },
+				      LOOK(14, 18) });
+}
+
+/* The allowance is so large that the line before the lie is no longer sharp. */
+static void test_a_brief_lie_on_a_noisy_line(void **state)
+{
+	run(state,
+	    (struct schedule){ LINK(1e9, 3, 64, 4, 310, 1134), .wander_ppb = 550000,
+			       .faults = { { SIM_LIE, 10.6, 1.85, -6.27e6 } }, LOOK(10, 14) });
 }
 
 /* The near time fits the gap, and also a wrap from before the step. */
@@ -183,6 +215,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(test_a_change_of_speed_just_before_a_burst),
+		RIG_TEST(test_a_jump_while_the_daemon_is_down),
+		RIG_TEST(test_replies_that_stick_on_a_slow_line_that_slips),
+		RIG_TEST(test_a_brief_lie_on_a_noisy_line),
 		RIG_TEST(test_a_jump_just_after_the_clock_stepped_back),
 		RIG_TEST(test_a_lie_of_two_bursts_while_a_slew_blurs_them),
 		RIG_TEST(test_a_lie_that_ends_as_a_hidden_slew_begins),
