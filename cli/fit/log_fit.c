@@ -315,13 +315,17 @@ static void unmark_false(struct pass *pass)
 static int conclude(const struct pass *pass, uint32_t given_wander_ppb)
 {
 	struct log_fit_report *report = pass->report;
+	const struct reading_log *log = pass->log;
+	/* Of a few bursts that lie on no line, some two may still agree by chance. */
+	bool may_be_chance =
+		report->knots == 2 && pass->contradicted * log->burst_count >= log->reading_count;
 	bool is_contradictory =
-		2 * pass->contradicted > pass->log->reading_count || pass->found_false;
+		2 * pass->contradicted > log->reading_count || pass->found_false || may_be_chance;
 	char text[TIMESYNC_TEXT_SIZE];
 
 	if (pass->cause && (!report->knots || is_contradictory || pass->ends_in_false_brackets))
 		SET_TEXT(report->refusal, "%s", pass->cause);
-	else if (pass->log->burst_count < 2)
+	else if (log->burst_count < 2)
 		SET_TEXT(
 			report->refusal,
 			"it has too few usable readings to give a rate; log at least two, some time apart");

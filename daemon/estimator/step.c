@@ -160,11 +160,13 @@ static uint64_t step_behind_beat(const struct step_finder *finder, double ns_per
 	uint64_t ticks = finder->previous.ticks, move = window->tick_divisor;
 	uint64_t step =
 		move ? MAX(round_part(move), common_divisor(move, ticks)) : round_part(ticks);
+	bool is_sharp = window->repeats >= SURE_MOVES &&
+			window->beat_jitter_ns <= MIN(2 * window->widest_ns + 1, SHARP_BEAT_NS);
+	bool is_grid = window->time_divisor_ns && 2 * (double)round_part(window->time_divisor_ns) >=
+							  (double)step * ns_per_tick;
 
-	if ((window->repeats >= SURE_MOVES &&
-	     window->beat_jitter_ns <= MIN(2 * window->widest_ns + 1, SHARP_BEAT_NS)) ||
-	    (window->time_divisor_ns &&
-	     2 * (double)round_part(window->time_divisor_ns) >= (double)step * ns_per_tick))
+	/* Brackets with no width are times of arrival, which a step must not explain away. */
+	if (is_sharp || is_grid || window->widest_ns == 0)
 		return 1;
 	return (uint64_t)MIN((double)step, LONGEST_TICK_NS / ns_per_tick);
 }

@@ -332,3 +332,14 @@ def test_a_counter_that_sets_a_sharp_beat_is_not_taken_to_step(fit):
                          for ns in moments])
     [(_, earliest_ns, latest_ns)] = fitted.convert([2 * S + 500 * MS])
     assert latest_ns - earliest_ns < 10 * US
+
+
+@pytest.mark.parametrize("late_ns", [
+    [1_034_567, 4_345_671, 1_456_713, 7_567_131, 2_671_313], [1_034_567, 4_345_671, 1_156_713],
+])
+def test_a_few_times_of_arrival_are_refused(tmp_path, late_ns):
+    rows = "".join(f"{START_NS + n * S + ns},{(n + 1) * 10**6},{START_NS + n * S + ns}\n"
+                   for n, ns in enumerate(late_ns))
+    done = cli("fit", "--device", "dut", "--hz", 10**6, "--output", tmp_path / "fitted",
+               stdin="before_ns,ticks,after_ns\n" + rows, check=False)
+    assert done.returncode == 1 and not (tmp_path / "fitted").exists()
