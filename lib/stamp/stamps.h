@@ -19,9 +19,14 @@ enum stamp_doubt {
 /* It owns nothing, so a copy carries on by itself. */
 struct timesync_stamps {
 	struct stamp_source source;
-	bool is_stream;
+	struct stamp_place last;
+	int128_t doubted_length; /* from @last to the stamp that raised DOUBT_WRAP_OR_RESET */
+	uint64_t unread_ticks; /* a boot that ends below these may not be @last's epoch */
+	uint64_t most_arrived_ticks; /* what the counter can have shown by the end of the arrival */
+	int finest_exponent; /* stamps with it cannot narrow the hidden step any further */
 
 	/* The caller may set these after stamps_start(). */
+	bool is_stream;
 	bool is_table; /* a row may lie up to an eighth of a wrap before the last */
 	bool keeps_epoch; /* stamps that stand alone stay in the first one's, if they fit it */
 	bool doubts_long_jumps; /* a wrap or a boot may pass between two stamps */
@@ -29,20 +34,14 @@ struct timesync_stamps {
 	uint32_t doubted_epoch; /* from this one on, unless 0, a reset may lead to an unread boot */
 	bool saw_sign_of_reset; /* since the last stamp */
 
-	int finest_exponent; /* stamps with it cannot narrow the hidden step any further */
-	struct stamp_place last;
 	bool follows; /* the next stamp goes on from @last */
 	uint32_t after_epoch; /* else it lies after this one */
 	enum stamp_doubt doubt; /* about the last stamp that was refused */
-	int128_t doubted_length; /* from @last to that stamp, for DOUBT_WRAP_OR_RESET */
-	bool fell_in_doubt; /* so more than one reset may have passed since @last */
 	enum stamp_doubt lasting_doubt; /* about every further one */
-	/* What shows whether trust was due: a reset led to this epoch with no other choice, and */
-	uint32_t certain_epoch;
-	uint64_t
-		unread_ticks; /* a boot that ends below these may be an unread one before @last's */
+	bool fell_in_doubt; /* so more than one reset may have passed since @last */
+	/* What shows whether trust was due: */
 	bool is_irregular; /* an epoch was skipped, or was left by a step that is no sure reset */
-	uint64_t most_arrived_ticks; /* what the counter can have shown by the end of the arrival */
+	uint32_t certain_epoch; /* a reset led to it with no other choice */
 };
 
 int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
