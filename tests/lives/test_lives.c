@@ -77,6 +77,9 @@ static void test_lives_that_once_went_wrong(void **state)
 		/* A step back must not shorten the history that a locked store keeps out of reach.
 		 */
 		"seed 4521; hz 5e7; wait 4.803; reset; wait 2.06; start; wait 15.32; step -2388; wait 6.49; stop; reboot 16.91; reset; wait 12.13; lock; start; wait 7.566; ask",
+		/* A stream that runs past the newest knot must not fall back into an earlier epoch.
+		 */
+		"seed 2573; hz 19.2e6; wait 1.978; start; wait 8.889; pause 1.05; wait 0.6663; pause 1.093; wait 5.559; ask; reset; wait 12.96; ask",
 		/* The clock is stepped while the counter shows an epoch's first value. */
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step -11; wait 15; ask",
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step 11; wait 15; ask",
