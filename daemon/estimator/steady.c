@@ -21,7 +21,8 @@ static bool follows_silence(const struct epoch *epoch, const struct burst_interv
 	       SILENCE_PERIODS * epoch_usual_ns(epoch);
 }
 
-static bool may_fit_by_chance(const struct epoch *epoch, const struct burst_interval *first)
+static bool may_fit_by_chance(const struct epoch *epoch, const struct burst_interval *first,
+			      bool is_within_allowance)
 {
 	double wrap_ns = (double)epoch->shape.mask * epoch->line.bounds.rate.least;
 	double off_ns = knot_maker_miss_ns(&epoch->maker, first) +
@@ -33,7 +34,7 @@ static bool may_fit_by_chance(const struct epoch *epoch, const struct burst_inte
 		    (double)(first->latest_ns - epoch->line.bounds.last.earliest_ns) *
 			    (1 + USUAL_DRIFT))
 		return true;
-	if (epoch->config.mode != TRACKER_LOGGED &&
+	if (epoch->config.mode != TRACKER_LOGGED && is_within_allowance &&
 	    off_ns <= MIN(USUAL_MISS_NS, MOST_LIVE_WRAP_CHANCE * wrap_ns))
 		return false;
 	return follows_silence(epoch, first) && off_ns > MOST_WRAP_CHANCE * wrap_ns;
@@ -61,7 +62,7 @@ static bool is_doubtful(const struct epoch *epoch, const struct burst_interval *
 	int64_t usual_ns = epoch_usual_ns(epoch);
 	double doubt = bounds->rate.most / bounds->rate.least - 1;
 
-	return may_fit_by_chance(epoch, interval) ||
+	return may_fit_by_chance(epoch, interval, true) ||
 	       miss_ns > (double)(bounds->last.latest_ns - bounds->last.earliest_ns) +
 				 (doubt + 2 * wander_over(epoch->allowance.wander, usual_ns)) *
 					 (double)usual_ns ||
@@ -153,7 +154,8 @@ static enum continuity judge(const struct epoch *epoch, struct agreement *agreem
 		return CONTINUITY_FALSE_START;
 	if (continuity != CONTINUITY_CARRIES_ON && continuity != CONTINUITY_WANDERED)
 		return continuity;
-	if (may_fit_by_chance(epoch, &joined.bursts[0].interval))
+	if (may_fit_by_chance(epoch, &joined.bursts[0].interval,
+			      continuity == CONTINUITY_CARRIES_ON))
 		return CONTINUITY_BROKE;
 	*agreement = joined;
 	return continuity;

@@ -7,8 +7,11 @@
 ssize_t history_read_knots(struct view *view, uint64_t position, struct knot *out, size_t count)
 {
 	count = MIN(count, view->end - position);
+	/* If the page was deleted, a new daemon may have other knots at the positions that it
+	 * holds. */
 	if (position < view->ring_first)
-		return knot_cache_fetch(view->timeline, position, out, count);
+		return knot_cache_fetch(view->timeline, position, out,
+					MIN(count, view->ring_first - position));
 	for (size_t i = 0; i < count; i++) {
 		int r = view_get(view, position + i, &out[i]);
 

@@ -18,6 +18,12 @@ static bool is_in_gap(const struct region *region)
 	return region->kind != REGION_WATCHED && region->kind != REGION_GONE;
 }
 
+static bool is_in_other_boot(const struct region *region, const struct moment *near)
+{
+	return region->from && region->to && region->from->boot_tag != near->boot_tag &&
+	       region->to->boot_tag != near->boot_tag;
+}
+
 static bool is_wanted(const struct place_search *search, const struct region *region)
 {
 	const struct stamp_matcher *matcher = search->stamp->matcher;
@@ -25,8 +31,8 @@ static bool is_wanted(const struct place_search *search, const struct region *re
 	uint32_t after_epoch = matcher ? matcher->after_epoch : 0;
 
 	/* Where the wall clock was set back, it says nothing of how far another boot is. */
-	if (search->near && search->query->moment_count > 1 && region->kind == REGION_WATCHED &&
-	    region->to->boot_tag != search->near->boot_tag)
+	if (search->near && search->query->moment_count > 1 &&
+	    is_in_other_boot(region, search->near))
 		return false;
 	if (search->query->epoch)
 		return has_epoch && region->epoch->epoch == search->query->epoch;

@@ -69,6 +69,8 @@ static void take_burst(struct life *life)
 		life->knots[life->knot_count].epoch = knot->epoch;
 		life->knots[life->knot_count].position = page->end - count - 1;
 		life->knots[life->knot_count].realtime_ns = knot->realtime_ns;
+		life->knots[life->knot_count].early_ns = knot->early_ns;
+		life->knots[life->knot_count].ticks = knot->ticks & counter_mask(knot->bits);
 		life->knots[life->knot_count].run = run;
 		life->knots[life->knot_count++].made_ns = made_ns;
 	}

@@ -95,6 +95,8 @@ struct life {
 	struct {
 		int64_t made_ns;
 		int64_t realtime_ns;
+		int64_t early_ns;
+		uint64_t ticks;
 		uint64_t position;
 		uint32_t epoch;
 		size_t run;

@@ -80,6 +80,14 @@ static void test_lives_that_once_went_wrong(void **state)
 		/* A stream that runs past the newest knot must not fall back into an earlier epoch.
 		 */
 		"seed 2573; hz 19.2e6; wait 1.978; start; wait 8.889; pause 1.05; wait 0.6663; pause 1.093; wait 5.559; ask; reset; wait 12.96; ask",
+		/* An export from a page that was just deleted must not take in its successor's
+		   knots. */
+		"seed 2079; hz 5e7; wait 136.5; reset; wait 55.97; start; wait 8.558; stop; lose-pages; wait 0.9291; start; wait 14.03; ask; max-age 4.749; wait 0.07693; kill; lose-pages; wait 0.3556; lock; start; wait 0.1391; ask",
+		/* A counter that wraps within a second is reset in a gap, and lands close to its
+		   line. */
+		"seed 934; bits 24; hz 19.2e6; wait 7.843; start; wait 11.39; release; wait 18.34; reset; wait 4.078; resume; wait 7.772; ask",
+		/* The wall clock shows a time in the gap of a reboot, and again in a later gap. */
+		"seed 261; wait 20.62; pause 2.576; start; wait 21.7; stop; reboot 6.312; reset; wait 20.61; reset; wait 16.09; start; wait 15.08; step -72.23; wait 8.437; release; wait 4.473; reset; wait 10.53; reset; wait 11.65; resume; wait 18.04; ask",
 		/* The clock is stepped while the counter shows an epoch's first value. */
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step -11; wait 15; ask",
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step 11; wait 15; ask",
