@@ -5,5 +5,6 @@ bench_programs = [
     include_directories: tree_include,
     link_with: bench_baselines, dependencies: [libtimesync_dep, threads_dep]),
   executable('daemon_disk', 'daemon_disk.c', dependencies: daemon_dep),
+  executable('vector_bench', 'vector_bench.c', 'bench.c', dependencies: lib_internal_dep),
   executable('make_history', 'make_history.c', dependencies: daemon_dep),
 ]

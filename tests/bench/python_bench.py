@@ -1,9 +1,10 @@
-"""python_bench.py RUNTIME_DIR DEVICE: the binding's batch beside the bare C call, in ns a tick."""
+"""python_bench.py RUNTIME_DIR DEVICE: the binding beside the bare C call, in ns a tick."""
 
 import ctypes
 import statistics
 import sys
 import time
+import timeit
 from collections.abc import Callable
 
 import numpy as np
@@ -40,6 +41,12 @@ def main(runtime_dir: str, name: str) -> None:
             run()
             times.append((time.perf_counter_ns() - start) / COUNT)
         print(f"{label}\t{statistics.median(times)}")
+
+    one, result = int(ticks[0]), ctypes.c_int64()
+    for label, run in [("python one", lambda: device.to_realtime(one)),
+                       ("c one", lambda: library.timesync_to_realtime(
+                           c_device, ctypes.c_uint64(one), ctypes.byref(result)))]:
+        print(f"{label}\t{statistics.median(timeit.repeat(run, number=1000, repeat=51)) * 1e6}")
 
 
 if __name__ == "__main__":

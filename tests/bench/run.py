@@ -146,6 +146,10 @@ def bench_library(build: Path, folder: Path) -> None:
         print_library_rows(read_times([build / "tests/bench/library_bench", site.runtime_dir,
                                        *names]))
         times = read_python_times(build, "python_bench.py", site.runtime_dir, names[0])
+    compare("Python, one value", [times["python one"]], "a bare ctypes call", [times["c one"]])
+    units = read_times([build / "tests/bench/vector_bench"])
+    if narrow_ns := units.get("vector/AVX2 or NEON"):
+        compare("Batch on AVX2 or NEON, a tick", [narrow_ns], "scalar", [units["vector/scalar"]])
     for form in ("into an array", "into a new array"):
         compare(f"Python, 1M elements {form}", [times[f"python {form}"]], "the C call alone",
                 [times[f"c {form}"]])
