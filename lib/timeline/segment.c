@@ -160,12 +160,17 @@ static void widen_over_gap(const struct knot *before, const struct knot *after, 
 	segment->margins.late_ns = margin_ns + after->late_ns + ROUNDING_NS;
 }
 
-/* The counter may have reached a knot's value before a step that the knot's own time includes. */
-static void widen_over_step(const struct knot *previous, const struct knot *knot, int clock,
-			    struct margins *margins)
+/* An epoch's first value may have been reached before a step of the clock. Across a reboot nothing
+ * checks for a pause, so it may have stood all through the gap. */
+static void widen_first_value(const struct knot *previous, const struct knot *first, int clock,
+			      struct margins *margins)
 {
-	int64_t step_ns = steady_offset_ns(knot, clock) - steady_offset_ns(previous, clock);
+	int64_t step_ns = steady_offset_ns(first, clock) - steady_offset_ns(previous, clock);
 
+	if (previous->boot_tag != first->boot_tag) {
+		margins->early_ns += knot_gap_ns(previous, first);
+		return;
+	}
 	margins->early_ns += MAX(step_ns, 0);
 	margins->late_ns += MAX(-step_ns, 0);
 }
@@ -216,8 +221,8 @@ static int before_the_start(const struct knot *previous, const struct knot *firs
 	start_at(first, clock, forecast_slope(first, clock), 1, out);
 	if (ticks == first->ticks) {
 		line->first_ticks = ticks;
-		if (previous && previous->boot_tag == first->boot_tag)
-			widen_over_step(previous, first, clock, &out->segment.margins);
+		if (previous)
+			widen_first_value(previous, first, clock, &out->segment.margins);
 		out->segment.settled = true;
 		return 0;
 	}

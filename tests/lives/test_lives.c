@@ -88,6 +88,8 @@ static void test_lives_that_once_went_wrong(void **state)
 		"seed 934; bits 24; hz 19.2e6; wait 7.843; start; wait 11.39; release; wait 18.34; reset; wait 4.078; resume; wait 7.772; ask",
 		/* The wall clock shows a time in the gap of a reboot, and again in a later gap. */
 		"seed 261; wait 20.62; pause 2.576; start; wait 21.7; stop; reboot 6.312; reset; wait 20.61; reset; wait 16.09; start; wait 15.08; step -72.23; wait 8.437; release; wait 4.473; reset; wait 10.53; reset; wait 11.65; resume; wait 18.04; ask",
+		/* The counter stands on the value that is the first to be read after a reboot. */
+		"seed 1351; bits 24; hz 32768; wait 28.47; reset; wait 1.846; pause 4.554; start; wait 2.798; max-age 47.32; wait 0.2627; ask; pause 0.8331; wait 19.07; stop; reboot 303.2; wait 19.61; pause 0.8632; start; wait 10.03; ask",
 		/* The clock is stepped while the counter shows an epoch's first value. */
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step -11; wait 15; ask",
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step 11; wait 15; ask",
