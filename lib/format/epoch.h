@@ -94,7 +94,7 @@ static inline void epoch_record_note_step(struct epoch_record *record, const str
 				      knot->monotonic_ns - previous->monotonic_ns),
 				  0);
 	if (reached_ns - knot->realtime_ns >= KNOT_LEAST_STEP_NS)
-		record->repeated_ns = MAX(record->repeated_ns, reached_ns);
+		record->repeated_ns = MAX(record->repeated_ns, reached_ns + knot->late_ns);
 }
 
 /*

@@ -103,7 +103,9 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch,
 	if (slept_ns > KNOT_LEAST_STEP_NS && (!is_after ? ns < from_ns && ns >= from_ns - slept_ns :
 							  ns > to_ns && ns <= to_ns + slept_ns))
 		ns = out->moment.ns = CLAMP(ns, from_ns, to_ns);
-	out->miss_ns = MAX(MAX(from_ns - ns, ns - to_ns), 0);
+	/* The neighbour was read at some moment within its margins, and a step may be as late. */
+	out->miss_ns = MAX(
+		is_after ? ns - to_ns - neighbour.late_ns : from_ns - neighbour.early_ns - ns, 0);
 	/* The clock showed the times before the first knot too. */
 	if (out->is_outside && ns < from_ns && position <= view->oldest + 1 &&
 	    (position > 0 || out->miss_ns <= MOST_BLIND_NS))

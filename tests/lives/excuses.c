@@ -69,10 +69,10 @@ static bool stopped_on_knot(const struct life *life, const struct stamp *stamp, 
 
 	for (size_t i = 0; i < life->knot_count; i++)
 		if (life->knots[i].made_ns == knot_ns && life->knots[i].ticks == stamp->ticks &&
-		    run->paused_at_ns <= knot_ns &&
-		    run->paused_at_ns >= knot_ns - life->knots[i].early_ns)
+		    stamp->paused_at_ns <= knot_ns &&
+		    stamp->paused_at_ns >= knot_ns - life->knots[i].early_ns)
 			return true;
-	return fabs((double)run->paused_at_ns - (double)knot_ns) < 2e9 / run->nominal_hz + 10e3;
+	return fabs((double)stamp->paused_at_ns - (double)knot_ns) < 2e9 / run->nominal_hz + 10e3;
 }
 
 static const char *excuse_repeated_time(const struct life *life, const struct answer *answer)
@@ -139,8 +139,7 @@ const char *excuse_for(const struct life *life, const struct answer *answer)
 	if (gap.to_ns == INT64_MAX && !answer->time.settled && !is_unseen &&
 	    run->resumes_ns > source->end_ns)
 		return "a forecast assumes that the counter has not stood still";
-	if (stamp->made_ns >= run->paused_at_ns && stamp->made_ns <= run->resumes_ns &&
-	    stopped_on_knot(life, stamp, gap.from_ns))
+	if (stamp->is_in_pause && stopped_on_knot(life, stamp, gap.from_ns))
 		return "a counter that stops on the value of a knot had been settled already";
 	if (stamp->made_ns <= run->resumes_ns && is_before_first_knot_of_run(life, stamp))
 		return "a counter that stood still before its first reading seems to have run";

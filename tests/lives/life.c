@@ -40,6 +40,8 @@ struct stamp *life_make_stamp(struct life *life)
 		.true_ns = world_clock_ns(clock),
 		.wall_ns = world_clock_ns(CLOCK_REALTIME),
 		.rough_ns = world_clock_ns(CLOCK_REALTIME) + (int64_t)off_ns,
+		.is_in_pause = run->paused_ns && world.now_ns <= run->resumes_ns,
+		.paused_at_ns = run->paused_at_ns,
 		.is_calm = daemon_burst_due_ns() < INT64_MAX && !life->step_back_count &&
 			   world.now_ns - life->event_ns > CALM_NS,
 	};

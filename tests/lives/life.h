@@ -30,6 +30,8 @@ struct stamp {
 	int64_t true_ns; /* on that clock */
 	int64_t wall_ns;
 	int64_t rough_ns;
+	bool is_in_pause;
+	int64_t paused_at_ns; /* true time, if it is */
 	bool was_calm; /* made while watched, and away from any event */
 	bool is_calm; /* and its knots are still kept */
 	uint32_t epoch; /* once an exact near time has given a settled answer */

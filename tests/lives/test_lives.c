@@ -90,6 +90,9 @@ static void test_lives_that_once_went_wrong(void **state)
 		"seed 261; wait 20.62; pause 2.576; start; wait 21.7; stop; reboot 6.312; reset; wait 20.61; reset; wait 16.09; start; wait 15.08; step -72.23; wait 8.437; release; wait 4.473; reset; wait 10.53; reset; wait 11.65; resume; wait 18.04; ask",
 		/* The counter stands on the value that is the first to be read after a reboot. */
 		"seed 1351; bits 24; hz 32768; wait 28.47; reset; wait 1.846; pause 4.554; start; wait 2.798; max-age 47.32; wait 0.2627; ask; pause 0.8331; wait 19.07; stop; reboot 303.2; wait 19.61; pause 0.8632; start; wait 10.03; ask",
+		/* A stamp from just before a step back is later than the knot that first shows the
+		   step. */
+		"seed 3858; hz 32768; set 43.29; wait 0.2146; bits 64; wait 0.7423; ask; start; wait 14.71; reset; wait 9.372; ask; step -9.731; wait 4.826; reset; wait 6.451; ask",
 		/* The clock is stepped while the counter shows an epoch's first value. */
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step -11; wait 15; ask",
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step 11; wait 15; ask",
