@@ -301,6 +301,8 @@ void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, 
 	if (line->knots == 1 && epoch->has_former && !(how & KNOT_WAS_HELD))
 		terms.least_bow_ns =
 			MAX(terms.least_bow_ns, miss_at_former_rate_ns(epoch, &burst->interval));
+	terms.extra_ns = line->unjudged_miss_ns;
+	line->unjudged_miss_ns = 0;
 	if (how & KNOT_ROSE_TO) {
 		terms.heading.flags |= KNOT_ORDER_ONLY;
 		if (epoch->config.mode == TRACKER_LOGGED && epoch->has_former)

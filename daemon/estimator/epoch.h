@@ -16,6 +16,7 @@ struct line_state {
 	bool is_warm;
 	bool shows_own_rate; /* a burst has proved by itself that the counter runs this slowly */
 	double asleep; /* otherwise, the share of the time for which it may stand still */
+	double unjudged_miss_ns; /* of bursts since the last knot that agreed with each other */
 };
 
 /* How long a counter that is tracked by order has been back on a line. */

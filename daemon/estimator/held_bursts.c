@@ -179,8 +179,14 @@ static double least_wander(struct agreement *agreement, double wander)
 double held_wander_needed(const struct held_bursts *held, const struct expectation *expected,
 			  struct agreement *out)
 {
+	/* Order has counted the wraps of such a counter already, however slowly it runs. */
+	struct rate_range slower = { expected->nominal_ns_per_tick, any_rate.most };
+
 	assert(held->count == MOST_HELD);
-	return measure_three(held, expected, out) ? least_wander(out, expected->wander) : INFINITY;
+	if (!measure_three(held, expected, out) &&
+	    !measure(held->bursts, MOST_HELD, expected, slower, out))
+		return INFINITY;
+	return least_wander(out, expected->wander);
 }
 
 /* One false burst bends a line too, so the allowance is doubted only when that keeps happening. */

@@ -136,7 +136,8 @@ static void set_bows(struct knot *knot, const struct knot_maker *maker,
 	 * before it.
 	 */
 	double pull_ns = knot_maker_miss_ns(maker, &guess);
-	double bow_ns = MAX(wander_ns + knot_maker_miss_ns(maker, &burst->interval), 2 * pull_ns);
+	double bow_ns = MAX(wander_ns + knot_maker_miss_ns(maker, &burst->interval), 2 * pull_ns) +
+			terms->extra_ns;
 	double margin_ns = bow_ns + MAX(MAX(knot->early_ns, knot->late_ns),
 					MAX(previous->early_ns, previous->late_ns));
 	double mean_slew = (double)(knot->monotonic_ns - previous->monotonic_ns) /

@@ -203,6 +203,20 @@ static unsigned int begin_line(struct epoch *epoch, struct agreement *agreement,
 	return KNOT_ROSE_TO;
 }
 
+/* Bursts that agree may be true though they never become knots, so the segment must cover them. */
+static void note_unjudged(struct epoch *epoch, const struct agreement *agreement)
+{
+	struct line_state *line = &epoch->line;
+
+	for (size_t i = 0; i < agreement->count; i++) {
+		struct burst_interval interval = agreement->bursts[i].interval;
+
+		if (rate_bounds_place(&line->bounds, 2 * MOST_WANDER, epoch->shape.mask, &interval))
+			line->unjudged_miss_ns = MAX(line->unjudged_miss_ns,
+						     knot_maker_miss_ns(&epoch->maker, &interval));
+	}
+}
+
 static void take_agreement(struct epoch *epoch, struct agreement *agreement,
 			   struct tracker_result *out)
 {
@@ -210,11 +224,13 @@ static void take_agreement(struct epoch *epoch, struct agreement *agreement,
 	unsigned int how = 0;
 
 	if (continuity == CONTINUITY_TOO_SOON) {
+		note_unjudged(epoch, agreement);
 		held_wait(&epoch->held);
 		return;
 	}
 	if ((continuity == CONTINUITY_SLIPPED || continuity == CONTINUITY_BROKE) &&
 	    rests_on_first_burst(epoch, agreement)) {
+		note_unjudged(epoch, agreement);
 		held_keep_newest(&epoch->held);
 		return;
 	}

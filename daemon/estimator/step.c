@@ -68,6 +68,7 @@ static void note_roughness(struct step_window *window, const struct timesync_rea
 		to_ns = MIN(to_ns, after_ns - ticks_ns);
 		window->widest_ns = MAX(window->widest_ns, after_ns - before_ns);
 	}
+	window->has_bursts |= count > 1;
 	window->is_rough |= count < LEAST_SMOOTH_READINGS || from_ns > to_ns;
 }
 
@@ -97,12 +98,26 @@ static uint64_t divisor_of_most(const struct step_window *window)
 	return best;
 }
 
+static bool beat_is_sharp(const struct step_window *window)
+{
+	return window->repeats >= SURE_MOVES &&
+	       window->beat_jitter_ns <= MIN(2 * window->widest_ns + 1, SHARP_BEAT_NS);
+}
+
+/* Single readings at a sharp beat move by multiples of it when some are lost. That is no step. */
+static bool is_one_beat(const struct step_window *window, double ns)
+{
+	return !window->has_bursts && !window->has_slipped && beat_is_sharp(window) &&
+	       fabs(ns - window->beat_ns) <= MIN(SHARP_BEAT_NS, ns / 1000);
+}
+
 static uint64_t window_step(const struct step_window *window, double ns_per_tick)
 {
 	uint64_t divisor = divisor_of_most(window), hop = window->least_hop_ticks;
 
 	/* Readings that were taken on a grid of times lie on a grid of ticks anyway. */
 	if (2 * (double)window->time_divisor_ns >= (double)divisor * ns_per_tick ||
+	    is_one_beat(window, (double)divisor * ns_per_tick) ||
 	    (!window->is_rough && 2 * window->widest_ns < (double)divisor * ns_per_tick))
 		divisor = 1;
 	/* One for the longer steps, and one because the value shown is rounded down. */
@@ -117,6 +132,7 @@ static void note_move(struct step_finder *finder, const struct timesync_reading 
 
 	if (ticks == 0 || ticks == mask)
 		return;
+	finder->window.has_slipped |= ticks == previous->ticks;
 	/* A step need not divide the wrap, so moves across one do not count. */
 	if (previous->ticks && ticks > previous->ticks) {
 		struct step_window *window = &finder->window;
@@ -131,8 +147,11 @@ static void note_move(struct step_finder *finder, const struct timesync_reading 
 		/* A steady beat of bursts repeats one move, which proves nothing. */
 		if (move != finder->previous_move) {
 			window->moves++;
+			window->has_slipped |= move == 2 * finder->previous_move &&
+					       interval_ns / 3 < finder->previous_interval_ns / 2;
 		} else {
 			window->repeats++;
+			window->beat_ns = (double)interval_ns;
 			window->beat_jitter_ns = MAX(
 				window->beat_jitter_ns,
 				fabs((double)interval_ns - (double)finder->previous_interval_ns));
@@ -160,13 +179,11 @@ static uint64_t step_behind_beat(const struct step_finder *finder, double ns_per
 	uint64_t ticks = finder->previous.ticks, move = window->tick_divisor;
 	uint64_t step =
 		move ? MAX(round_part(move), common_divisor(move, ticks)) : round_part(ticks);
-	bool is_sharp = window->repeats >= SURE_MOVES &&
-			window->beat_jitter_ns <= MIN(2 * window->widest_ns + 1, SHARP_BEAT_NS);
 	bool is_grid = window->time_divisor_ns && 2 * (double)round_part(window->time_divisor_ns) >=
 							  (double)step * ns_per_tick;
 
 	/* Brackets with no width are times of arrival, which a step must not explain away. */
-	if (is_sharp || is_grid || window->widest_ns == 0)
+	if (beat_is_sharp(window) || is_grid || window->widest_ns == 0)
 		return 1;
 	return (uint64_t)MIN((double)step, LONGEST_TICK_NS / ns_per_tick);
 }

@@ -16,9 +16,12 @@ struct step_window {
 	uint64_t time_divisor_ns;
 	uint64_t least_move;
 	uint64_t repeats; /* of the move before */
-	double beat_jitter_ns; /* how much the times of those differed */
+	double beat_ns; /* how long the last of those took */
+	double beat_jitter_ns; /* how much their times differed */
 	uint64_t least_hop_ticks;
 	double widest_ns; /* of the brackets */
+	bool has_bursts; /* of more than one reading */
+	bool has_slipped; /* one beat brought no move, or two */
 	bool is_rough; /* some burst did not show that the counter moves smoothly */
 };
 

@@ -14,7 +14,8 @@ struct schedule {
 	double request_ns, reply_ns;
 	double push_delay_s; /* 0 if the daemon reads; either way a burst comes at each second */
 	bool is_paced; /* the tracker says when to read after all */
-	bool refuses_adjtimex;
+	bool refuses_adjtimex, raw_is_slewed;
+	double end_s; /* 0 for END_S */
 	double down_from_s, down_until_s;
 	struct {
 		enum sim_fault_kind kind;
@@ -29,6 +30,8 @@ struct schedule {
 
 static void run_once(struct rig *rig, const struct schedule *schedule)
 {
+	double end_s = MAX(schedule->end_s, END_S);
+
 	rig->device.hz = schedule->hz;
 	rig->device.ppm = schedule->ppm;
 	rig->device.bits = schedule->bits;
@@ -41,6 +44,7 @@ static void run_once(struct rig *rig, const struct schedule *schedule)
 	rig->interval_s = schedule->is_paced ? 0 : 1;
 	rig->config.wander_ppb = MAX(rig->config.wander_ppb, schedule->wander_ppb);
 	rig->host.refuses_adjtimex = schedule->refuses_adjtimex;
+	rig->host.raw_is_slewed = schedule->raw_is_slewed;
 	for (size_t i = 0; i < ARRAY_SIZE(schedule->faults); i++) {
 		if (schedule->faults[i].at_s > 0)
 			rig_fault(rig, schedule->faults[i].kind, schedule->faults[i].at_s,
@@ -54,10 +58,10 @@ static void run_once(struct rig *rig, const struct schedule *schedule)
 		rig_stop_daemon(rig);
 		rig_skip_to(rig, schedule->down_until_s);
 	}
-	rig_run_until(rig, END_S);
+	rig_run_until(rig, end_s);
 	rig_check(rig, schedule->look_from_s, schedule->look_until_s);
 	rig->asked_epoch = rig->last.epoch;
-	rig_check_answered(rig, END_S - 4, END_S - 2);
+	rig_check_answered(rig, end_s - 4, end_s - 2);
 }
 
 static void run(void **state, struct schedule schedule)
@@ -211,6 +215,51 @@ static void test_a_step_back_while_the_counter_stands(void **state)
 				      .events = { { HOST_STEP, 10.8, -9e9 } }, LOOK(10, 13) });
 }
 
+/* The slew pulls the forecast, and the line's allowance grows until it takes in a later burst. */
+static void test_a_slew_whose_bursts_are_held_until_the_line_fits_again(void **state)
+{
+	for (int early_ms = 90; early_ms < 150; early_ms += 10)
+		run(state,
+		    (struct schedule){ LINK(168e6, 60, 64, 16, 8476, 13082), .is_paced = true,
+				       .refuses_adjtimex = true, .raw_is_slewed = true,
+				       .faults = { { SIM_SPEED, 10.95, 0, 2 } },
+				       .events = { { HOST_SLEW, 12.79 - early_ms / 1e3, 312.702 },
+						   { HOST_SLEW, 13.33, 0 } },
+				       LOOK(13.2, 13.5) });
+}
+
+/* A burst sees one move at most, and the rate is too far from the nominal one to be tried. */
+static void test_a_counter_that_settles_at_a_sixteenth_of_its_speed(void **state)
+{
+	run(state, (struct schedule){ LINK(1e6, 3, 36, 16, 142, 281), .push_delay_s = 0.065,
+				      .faults = { { SIM_SPEED, 5.8, 0, 0.0625 } }, .end_s = 120,
+				      LOOK(5, 100) });
+}
+
+/* Each lost burst doubles the one move, so that all moves are multiples of it. */
+static void test_bursts_that_are_lost_from_a_sharp_beat(void **state)
+{
+	for (int has_jump = 0; has_jump < 2; has_jump++) {
+		struct rig *rig = rig_renew(state);
+
+		rig->device.hz = 1e6;
+		rig->device.ppm = 60;
+		rig->device.drift_ppb = rig->device.wander_ppb = 0;
+		rig->burst_readings = 1;
+		rig->request_ns = rig->reply_ns = 20;
+		rig->interval_s = 1;
+		if (has_jump)
+			rig_fault(rig, SIM_JUMP, 3.5, 0, 667.631e6);
+		for (int lost_s = 10; lost_s < 70; lost_s += 6) {
+			rig_run_until(rig, lost_s - 0.5);
+			rig_fault(rig, SIM_VANISH, lost_s - 0.1, 0.2, 0);
+		}
+		rig_run_until(rig, 80);
+		assert_int_equal(rig->result.step_ticks, 1);
+		assert_between(rig_check_answered(rig, 70, 78).widest_ns, 0, 10 * NS_PER_US);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -228,6 +277,9 @@ int main(void)
 		RIG_TEST(test_a_lie_that_begins_or_ends_while_a_slew_blurs_the_readings),
 		RIG_TEST(test_a_change_of_speed_in_the_middle_of_a_burst),
 		RIG_TEST(test_a_step_back_while_the_counter_stands),
+		RIG_TEST(test_a_slew_whose_bursts_are_held_until_the_line_fits_again),
+		RIG_TEST(test_a_counter_that_settles_at_a_sixteenth_of_its_speed),
+		RIG_TEST(test_bursts_that_are_lost_from_a_sharp_beat),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
