@@ -255,7 +255,7 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 	search->is_near_before_history =
 		moment_offset_ns(search->near, &oldest->first) > oldest->first.early_ns;
 	if (r == 0 && moment_offset_ns(search->near, first) >
-			      age_ns + first->early_ns + (is_after_gap ? 0 : NS_PER_MS))
+			      age_ns + first->early_ns + (is_after_gap ? 0 : (double)NS_PER_MS))
 		take_blind(search, NULL, first);
 	return MIN(r, 0);
 }
