@@ -11,6 +11,7 @@
 #define ODD_RATE_FACTORS (UINT64_C(1953125) * 9 * 7 * 13) /* 5^9, and as in 72, 168 or 26 MHz */
 #define LEAST_SMOOTH_READINGS 8 /* fewer may all fall alike within their steps */
 #define LEAST_HOP_TICKS 8 /* with less, any move is close to a multiple */
+#define NARROW_MISS_SHARE 1024
 #define LONGEST_HOP_NS 1e6 /* a value that stays for longer is a stall */
 
 static uint64_t common_divisor(uint64_t divisor, uint64_t value)
@@ -72,6 +73,18 @@ static void note_roughness(struct step_window *window, const struct timesync_rea
 	window->is_rough |= count < LEAST_SMOOTH_READINGS || from_ns > to_ns;
 }
 
+/* Resyncs on a beat give moves that are all but multiples. A false value is seldom that close. */
+static bool is_narrowly_missed(uint64_t divisor, const uint64_t *moves, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint64_t rest = moves[i] % divisor;
+
+		if (rest && MIN(rest, divisor - rest) <= divisor / NARROW_MISS_SHARE)
+			return true;
+	}
+	return false;
+}
+
 /* A false value spoils two moves, so a large divisor counts even if a few moves lack it. */
 static uint64_t divisor_of_most(const struct step_window *window)
 {
@@ -90,7 +103,7 @@ static uint64_t divisor_of_most(const struct step_window *window)
 			divisor = common_divisor(divisor, moves[j]);
 		for (size_t j = 0; divisor >= 2 * LEAST_HOP_TICKS && j < count; j++)
 			votes += moves[j] % divisor == 0;
-		if (votes > most_votes) {
+		if (votes > most_votes && !is_narrowly_missed(divisor, moves, count)) {
 			most_votes = votes;
 			best = divisor;
 		}

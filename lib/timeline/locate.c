@@ -279,6 +279,16 @@ static int explain_no_fit(struct view *view, const struct query *query,
 	return r < 0 ? r : -ERANGE;
 }
 
+/* For a near time past the newest knot, what comes next may prove nearer: a restart, or the newest
+ * epoch, once a segment of it spans that time. */
+static bool may_yet_lose(const struct choice *choice)
+{
+	const struct place_search *search = &choice->search;
+
+	return search->restart_ns <= choice->distance_ns ||
+	       (search->is_near_after_history && choice->epoch != search->view->newest.epoch);
+}
+
 /* Gives the segment in extended ticks, which @stamp's window then lies round. */
 static int search(struct view *view, const struct query *query, struct sought_stamp *stamp,
 		  uint64_t *extended_ticks, struct placement *out)
@@ -306,7 +316,7 @@ static int search(struct view *view, const struct query *query, struct sought_st
 		sought_narrow(stamp, (int128_t)((double)stamp->below * share) - 1,
 			      (int128_t)((double)stamp->above * share) - 1);
 	}
-	out->segment.settled &= choice.search.restart_ns > choice.distance_ns;
+	out->segment.settled &= !may_yet_lose(&choice);
 	out->depends_on_clock = query->depends_on_clock;
 	if (choice.search.near)
 		set_near_window(view, &choice, out);

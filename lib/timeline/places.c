@@ -180,6 +180,7 @@ static int try_restart_since(struct place_search *search, const struct piece *ne
 
 	if (!search->near)
 		return try_region(search, &region);
+	search->is_near_after_history = query->method == PLACE_NEAR;
 	if (silence_ns > blind_ns(last) ||
 	    (later->limit.ticks && search->near->realtime_ns > later->epoch_end_ns + last->late_ns))
 		take_blind(search, last, NULL);

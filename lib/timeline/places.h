@@ -32,6 +32,7 @@ struct place_search {
 	double slack_ns; /* how far the stamp, and the near time, may each move to no effect */
 	uint32_t epoch_after_near; /* the first whose gap began after the near time, or 0 */
 	bool is_near_before_history;
+	bool is_near_after_history; /* only a time that was given */
 	double slowest_ns_per_tick;
 	double fastest_hz; /* nominal; only with a matcher */
 	double restart_ns; /* how near a restart since the newest knot could come to the near time

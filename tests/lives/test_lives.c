@@ -93,6 +93,11 @@ static void test_lives_that_once_went_wrong(void **state)
 		/* A stamp from just before a step back is later than the knot that first shows the
 		   step. */
 		"seed 3858; hz 32768; set 43.29; wait 0.2146; bits 64; wait 0.7423; ask; start; wait 14.71; reset; wait 9.372; ask; step -9.731; wait 4.826; reset; wait 6.451; ask",
+		/* A near time just past the end of an excerpt, with two epochs about as near. */
+		"seed 2372; wait 1.002; reset; wait 0.4355; start; wait 17.63; stop; reboot 5.412; reset; period 2; wait 7885; reset; wait 319.4; ask; start; wait 0.06071; ask; stop; period 1; wait 76.87; reset; wait 3.857; start; wait 12.61; release; wait 1.331; bits 32; wait 0.3253; resume; wait 0.2747; reset; wait 20.54; ask; ask",
+		/* Quick resyncs, a tenth of a second apart, must not pass for the counter's step.
+		 */
+		"seed 1297; bits 24; hz 32768; wait 3.32; ask; start; wait 8.048; reset; wait 14.19; reset; wait 21.88; ask; ask",
 		/* The clock is stepped while the counter shows an epoch's first value. */
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step -11; wait 15; ask",
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step 11; wait 15; ask",
