@@ -218,8 +218,8 @@ static int try_newest(struct place_search *search, struct region_walk *walk)
 		watched->most_ticks =
 			MAX(watched->most_ticks, knot_most_ticks_after(last, (int64_t)silence_ns));
 	/* A place still to come would be the answer later on, so none further off may be now. */
-	if (search->near &&
-	    (query->method != PLACE_NEAR_NOW || sought_period(search->stamp, watched->epoch)))
+	if (search->near && (query->method != PLACE_NEAR_NOW || !view_is_live(search->view) ||
+			     sought_period(search->stamp, watched->epoch)))
 		watched->most_ticks = UINT64_MAX;
 	return silence_ns > 0 ? try_restart_since(search, &walk->piece, silence_ns) : 0;
 }
