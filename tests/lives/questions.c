@@ -200,6 +200,18 @@ static void learn_knowledge(const struct life *life, struct timesync_device *dev
 				10 * MAX(life->longest_period_ns, NS_PER_S);
 }
 
+/* Reading the history runs the store's thread, which may age some of it out. */
+static void learn_lasting_knowledge(const struct life *life, struct timesync_device *device,
+				    struct knowledge *out)
+{
+	uint64_t oldest;
+
+	do {
+		oldest = device->timeline->page->oldest;
+		learn_knowledge(life, device, out);
+	} while (oldest != device->timeline->page->oldest);
+}
+
 static void ask_all(struct life *life, struct timesync *ts, enum interface interface)
 {
 	static struct knowledge source;
@@ -211,7 +223,7 @@ static void ask_all(struct life *life, struct timesync *ts, enum interface inter
 	/* These come straight after the handle. An excerpt must know as much as the whole,
 	 * but for the steps of the wall clock. */
 	if (interface == VIA_HANDLE || interface == VIA_STORE)
-		learn_knowledge(life, device, &source);
+		learn_lasting_knowledge(life, device, &source);
 	source.predicts &= interface <= VIA_SOCKET;
 	if (interface == VIA_EXCERPT && life->step_back_count)
 		learn_knowledge(life, device, &source);
