@@ -255,6 +255,8 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 		return MIN(r, 0);
 	search->is_near_before_history =
 		moment_offset_ns(search->near, &oldest->first) > oldest->first.early_ns;
+	/* The counter may be younger than a rough rate makes it. */
+	age_ns *= 1 - MIN(oldest->stretch.last.spread_ppb / 1e9, 1.0 / RATE_ROOM);
 	if (r == 0 && moment_offset_ns(search->near, first) >
 			      age_ns + first->early_ns + (is_after_gap ? 0 : (double)NS_PER_MS))
 		take_blind(search, NULL, first);

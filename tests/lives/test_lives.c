@@ -101,6 +101,9 @@ static void test_lives_that_once_went_wrong(void **state)
 		/* A store that lags cannot know that the clock which tells it "now" was set back.
 		 */
 		"seed 131; hz 5e7; set 3025; wait 1.854; reset; wait 0.9872; start; wait 12.75; release; wait 1762; resume; wait 0.4115; ask; reset; wait 7.017; step -9.377; wait 15.61; ask",
+		/* A stamp from just before the zero of the first epoch, whose rate is still rough.
+		 */
+		"seed 4231; bits 24; hz 32768; wait 25.79; reset; wait 9.853; start; wait 4.465; kill; lose-pages; wait 0.3038; start; wait 4.433; ask",
 		/* The clock is stepped while the counter shows an epoch's first value. */
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step -11; wait 15; ask",
 		"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step 11; wait 15; ask",
