@@ -1,6 +1,7 @@
 /* Reads numbers exactly, where a double would lose digits. The text needs no NUL. */
 #pragma once
 
+#include <ctype.h>
 #include <stdbool.h>
 
 #include "util.h"
@@ -22,10 +23,13 @@ static inline const char *digits_read(const char *at, const char *end, unsigned 
 	for (; at < end; at++) {
 		unsigned int digit = (unsigned int)(*at - '0');
 
-		if (digit > 9 && (base == 10 || (digit = (unsigned int)((*at | 0x20) - 'a')) > 5))
+		/* One test for both kinds of hex digit, which come in no order. */
+		if (base == 16 && isxdigit((unsigned char)*at))
+			digit = (unsigned int)(*at & 0xf) + 9 * (unsigned int)(*at >> 6);
+		else if (digit > 9)
 			break;
 		if (__builtin_mul_overflow(value, base, &value) ||
-		    __builtin_add_overflow(value, digit + (*at > '9' ? 10 : 0), &value))
+		    __builtin_add_overflow(value, digit, &value))
 			return NULL;
 	}
 	*out = value;

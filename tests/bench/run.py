@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Prints the table of docs/performance.md: each piece of work, beside its baseline in this run.
 
-Run it on an idle machine. All parts together take about 20 minutes.
+Run it on an idle machine. All parts together take about half an hour.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 /* host_program PLUGIN: the library as a guest in a program with many threads and plugins. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -33,8 +34,11 @@ static void *take_id_and_convert(void *context)
 	int r;
 
 	pthread_barrier_wait(&barrier);
-	r = timesync_next_correlation_id(ts, &outcome->id);
-	r = r ? r : timesync_describe_host(ts, &info);
+	/* On a loaded machine, so many threads can keep the daemon from running for seconds. */
+	do {
+		r = timesync_next_correlation_id(ts, &outcome->id);
+		r = r ? r : timesync_describe_host(ts, &info);
+	} while (r == -ETIMEDOUT);
 	outcome->result = r ? r : timesync_to_realtime(host, knot.start_ticks, &outcome->ns);
 	/* So that more threads want a cache at once than there are caches. */
 	pthread_barrier_wait(&barrier);

@@ -48,9 +48,12 @@ class Device:
 
     def convert(self, ticks: SupportsIndex, query: Query | None = None) -> Time:
         """One value's time, with its bound."""
+        return time_from(self._convert(ticks, query))
+
+    def _convert(self, ticks: SupportsIndex, query: Query | None) -> _abi.Time:
         raw = _abi.Time()
         check(lib.timesync_convert(self._handle(), uint64(ticks), raw_query(query), raw), ticks)
-        return time_from(raw)
+        return raw
 
     # An array is also an iterable and has __index__, so the order of these matters.
     @overload
@@ -74,7 +77,7 @@ class Device:
         if not is_many(ticks):
             if out is not None:
                 raise TypeError("out is only for ticks that are a NumPy array")
-            return self.convert(ticks, query).ns
+            return self._convert(ticks, query).ns
         return self._call_batch(lib.timesync_convert_batch, batch_of(TICKS, ticks=ticks), query,
                                 strict, TIMES, [out], unwanted=2)[0]
 
