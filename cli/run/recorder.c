@@ -28,7 +28,7 @@
 #define RESTART_WAIT_NS (5 * NS_PER_S)
 #define DAEMON_CHECK_PERIOD_MS 250
 
-enum note { NOTE_JOB_STARTED = 's', NOTE_JOB_ENDING = 'e' };
+enum note { NOTE_JOB_STARTED = 's', NOTE_NO_JOB = 'n', NOTE_JOB_ENDING = 'e' };
 
 /* What lives in the recorder's own process. */
 struct recording {
@@ -169,7 +169,8 @@ static int record(struct recorder *recorder)
 	job_file_begin(&recorder->file);
 	if (status == 0)
 		status = announce_ready(recorder);
-	if (status == 0 && read_note(recorder) == NOTE_JOB_STARTED) {
+	/* `timesync run` may be killed between starting the job and saying so. */
+	if (status == 0 && read_note(recorder) != NOTE_NO_JOB) {
 		write_until_job_ends(&recording);
 		keep_daemon_alive(&recording);
 		status = job_file_write(&recorder->file, &recorder->data_source,
@@ -213,9 +214,10 @@ static void send_note(const struct recorder *recorder, char note)
 	send(recorder->socket, &note, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-void recorder_note_job_started(const struct recorder *recorder)
+void recorder_note_job_start(const struct recorder *recorder, bool has_started)
 {
-	send_note(recorder, NOTE_JOB_STARTED);
+	if (recorder->pid > 0)
+		send_note(recorder, has_started ? NOTE_JOB_STARTED : NOTE_NO_JOB);
 }
 
 void recorder_note_job_ending(const struct recorder *recorder)

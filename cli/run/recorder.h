@@ -24,8 +24,8 @@ struct recorder {
 /* Returns once the devices convert. Finish it even if this fails. */
 int recorder_start(struct recorder *recorder);
 
-/* Nothing is written unless this was called. */
-void recorder_note_job_started(const struct recorder *recorder);
+/* Nothing is written for a job that has not started. */
+void recorder_note_job_start(const struct recorder *recorder, bool has_started);
 
 /* The job was told to end, so SIGKILL may soon reach every process: write often from now on. */
 void recorder_note_job_ending(const struct recorder *recorder);

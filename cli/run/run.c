@@ -75,12 +75,12 @@ int run_main(int argc, char **argv)
 		status = EXIT_OWN_FAILURE;
 	else
 		status = job_start(&job, argv, command);
+	recorder_note_job_start(&recorder, status == 0);
 	if (status) {
 		recorder_finish(&recorder);
 		return status;
 	}
 
-	recorder_note_job_started(&recorder);
 	for (int number; (number = job_relay_signal(&job));)
 		if (asks_to_end(number))
 			recorder_note_job_ending(&recorder);
