@@ -1,4 +1,5 @@
 /* A counter in memory-mapped registers: on an FPGA or PCIe card, or a timer of the SoC. */
+#include "drivers/common/registers.h"
 #include "drivers/common/system.h"
 #include "mmio_mapping.h"
 
@@ -8,8 +9,6 @@
 
 #define DEFAULT_WIDTH_BITS 32
 #define NO_HIGH UINT64_MAX
-/* The high word moves seldom, so a second try nearly always finds it still. */
-#define MOST_TRIES 4
 
 /* How the spec says that the counter is laid out. */
 struct layout {
@@ -22,9 +21,7 @@ struct layout {
 struct mmio {
 	struct layout layout;
 	struct mmio_mapping mapping;
-	const volatile uint8_t *low, *high; /* @high may be NULL */
-	struct timesync_reading reading; /* with the registers' value, as it came */
-	bool is_torn;
+	struct registers registers;
 };
 
 static unsigned int register_bits(const struct layout *layout)
@@ -88,8 +85,13 @@ static int mmio_open(const struct device_spec *spec, const struct counter_addres
 			     last + layout.width_bits / 8, &mmio.mapping, problem);
 	if (r != 0)
 		return r;
-	mmio.low = mmio.mapping.first + (layout.low_offset - first);
-	mmio.high = is_pair ? mmio.mapping.first + (layout.high_offset - first) : NULL;
+	mmio.registers = (struct registers){
+		.low = mmio.mapping.first + (layout.low_offset - first),
+		.high = is_pair ? mmio.mapping.first + (layout.high_offset - first) : NULL,
+		.width_bits = layout.width_bits,
+		.is_big_endian = layout.is_big_endian,
+	};
+	registers_expect_bus_errors();
 	traits->bits = layout.bits;
 	SET_TEXT(traits->model, "memory-mapped counter");
 	SET_TEXT(traits->detail, "%s at %#" PRIx64, path, layout.low_offset);
@@ -103,77 +105,22 @@ static int mmio_open(const struct device_spec *spec, const struct counter_addres
 	return r;
 }
 
-/* Keeps a load between the clock reads on either side of it. */
-static void fence(void)
-{
-#if defined(__x86_64__)
-	__builtin_ia32_lfence();
-#elif defined(__aarch64__)
-	__asm__ volatile("dsb ld; isb" : : : "memory");
-#else
-	__sync_synchronize();
-#endif
-}
-
-/* One access of exactly the register's width, as a bus may refuse any other. */
-static uint64_t load(const struct layout *layout, const volatile void *at)
-{
-	const bool is_swapped = layout->is_big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-	uint64_t value;
-
-	fence();
-	if (layout->width_bits == 8)
-		value = *(const volatile uint8_t *)at;
-	else if (layout->width_bits == 16)
-		value = *(const volatile uint16_t *)at;
-	else if (layout->width_bits == 32)
-		value = *(const volatile uint32_t *)at;
-	else
-		value = *(const volatile uint64_t *)at;
-	fence();
-	return is_swapped ? __builtin_bswap64(value) >> (64 - layout->width_bits) : value;
-}
-
-/* High, low, high: this also suits hardware where reading either word latches the other. */
-static void read_registers(void *context)
-{
-	struct mmio *mmio = context;
-	const uint64_t high = mmio->high ? load(&mmio->layout, mmio->high) : 0;
-
-	mmio->reading.before_ns = clock_ns(CLOCK_REALTIME);
-	mmio->reading.ticks = load(&mmio->layout, mmio->low);
-	mmio->reading.after_ns = clock_ns(CLOCK_REALTIME);
-	mmio->is_torn = mmio->high && load(&mmio->layout, mmio->high) != high;
-	if (mmio->high)
-		mmio->reading.ticks |= high << mmio->layout.width_bits;
-}
-
 static int mmio_read(struct counter *counter, struct timesync_reading *out, struct problem *problem)
 {
 	struct mmio *mmio = (struct mmio *)counter;
 	const struct layout *layout = &mmio->layout;
-	int tries = 0, r = mmio_check_device(&mmio->mapping, problem);
+	int r = mmio_check_device(&mmio->mapping, problem);
 
+	if (r == 0)
+		r = registers_read(&mmio->registers, out, problem);
 	if (r < 0)
 		return r;
-	do {
-		if (!mmio_try(read_registers, mmio))
-			return problem_set(
-				problem, -EIO,
-				"reading the counter gave a bus error: the device is gone, "
-				"was claimed by a kernel driver, or has no register there");
-	} while (mmio->is_torn && ++tries < MOST_TRIES);
-	if (mmio->is_torn)
-		return problem_set(
-			problem, -EAGAIN,
-			"the high word moves during every read; are high and offset swapped?");
 	/* What a PCI device gives once it has left the bus. A true one is soon followed by others.
 	 */
-	if (mmio->reading.ticks == counter_mask(register_bits(layout)))
+	if (out->ticks == counter_mask(register_bits(layout)))
 		return problem_set(
 			problem, -EAGAIN,
 			"the counter reads as all ones: the device is off, gone or stopped");
-	*out = mmio->reading;
 	out->ticks = (layout->counts_down ? ~out->ticks : out->ticks) & counter_mask(layout->bits);
 	return 0;
 }

@@ -4,9 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <pthread.h>
-#include <setjmp.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -23,52 +20,6 @@ struct region {
 	uint64_t size;
 	bool maps_from_start;
 };
-
-static _Thread_local sigjmp_buf *volatile escape;
-static struct sigaction former_action;
-
-static void on_bus_error(int number, siginfo_t *info, void *context)
-{
-	if (escape && info->si_code > 0)
-		siglongjmp(*escape, 1);
-	sigaction(SIGBUS, &former_action, NULL);
-	(void)raise(SIGBUS);
-}
-
-/* With SA_NODEFER a jump leaves the signal mask as it was, so a read need not save it. */
-static void install_handler(void)
-{
-	const struct sigaction action = { .sa_sigaction = on_bus_error,
-					  .sa_flags = SA_SIGINFO | SA_NODEFER };
-
-	sigaction(SIGBUS, &action, &former_action);
-}
-
-/* A fault on a thread that blocks its signal ends the process. */
-static void expect_bus_errors(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	sigset_t signals;
-
-	pthread_once(&once, install_handler);
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGBUS);
-	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
-}
-
-bool mmio_try(void (*read)(void *context), void *context)
-{
-	sigjmp_buf here;
-
-	if (sigsetjmp(here, 0)) {
-		escape = NULL;
-		return false;
-	}
-	escape = &here;
-	read(context);
-	escape = NULL;
-	return true;
-}
 
 static uint64_t page_size(void)
 {
@@ -179,7 +130,6 @@ int mmio_map(const char *path, uint64_t index, uint64_t offset, uint64_t end,
 		problem_set(problem, r, "cannot map %s at %#" PRIx64 ": %s", path, offset,
 			    strerror(-r));
 	close(fd);
-	expect_bus_errors();
 	return r;
 }
 

@@ -1,4 +1,4 @@
-/* Maps a device's registers for reading, and survives a read that faults. */
+/* Maps a device's registers for reading. */
 #pragma once
 
 #include "drivers/common/driver.h"
@@ -19,6 +19,3 @@ void mmio_unmap(struct mmio_mapping *mapping);
 /* Fails if the device is asleep or was removed. A mapping may outlive its device, and then lead to
  * another's registers. */
 int mmio_check_device(const struct mmio_mapping *mapping, struct problem *problem);
-
-/* Calls @read on the thread that made a mapping. False if it ended in a bus error. */
-bool mmio_try(void (*read)(void *context), void *context);

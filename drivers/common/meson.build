@@ -1,6 +1,6 @@
 driver_sources += files(
   'discovery.c',
-  'spec.c',
+  'registers.c', 'spec.c',
   'system.c',
   'traits.c',
 )
