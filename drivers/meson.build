@@ -5,6 +5,7 @@ driver_sources = files(
   'mmio.c',
   'mmio_mapping.c',
   'nvidia.c',
+  'nvidia_rm.c',
   'ptp.c',
   'sim.c',
   'sim_model.c',

@@ -1,175 +1,38 @@
-/*
- * NVIDIA GPUs: the timer behind %globaltimer, through the kernel driver's resource manager (RM).
- * It needs no CUDA context, GPU memory or root. No distribution ships the headers of this
- * interface, so the layouts are restated here; they are the same from driver 515 to 595.
- */
+/* NVIDIA GPUs: the timer behind %globaltimer, from its mapped registers or else by a call. */
 #include "drivers/common/discovery.h"
+#include "drivers/common/registers.h"
 #include "drivers/common/system.h"
+#include "nvidia_rm.h"
 
-#include <assert.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
-#define MAX_CARDS 32
+#define TIMER_LOW_OFFSET 0x80
+#define TIMER_HIGH_OFFSET 0x84
+#define TIMER_BITS 61
 
-struct rm_card {
-	uint8_t valid, padding[3];
-	uint32_t domain;
-	uint8_t bus, slot, function, more_padding;
-	uint16_t vendor_id, device_id;
-	uint32_t gpu_id;
-	uint32_t unused[9];
-	uint32_t minor;
-	uint32_t name[3];
-};
-
-/* ALLOC and CONTROL have one shape. Drivers up to 530 return ALLOC's status in @size. */
-struct rm_call {
-	uint32_t client, object;
-	union {
-		uint32_t new_object, command;
-	};
-	uint32_t class; /* for CONTROL, flags that must be 0 */
-	uint64_t parameters;
-	uint32_t size, status;
-};
-
-struct rm_id_info {
-	uint32_t gpu_id, flags, device_instance, subdevice_instance, unused[4];
-};
-
-struct rm_gid_info {
-	uint32_t index, flags, length;
-	char text[256];
-};
-
-struct rm_version {
-	uint32_t command, reply;
-	char text[64];
-};
-
-static_assert(sizeof(struct rm_card) == 72 && sizeof(struct rm_call) == 32, "the kernel's layout");
-
-#define RM_IOCTL_CONTROL _IOWR('F', 0x2a, struct rm_call)
-#define RM_IOCTL_ALLOC _IOWR('F', 0x2b, struct rm_call)
-#define RM_IOCTL_CARD_INFO _IOWR('F', 200, struct rm_card[MAX_CARDS])
-#define RM_IOCTL_REGISTER_FD _IOWR('F', 201, int)
-#define RM_IOCTL_VERSION _IOWR('F', 210, struct rm_version)
-
-#define RM_VERSION_QUERY '2'
-/* Before it, each read of the timer locks every GPU and so holds up the jobs on all of them. */
+/* Before it, each call locks every GPU and so holds up the jobs on all of them. */
 #define FIRST_VERSION_WITH_OWN_LOCK 545
 #define BURST_READINGS_UNDER_SHARED_LOCK 4
 
-#define RM_CLASS_CLIENT 0x41
-#define RM_CLASS_DEVICE 0x80
-#define RM_CLASS_SUBDEVICE 0x2080
-
-#define RM_GET_ID_INFO 0x205
-#define RM_GET_GID_INFO 0x2080014a
-#define RM_GET_TIME 0x20800403
-
-#define RM_STATUS_LOST 0x0f
-#define RM_STATUS_IN_RESET 0x10
-#define RM_STATUS_NO_PERMISSION 0x1b
-
 struct nvidia {
-	int control_fd;
-	int gpu_fd;
-	uint32_t client;
-	uint32_t subdevice;
+	struct rm_gpu rm;
+	struct registers timer;
+	bool is_mapped;
 	uint64_t step_ticks;
 };
 
-static int rm_result(int r, uint32_t status, const char *action, struct problem *problem)
-{
-	if (r < 0)
-		return problem_set(problem, r, "cannot %s: %s", action, strerror(-r));
-	switch (status) {
-	case 0:
-		return 0;
-	case RM_STATUS_LOST:
-		return problem_set(problem, -ENODEV, "cannot %s: the GPU is lost", action);
-	case RM_STATUS_IN_RESET:
-		return problem_set(problem, -EIO, "cannot %s: the GPU is being reset", action);
-	case RM_STATUS_NO_PERMISSION:
-		return problem_set(problem, -EACCES, "no permission to %s", action);
-	default:
-		return problem_set(problem, -EIO, "cannot %s: NVIDIA status %#x", action, status);
-	}
-}
-
-/* The kernel knows each class's parameter size, so @size can stay 0 for either kind of driver. */
-static int rm_alloc(const struct nvidia *gpu, uint32_t parent, uint32_t class, void *parameters,
-		    uint32_t *handle, struct problem *problem)
-{
-	struct rm_call call = {
-		.client = gpu->client,
-		.object = parent,
-		.class = class,
-		.parameters = (uintptr_t)parameters,
-	};
-	int r = node_ioctl(gpu->control_fd, RM_IOCTL_ALLOC, &call);
-
-	*handle = call.new_object;
-	return rm_result(r, call.status ? call.status : call.size, "attach to the GPU", problem);
-}
-
-static int rm_control(const struct nvidia *gpu, uint32_t object, uint32_t command, void *parameters,
-		      uint32_t size, struct problem *problem)
-{
-	struct rm_call call = {
-		.client = gpu->client,
-		.object = object,
-		.command = command,
-		.parameters = (uintptr_t)parameters,
-		.size = size,
-	};
-	int r = node_ioctl(gpu->control_fd, RM_IOCTL_CONTROL, &call);
-
-	return rm_result(r, call.status, "query the GPU", problem);
-}
-
-static bool exists(const char *path)
-{
-	char rooted[TIMESYNC_TEXT_SIZE];
-
-	SET_TEXT(rooted, "%s%s", device_root(), path);
-	return access(rooted, F_OK) == 0;
-}
-
-static int open_control(struct problem *problem)
-{
-	char path[TIMESYNC_TEXT_SIZE];
-
-	/* Opening a leftover node would load the module again, perhaps in mid-upgrade. */
-	if (!exists("/sys/module/nvidia") && !exists("/proc/driver/nvidia"))
-		return problem_set(problem, -ENODEV, "the nvidia kernel module is not loaded");
-	SET_TEXT(path, "%s/dev/nvidiactl", device_root());
-	return node_open(path, O_RDWR, problem);
-}
-
-/* The control node lists the cards without starting or waking any. */
 static int nvidia_discover(const struct device_spec *spec, struct counter_address *found,
 			   size_t *count, struct problem *problem)
 {
 	struct discovery discovery = { .found = found };
-	struct rm_card cards[MAX_CARDS] = { 0 };
-	int fd = open_control(problem);
-	int r;
+	struct rm_card cards[RM_MAX_CARDS] = { 0 };
+	const int r = rm_list_cards(cards, problem);
 
-	if (fd < 0)
-		return fd;
-	r = node_ioctl(fd, RM_IOCTL_CARD_INFO, cards);
-	close(fd);
 	if (r < 0)
-		return rm_result(r, 0, "list the GPUs", problem);
-
-	for (const struct rm_card *card = cards; card < cards + MAX_CARDS; card++) {
+		return r;
+	for (const struct rm_card *card = cards; card < cards + RM_MAX_CARDS; card++) {
 		struct counter_address address = { .number = card->gpu_id };
 
 		if (!card->valid)
@@ -184,44 +47,80 @@ static int nvidia_discover(const struct device_spec *spec, struct counter_addres
 				problem);
 }
 
-static int attach(struct nvidia *gpu, const struct counter_address *address,
-		  struct problem *problem)
+static int read_by_call(const struct nvidia *gpu, struct timesync_reading *out,
+			struct problem *problem)
 {
-	struct rm_id_info id = { .gpu_id = address->number };
-	_Alignas(8) uint32_t device_parameters[14] = { 0 };
-	uint32_t device;
 	int r;
 
-	gpu->control_fd = open_control(problem);
-	if (gpu->control_fd < 0)
-		return gpu->control_fd;
-	/* Never used again, but the driver checks that the caller holds it open. */
-	gpu->gpu_fd = node_open(address->path, O_RDWR, problem);
-	if (gpu->gpu_fd < 0)
-		return gpu->gpu_fd;
-	r = rm_result(node_ioctl(gpu->gpu_fd, RM_IOCTL_REGISTER_FD, &gpu->control_fd), 0,
-		      "register the GPU's node", problem);
-	if (r == 0)
-		r = rm_alloc(gpu, 0, RM_CLASS_CLIENT, NULL, &gpu->client, problem);
-	if (r == 0)
-		r = rm_control(gpu, gpu->client, RM_GET_ID_INFO, &id, sizeof(id), problem);
+	out->ticks = 0;
+	out->before_ns = clock_ns(CLOCK_REALTIME);
+	r = rm_get_time(&gpu->rm, &out->ticks, problem);
+	out->after_ns = clock_ns(CLOCK_REALTIME);
 	if (r < 0)
 		return r;
-	device_parameters[0] = id.device_instance;
-	r = rm_alloc(gpu, gpu->client, RM_CLASS_DEVICE, device_parameters, &device, problem);
+	/* The call drops its inner errors, and then succeeds with one of these two values. */
+	if (out->ticks == UINT64_MAX)
+		return problem_set(problem, -EIO, "the GPU is lost or being reset");
+	if (out->ticks == 0)
+		return problem_set(problem, -EAGAIN, "the GPU's timer reads as zero");
+	return 0;
+}
+
+/* A GPU that cannot answer gives zero, all ones or 0xbadXXXXX, none of which the timer shows. */
+static bool read_mapped(const struct nvidia *gpu, struct timesync_reading *out)
+{
+	struct problem ignored;
+
+	return registers_read(&gpu->timer, out, &ignored) == 0 && out->ticks != 0 &&
+	       out->ticks >> TIMER_BITS == 0;
+}
+
+/* The registers are used only if they show a value between those of two calls. On some GPUs, and
+ * under a hypervisor, they may be blocked or count from another zero. */
+static int map_timer(struct nvidia *gpu, const char *node_path, struct problem *problem)
+{
+	struct timesync_reading first, mapped, last;
+	const int r = rm_map_user_page(&gpu->rm, node_path, problem);
+
 	if (r < 0)
 		return r;
-	return rm_alloc(gpu, device, RM_CLASS_SUBDEVICE, &id.subdevice_instance, &gpu->subdevice,
-			problem);
+	gpu->timer = (struct registers){
+		.low = gpu->rm.user_page + TIMER_LOW_OFFSET,
+		.high = gpu->rm.user_page + TIMER_HIGH_OFFSET,
+		.width_bits = 32,
+	};
+	registers_expect_bus_errors();
+	if (read_by_call(gpu, &first, problem) < 0 || !read_mapped(gpu, &mapped) ||
+	    read_by_call(gpu, &last, problem) < 0 || mapped.ticks < first.ticks ||
+	    mapped.ticks > last.ticks)
+		return problem_set(problem, -EIO, "the mapped registers do not show the timer");
+	return 0;
+}
+
+static void choose_method(struct nvidia *gpu, const struct device_spec *spec, const char *node_path,
+			  struct counter_traits *traits)
+{
+	struct problem why_not = { "mapped=0" };
+
+	gpu->is_mapped =
+		spec_integer(spec, "mapped", 1) && map_timer(gpu, node_path, &why_not) == 0;
+	if (gpu->is_mapped) {
+		SET_TEXT(traits->detail, "read from its mapped registers");
+		return;
+	}
+	SET_TEXT(traits->detail, "read by a call (%s)", why_not.text);
+	if (rm_version(&gpu->rm) < FIRST_VERSION_WITH_OWN_LOCK)
+		traits->burst_readings = BURST_READINGS_UNDER_SHARED_LOCK;
 }
 
 /* 0 if unknown. sysfs has it too, but not under gVisor. */
-static unsigned int pci_device_id(const struct nvidia *gpu, uint32_t gpu_id)
+static unsigned int pci_device_id(uint32_t gpu_id)
 {
-	struct rm_card cards[MAX_CARDS] = { 0 };
+	struct rm_card cards[RM_MAX_CARDS] = { 0 };
+	struct problem ignored;
 
-	(void)node_ioctl(gpu->control_fd, RM_IOCTL_CARD_INFO, cards);
-	for (const struct rm_card *card = cards; card < cards + MAX_CARDS; card++)
+	(void)rm_list_cards(cards, &ignored);
+	for (const struct rm_card *card = cards; card < cards + RM_MAX_CARDS; card++)
 		if (card->valid && card->gpu_id == gpu_id)
 			return card->device_id;
 	return 0;
@@ -235,58 +134,34 @@ static uint64_t visible_step_ticks(unsigned int device_id)
 	return device_id >> 8 == 0x23 ? 256 : 1024;
 }
 
-/* The oldest drivers leave the text empty. */
-static bool reads_lock_every_gpu(const struct nvidia *gpu)
-{
-	struct rm_version version = { .command = RM_VERSION_QUERY };
-
-	(void)node_ioctl(gpu->control_fd, RM_IOCTL_VERSION, &version);
-	END_TEXT(version.text);
-	return strtoul(version.text, NULL, 10) < FIRST_VERSION_WITH_OWN_LOCK;
-}
-
 static void describe(const struct nvidia *gpu, const struct counter_address *address,
 		     struct counter_traits *traits)
 {
 	const char *pci_address = address->pci_address;
-	const unsigned int device_id = pci_device_id(gpu, address->number);
-	struct rm_gid_info gid = { 0 };
-	struct problem ignored;
+	const unsigned int device_id = pci_device_id(address->number);
 	char line[128];
 
-	if (rm_control(gpu, gpu->subdevice, RM_GET_GID_INFO, &gid, sizeof(gid), &ignored) == 0)
-		SET_TEXT(traits->uuid, "%.*s", (int)MIN(gid.length, sizeof(gid.text)), gid.text);
+	rm_get_uuid(&gpu->rm, traits->uuid, sizeof(traits->uuid));
 	read_text(line, sizeof(line), "%s/proc/driver/nvidia/gpus/%s/information", device_root(),
 		  pci_address);
 	if (sscanf(line, "Model: %63[^\n]", traits->model) != 1)
 		SET_TEXT(traits->model, "NVIDIA GPU 10de:%04x", device_id);
 	traits->nominal_hz = 1e9;
 	traits->step_ticks = visible_step_ticks(device_id);
-	if (reads_lock_every_gpu(gpu)) {
-		traits->burst_readings = BURST_READINGS_UNDER_SHARED_LOCK;
-		SET_TEXT(traits->detail,
-			 "bursts are short, as this driver locks every GPU for a read");
-	}
 	warn_if_kept_awake(pci_address, traits);
 }
 
-/* Closing the control node frees the client and all that is below it. */
 static void nvidia_close(struct counter *counter)
 {
-	struct nvidia *gpu = (struct nvidia *)counter;
-
-	if (gpu->control_fd >= 0)
-		close(gpu->control_fd);
-	if (gpu->gpu_fd >= 0)
-		close(gpu->gpu_fd);
-	free(gpu);
+	rm_detach(&((struct nvidia *)counter)->rm);
+	free(counter);
 }
 
 static int nvidia_open(const struct device_spec *spec, const struct counter_address *address,
 		       const struct counter_listener *listener, struct counter_traits *traits,
 		       struct counter **out, struct problem *problem)
 {
-	const struct nvidia closed = { .control_fd = -1, .gpu_fd = -1 };
+	const struct nvidia closed = { 0 };
 	struct counter_address now;
 	struct counter *counter;
 	struct nvidia *gpu;
@@ -297,12 +172,13 @@ static int nvidia_open(const struct device_spec *spec, const struct counter_addr
 	if (r != 0)
 		return r;
 	gpu = (struct nvidia *)counter;
-	r = attach(gpu, &now, problem);
+	r = rm_attach(&gpu->rm, &now, problem);
 	if (r < 0) {
 		nvidia_close(counter);
 		return r;
 	}
 	describe(gpu, &now, traits);
+	choose_method(gpu, spec, now.path, traits);
 	gpu->step_ticks = spec_integer(spec, "step", traits->step_ticks);
 	*out = counter;
 	return 0;
@@ -312,28 +188,24 @@ static int nvidia_read(struct counter *counter, struct timesync_reading *out,
 		       struct problem *problem)
 {
 	const struct nvidia *gpu = (struct nvidia *)counter;
-	uint64_t ns = 0;
-	int r;
+	/* Where the registers fail, the call names the cause. */
+	const int r = gpu->is_mapped && read_mapped(gpu, out) ? 0 : read_by_call(gpu, out, problem);
 
-	out->before_ns = clock_ns(CLOCK_REALTIME);
-	r = rm_control(gpu, gpu->subdevice, RM_GET_TIME, &ns, sizeof(ns), problem);
-	out->after_ns = clock_ns(CLOCK_REALTIME);
-	if (r < 0)
-		return r;
-	/* The call drops its inner errors, and then succeeds with one of these two values. */
-	if (ns == UINT64_MAX)
-		return problem_set(problem, -EIO, "the GPU is lost or being reset");
-	if (ns == 0)
-		return problem_set(problem, -EAGAIN, "the GPU's timer reads as zero");
 	/* Finer values than the stated step would put every answer half a step early. */
-	out->ticks = ns - ns % gpu->step_ticks;
-	return 0;
+	out->ticks -= out->ticks % gpu->step_ticks;
+	return r;
 }
+
+static const struct driver_option nvidia_options[] = {
+	{ "mapped", OPTION_INTEGER, 0, 1, "0 to read the timer by a call, and map nothing" },
+	{ NULL },
+};
 
 const struct counter_driver nvidia_driver = {
 	.name = "nvidia",
 	.summary = "NVIDIA GPUs",
 	.automatic = true,
+	.options = nvidia_options,
 	.discover = nvidia_discover,
 	.open = nvidia_open,
 	.read = nvidia_read,

@@ -4,6 +4,7 @@ import errno
 import math
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -88,9 +89,50 @@ def test_nvidia_knows_its_chip_without_sysfs(machine, shell):
     assert (traits.model, traits.step) == ("NVIDIA GPU 10de:2335", 256)
 
 
+def assert_reads_the_present_count(driver, gpu, step):
+    assert gpu.ticks_at(raw_ns()) - step <= driver.must("read").ticks <= gpu.ticks_at(raw_ns())
+
+
+@pytest.mark.parametrize("spec, pci_id, fault, method", [
+    ("nvidia", 0x2330, "", "read from its mapped registers"),
+    ("nvidia:mapped=0", 0x2330, "", "read by a call (mapped=0)"),
+    ("nvidia", 0x15f8, "", "NVIDIA status 0x22"),
+    ("nvidia", 0x2330, "page-refused", "cannot map the timer"),
+    ("nvidia", 0x2330, "page-blocked", "do not show the timer"),
+    ("nvidia", 0x2330, "page-ahead", "do not show the timer"),
+    ("nvidia", 0x2330, "page-behind", "do not show the timer")])
+def test_nvidia_trusts_its_registers_only_where_they_agree_with_the_call(machine, shell, spec,
+                                                                         pci_id, fault, method):
+    gpu = machine.add_nvidia(pci_id=pci_id)
+    gpu.set_fault(fault)
+    driver = shell(spec)
+    traits = driver.open()
+    assert method in traits.detail
+    assert_reads_the_present_count(driver, gpu, traits.step)
+
+
+@pytest.mark.parametrize("fault", ["page-blocked", "page-faults"])
+def test_nvidia_calls_when_its_registers_stop_answering(machine, shell, fault):
+    gpu = machine.add_nvidia()
+    driver = shell("nvidia")
+    traits = driver.open()
+    gpu.set_fault(fault)
+    assert_reads_the_present_count(driver, gpu, traits.step)
+
+
+def test_nvidia_unmaps_its_registers_when_closed(machine, shell):
+    machine.add_nvidia()
+    driver = shell("nvidia")
+    maps = Path(f"/proc/{driver.process.pid}/maps")
+    driver.open()
+    assert "nvidia-user-page" in maps.read_text()
+    driver.must("close")
+    assert "nvidia-user-page" not in maps.read_text()
+
+
 @pytest.mark.parametrize("spec, branch, burst", [
-    ("nvidia", "515", 4), ("nvidia", "535", 4), ("nvidia", "545", 16),
-    ("nvidia:burst=8", "535", 8)])
+    ("nvidia:mapped=0", "515", 4), ("nvidia:mapped=0", "535", 4), ("nvidia:mapped=0", "545", 16),
+    ("nvidia:mapped=0,burst=8", "535", 8), ("nvidia", "535", 16)])
 def test_nvidia_reads_less_where_a_read_locks_every_gpu(machine, shell, spec, branch, burst):
     machine.add_nvidia(branch=branch)
     assert shell(spec).open().burst == burst

@@ -134,8 +134,9 @@ def test_ptp_clock_is_left_alone_while_its_card_sleeps(machine, start_daemon):
 
 
 @pytest.mark.parametrize("fault, options", [
-    ("", {"pci_id": 0x20b0}), ("", {"age_ns": NS_PER_S}), ("", {"branch": "535"}),
-    ("slow", {"error_ppb": 3400})], ids=["finer-step", "not-wall-time", "short-bursts", "h200"])
+    ("", {"pci_id": 0x20b0}), ("", {"age_ns": NS_PER_S}), ("page-refused", {"branch": "535"}),
+    ("slow", {"error_ppb": 3400, "pci_id": 0x15f8})],
+    ids=["finer-step", "not-wall-time", "short-bursts", "slow-call"])
 def test_nvidia_bounds_hold_for_stamps_of_any_fineness(machine, start_daemon, fault, options):
     gpu = machine.add_nvidia(**options)
     gpu.set_fault(fault)

@@ -15,6 +15,9 @@ static struct model gpu;
 static pthread_t kernel_thread;
 static bool kernel_runs;
 
+/* The stand-in for CUPTI sets this. */
+void (*stand_in_on_kernel)(uint64_t start_ticks, uint64_t end_ticks);
+
 static uint64_t globaltimer(void)
 {
 	const char *skew_ns = getenv("STAND_IN_SKEW_NS");
@@ -24,10 +27,13 @@ static uint64_t globaltimer(void)
 
 static void *stamp(void *unused)
 {
+	usleep(2);
 	host_memory[0] = globaltimer();
 	while (host_memory[8] == 0)
 		usleep(1);
 	host_memory[16] = globaltimer();
+	if (stand_in_on_kernel)
+		stand_in_on_kernel(host_memory[0] - 1024, host_memory[16]);
 	return NULL;
 }
 

@@ -2,7 +2,7 @@
  * A preloaded ioctl() that answers for NVIDIA, DRM and PTP nodes. Requests, sizes and offsets are
  * spelled as numbers, so that they check the drivers' structures instead of sharing them.
  */
-#include "model.h"
+#include "nvidia_page.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -18,6 +18,8 @@
 #define CLIENT 0xc1d00001
 #define DEVICE 0xcaf00001
 #define SUBDEVICE 0xcaf00002
+#define USER_PAGE 0xcaf00003
+#define FIRST_VOLTA_PCI_ID 0x1d81
 
 /* For each control descriptor, the GPU's descriptor that was registered with it. */
 static int registered_fds[MAX_FDS];
@@ -76,6 +78,10 @@ static uint32_t nvidia_alloc(const struct model *gpu, void *call)
 		REQUIRE(U32(parameters, 0) == device_instance(gpu));
 		U32(call, 8) = DEVICE;
 		return 0;
+	case 0xc361:
+		REQUIRE(U32(call, 0) == CLIENT && U32(call, 4) == SUBDEVICE && !parameters);
+		U32(call, 8) = USER_PAGE;
+		return strtoul(gpu->variant, NULL, 16) < FIRST_VOLTA_PCI_ID ? 0x22 : 0;
 	default:
 		REQUIRE(U32(call, 12) == 0x2080);
 		REQUIRE(U32(call, 0) == CLIENT && U32(call, 4) == DEVICE &&
@@ -146,6 +152,13 @@ static int nvidia_control_node(int fd, const struct model *node, uint32_t reques
 		const uint32_t status = nvidia_alloc(gpu, call);
 
 		U32(call, strcmp(node->variant, "530") <= 0 ? 24 : 28) = status;
+		return 0;
+	}
+	if (request == 0xc038464e) {
+		REQUIRE(U32(call, 0) == CLIENT && U32(call, 4) == SUBDEVICE &&
+			U32(call, 8) == USER_PAGE);
+		REQUIRE(U64(call, 16) == 0 && U64(call, 24) == 65536 && U32(call, 44) == 1);
+		nvidia_page_allow((int)U32(call, 48), registered_fds[fd]);
 		return 0;
 	}
 	REQUIRE(request == 0xc020462a);
