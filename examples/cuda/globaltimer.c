@@ -34,12 +34,6 @@ struct tally {
 static struct timesync_device *device;
 static FILE *readings_file;
 
-static void check(int r, const char *action)
-{
-	if (r < 0)
-		errx(EXIT_FAILURE, "cannot %s: %s", action, timesync_strerror(r));
-}
-
 static int64_t width_ns(const struct timesync_reading *reading)
 {
 	return reading->after_ns - reading->before_ns;
@@ -168,16 +162,6 @@ static void measure_overhead(double seconds)
 	       rate_with, rate_without, 100 * (rate_with / rate_without - 1));
 }
 
-static double parse_number(const char *text, double least, double most)
-{
-	char *end;
-	const double value = strtod(text, &end);
-
-	if (end == text || *end || !(value >= least && value <= most))
-		errx(2, "'%s' is not a number from %g to %g", text, least, most);
-	return value;
-}
-
 int main(int argc, char **argv)
 {
 	const char *readings_path = NULL;
@@ -199,9 +183,7 @@ int main(int argc, char **argv)
 		else
 			errx(2, "%s", usage);
 	}
-	check(timesync_connect(NULL, &ts), "connect");
-	check(timesync_get_device(ts, gpu_open(ordinal), &device), "find the GPU in the daemon");
-	check(timesync_settle(device), "settle");
+	device = gpu_open(ordinal, &ts);
 	if (readings_path && (!(readings_file = fopen(readings_path, "wx")) ||
 			      fputs("before_ns,ticks,after_ns\n", readings_file) < 0))
 		err(EXIT_FAILURE, "cannot create %s", readings_path);

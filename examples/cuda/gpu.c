@@ -1,12 +1,12 @@
-/* The driver API is loaded at run time and the kernels are PTX text, so no CUDA toolkit is needed.
- */
+/* The kernels are PTX text, which the driver compiles. */
 #include "gpu.h"
 
-#include <dlfcn.h>
 #include <err.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
+
+#include "library.h"
 
 #define HOST_ALLOC_DEVICE_MAP 0x02
 #define PATIENCE_NS 10000000000
@@ -65,28 +65,23 @@ static struct {
 static uint64_t mailbox_on_gpu;
 static void *library, *stamp_kernel, *work_kernel;
 
-static void *find(const char *name)
-{
-	void *function = dlsym(library, name);
+#define CUDA(...) CALL(library, __VA_ARGS__)
 
-	if (!function)
-		errx(EXIT_FAILURE, "%s", dlerror());
-	return function;
+void check(int r, const char *action)
+{
+	if (r < 0)
+		errx(EXIT_FAILURE, "cannot %s: %s", action, timesync_strerror(r));
 }
 
-/* CUDA(name, (parameter types), arguments...) */
-#define CUDA(name, types, ...)                                                   \
-	do {                                                                     \
-		typedef int function_type types;                                 \
-		static function_type *function;                                  \
-		int result;                                                      \
-                                                                                 \
-		if (!function)                                                   \
-			function = (function_type *)find(#name);                 \
-		result = function(__VA_ARGS__);                                  \
-		if (result != 0)                                                 \
-			errx(EXIT_FAILURE, #name " gave CUDA error %d", result); \
-	} while (0)
+double parse_number(const char *text, double least, double most)
+{
+	char *end;
+	const double value = strtod(text, &end);
+
+	if (end == text || *end || !(value >= least && value <= most))
+		errx(2, "'%s' is not a number from %g to %g", text, least, most);
+	return value;
+}
 
 int64_t now_ns(void)
 {
@@ -96,15 +91,15 @@ int64_t now_ns(void)
 	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-const char *gpu_open(int ordinal)
+struct timesync_device *gpu_open(int ordinal, struct timesync **ts)
 {
-	static char pci_address[32];
+	struct timesync_device *tracked;
+	char pci_address[32];
 	void *context, *module, *memory;
 	int device;
 
-	library = dlopen("libcuda.so.1", RTLD_NOW);
-	if (!library)
-		errx(EXIT_FAILURE, "this example needs NVIDIA's driver: %s", dlerror());
+	check(timesync_connect(NULL, ts), "connect");
+	library = library_open("libcuda.so.1", "NVIDIA's driver");
 	CUDA(cuInit, (unsigned int), 0);
 	CUDA(cuDeviceGet, (int *, int), &device, ordinal);
 	CUDA(cuDeviceGetPCIBusId, (char *, int, int), pci_address, sizeof(pci_address), device);
@@ -118,7 +113,9 @@ const char *gpu_open(int ordinal)
 	CUDA(cuMemHostGetDevicePointer_v2, (uint64_t *, void *, unsigned int), &mailbox_on_gpu,
 	     memory, 0);
 	mailbox = memory;
-	return pci_address;
+	check(timesync_get_device(*ts, pci_address, &tracked), "find the GPU in the daemon");
+	check(timesync_settle(tracked), "settle");
+	return tracked;
 }
 
 static void launch(void *kernel, unsigned int blocks, unsigned int threads)

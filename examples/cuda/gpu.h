@@ -12,9 +12,12 @@ struct stamp {
 };
 
 int64_t now_ns(void);
+/* @r is what a call of libtimesync gave. */
+void check(int r, const char *action);
+double parse_number(const char *text, double least, double most);
 
-/* Gives the GPU's PCI address, by which timesync knows it. */
-const char *gpu_open(int ordinal);
+/* Connects to the daemon too, and gives the GPU's counter there. */
+struct timesync_device *gpu_open(int ordinal, struct timesync **ts);
 struct stamp gpu_stamp(void);
 /* Runs arithmetic on the whole GPU, and returns the kernels completed a second. */
 double gpu_work(int64_t duration_ns);
