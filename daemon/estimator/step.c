@@ -70,7 +70,27 @@ static void note_roughness(struct step_window *window, const struct timesync_rea
 		window->widest_ns = MAX(window->widest_ns, after_ns - before_ns);
 	}
 	window->has_bursts |= count > 1;
-	window->is_rough |= count < LEAST_SMOOTH_READINGS || from_ns > to_ns;
+	window->is_rough |= count < LEAST_SMOOTH_READINGS || from_ns > to_ns ||
+			    readings[0].ticks == readings[count - 1].ticks;
+}
+
+/* Whether a burst shows one value for at least half of its readings. */
+static bool is_half_still(const struct timesync_reading *readings, size_t count)
+{
+	const uint64_t middle = readings[count / 2].ticks;
+
+	return count > 2 && (middle == readings[0].ticks || middle == readings[count - 1].ticks);
+}
+
+static bool shows_leap(const struct timesync_reading *readings, size_t count, uint64_t mask,
+		       double ns_per_tick)
+{
+	const struct timesync_reading *last = &readings[count - 1];
+
+	return is_half_still(readings, count) &&
+	       (double)((last->ticks - readings[0].ticks) & mask) >
+		       LEAST_HOP_TICKS +
+			       (double)(last->after_ns - readings[0].before_ns) / ns_per_tick;
 }
 
 /* Resyncs on a beat give moves that are all but multiples. A false value is seldom that close. */
@@ -137,6 +157,22 @@ static uint64_t window_step(const struct step_window *window, double ns_per_tick
 	return hop >= LEAST_HOP_TICKS && hop > window->tick_divisor ? hop + 2 : divisor;
 }
 
+/*
+ * A counter that moves in steps gains and loses against the time between two readings. If its moves
+ * keep to their times, the beat of the readings explains their common factor as well as a step.
+ */
+static bool may_be_beat(const struct step_window *window, uint64_t step, double ns_per_tick)
+{
+	const size_t count = MIN(window->moves, WINDOW_MOVES);
+	const double step_ns = (double)step * ns_per_tick;
+	size_t misses = 0;
+
+	for (size_t i = 0; i < count; i++)
+		misses += fabs((double)window->first_moves[i] * ns_per_tick -
+			       (double)window->first_intervals_ns[i]) > step_ns / 8;
+	return step > 1 && step_ns > LONGEST_GUESS_NS && 4 * misses <= count;
+}
+
 static void note_move(struct step_finder *finder, const struct timesync_reading *reading,
 		      uint64_t mask)
 {
@@ -155,8 +191,10 @@ static void note_move(struct step_finder *finder, const struct timesync_reading 
 		window->tick_divisor = common_divisor(window->tick_divisor, move);
 		window->time_divisor_ns = common_divisor(window->time_divisor_ns, interval_ns);
 		window->least_move = window->least_move ? MIN(window->least_move, move) : move;
-		if (window->moves < WINDOW_MOVES)
+		if (window->moves < WINDOW_MOVES) {
 			window->first_moves[window->moves] = move;
+			window->first_intervals_ns[window->moves] = interval_ns;
+		}
 		/* A steady beat of bursts repeats one move, which proves nothing. */
 		if (move != finder->previous_move) {
 			window->moves++;
@@ -205,18 +243,18 @@ static uint64_t step_behind_beat(const struct step_finder *finder, double ns_per
 static uint64_t first_guess(struct step_finder *finder, const struct timesync_reading *readings,
 			    size_t count, double ns_per_tick)
 {
-	const struct timesync_reading *middle = &readings[count / 2], *last = &readings[count - 1];
+	const struct timesync_reading *last = &readings[count - 1];
 	const struct step_window *window = &finder->window;
 	uint64_t step = window_step(window, ns_per_tick), divisor = window->tick_divisor;
 	uint64_t usual = (uint64_t)(LONGEST_ASSUMED_NS / ns_per_tick);
-	bool has_held = count > 2 &&
-			(middle->ticks == readings[0].ticks || middle->ticks == last->ticks) &&
+	bool has_held = is_half_still(readings, count) &&
 			(double)last->before_ns - (double)readings[0].after_ns > 8 * ns_per_tick;
 
 	if (step > 1 && (has_held || (double)step * ns_per_tick <= LONGEST_GUESS_NS))
 		return step;
-	if (step > 1 && step < window->least_move) {
-		finder->is_assumed = window->moves < SURE_MOVES;
+	if (step > 1 && (step < window->least_move || window->has_leapt)) {
+		finder->is_assumed =
+			window->moves < SURE_MOVES || may_be_beat(window, step, ns_per_tick);
 		return step;
 	}
 	if (count >= LEAST_SMOOTH_READINGS)
@@ -232,24 +270,31 @@ static uint64_t first_guess(struct step_finder *finder, const struct timesync_re
 uint64_t step_finder_feed(struct step_finder *finder, const struct timesync_reading *readings,
 			  size_t count, uint64_t mask, double ns_per_tick)
 {
-	uint64_t hop = find_hop(readings, count, mask, ns_per_tick), step = 1;
+	uint64_t hop = find_hop(readings, count, mask, ns_per_tick), step = 1, shown = 1;
 
 	if (hop && (!finder->window.least_hop_ticks || hop < finder->window.least_hop_ticks))
 		finder->window.least_hop_ticks = hop;
 	finder->is_assumed = false;
 	note_roughness(&finder->window, readings, count, mask, ns_per_tick);
+	finder->window.has_leapt |= shows_leap(readings, count, mask, ns_per_tick);
 	for (size_t i = 0; i < count; i++)
 		note_move(finder, &readings[i], mask);
 
 	if (finder->window.moves >= WINDOW_MOVES) {
-		finder->window_steps[finder->windows_done++ % STEP_WINDOWS] =
-			window_step(&finder->window, ns_per_tick);
+		struct window_verdict *verdict =
+			&finder->verdicts[finder->windows_done++ % STEP_WINDOWS];
+
+		verdict->step = window_step(&finder->window, ns_per_tick);
+		verdict->is_shown = !may_be_beat(&finder->window, verdict->step, ns_per_tick);
 		finder->window = (struct step_window){ 0 };
 	}
 	if (!finder->windows_done)
 		return first_guess(finder, readings, count, ns_per_tick);
 	/* One false value spoils its window, so the largest of several counts. */
-	for (size_t i = 0; i < STEP_WINDOWS; i++)
-		step = MAX(step, finder->window_steps[i]);
+	for (size_t i = 0; i < STEP_WINDOWS; i++) {
+		step = MAX(step, finder->verdicts[i].step);
+		shown = MAX(shown, finder->verdicts[i].is_shown ? finder->verdicts[i].step : 1);
+	}
+	finder->is_assumed = step > shown;
 	return step;
 }

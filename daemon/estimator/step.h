@@ -12,6 +12,7 @@
 struct step_window {
 	unsigned int moves;
 	uint64_t first_moves[WINDOW_MOVES];
+	uint64_t first_intervals_ns[WINDOW_MOVES]; /* that they took */
 	uint64_t tick_divisor;
 	uint64_t time_divisor_ns;
 	uint64_t least_move;
@@ -22,7 +23,13 @@ struct step_window {
 	double widest_ns; /* of the brackets */
 	bool has_bursts; /* of more than one reading */
 	bool has_slipped; /* one beat brought no move, or two */
+	bool has_leapt; /* in a burst it stood, and then moved further than the time allows */
 	bool is_rough; /* some burst did not show that the counter moves smoothly */
+};
+
+struct window_verdict {
+	uint64_t step;
+	bool is_shown; /* otherwise the readings only allow it */
 };
 
 /* All zero to begin. */
@@ -33,7 +40,7 @@ struct step_finder {
 	struct step_window window;
 	bool is_assumed; /* the step that was last given is only a precaution */
 	size_t windows_done;
-	uint64_t window_steps[STEP_WINDOWS];
+	struct window_verdict verdicts[STEP_WINDOWS];
 };
 
 /* Returns the step as now believed. Too large a one only widens bounds, so it errs that way. */

@@ -169,7 +169,9 @@ static bool learn_step(struct tracker *tracker, const struct burst *burst,
 	}
 	epoch->shape.step_is_assumed &= epoch->config.step_ticks <= 1;
 	/* Order needs no step, and a counter that sleeps may seem to have a long one. */
-	if (epoch->config.step_ticks > 1 || epoch->is_unsteady)
+	if (epoch->is_unsteady && (double)found * tick_ns > LONGEST_STEP_NS)
+		found = 1;
+	if (epoch->config.step_ticks > 1)
 		found = known;
 	if ((double)found * tick_ns > LONGEST_STEP_NS)
 		return false;

@@ -199,6 +199,53 @@ static void test_a_long_step_is_allowed_for_from_the_first_push(void **state)
 	}
 }
 
+/* At 32768 Hz the quick resyncs after a disturbance are multiples of 3277 ticks, or 29 x 113. */
+static void test_the_beat_of_the_resyncs_is_not_taken_for_a_step(void **state)
+{
+	for (int i = 0; i < 40; i++) {
+		struct rig *rig = rig_renew(state);
+
+		rig->device.hz = i % 2 ? 32768 : 1000;
+		rig->device.ppm = 60;
+		rig->burst_readings = i % 4 < 2 ? 4 : 16;
+		rig->config.min_period_ns = 100 * NS_PER_MS;
+		for (int tenth = 1; tenth < 200; tenth++) {
+			if (tenth % 40 == 30)
+				rig_fault(rig, SIM_RESET, tenth / 10.0, 0, 0);
+			rig_run_until(rig, tenth / 10.0);
+			assert_int_equal(rig->result.step_ticks, 1);
+		}
+	}
+}
+
+/* Until the step is known, such a counter keeps to no line. */
+static void test_a_step_is_found_though_bursts_are_shorter_than_a_tick(void **state)
+{
+	for (int i = 0; i < 20; i++) {
+		struct rig *rig = rig_renew(state);
+
+		rig->device.hz = 32768;
+		rig->device.step_ticks = i % 2 ? 256 : 37;
+		rig->interval_s = 0.3137 + 0.1 * i;
+		rig_run_until(rig, 200);
+		assert_int_equal(rig->result.step_ticks, rig->device.step_ticks);
+		assert_between(rig_check_answered(rig, 180, 195).widest_ns, 0, 50 * NS_PER_MS);
+	}
+}
+
+static void test_a_step_is_found_while_only_order_bounds_the_counter(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->device.hz = 1e6;
+	rig->interval_s = 0.7137;
+	rig_run_until(rig, 20);
+	rig->device.step_ticks = 10000;
+	rig_run_until(rig, 300);
+	assert_int_equal(rig->result.step_ticks, 10000);
+	assert_between(rig_check_answered(rig, 280, 295).widest_ns, 0, 50 * NS_PER_MS);
+}
+
 static void scale_from_microseconds(struct rig *rig, struct timesync_reading *readings,
 				    size_t count)
 {
@@ -388,6 +435,9 @@ int main(void)
 		RIG_TEST(test_rates_from_slow_to_fast_lose_nothing_to_rounding),
 		RIG_TEST(test_the_step_is_found),
 		RIG_TEST(test_a_long_step_is_allowed_for_from_the_first_push),
+		RIG_TEST(test_the_beat_of_the_resyncs_is_not_taken_for_a_step),
+		RIG_TEST(test_a_step_is_found_though_bursts_are_shorter_than_a_tick),
+		RIG_TEST(test_a_step_is_found_while_only_order_bounds_the_counter),
 		RIG_TEST(test_uneven_steps_are_found),
 		RIG_TEST(test_readings_on_a_grid_are_not_taken_for_steps),
 		RIG_TEST(test_values_that_look_like_unix_time_are_not_trusted),
