@@ -8,10 +8,10 @@
 #include "line_stamp.h"
 #include "cli/commands.h"
 #include "cli/io/format.h"
+#include "lib/stamp/step.h"
 
 #define LOOK_AHEAD_BYTES ((size_t)64 << 20)
-/* A reboot would print that many lines again, and not just one. */
-#define LINES_BEFORE_A_STRAY 8
+#define LOOK_AHEAD_RUNS 100000
 
 enum { FORMAT_ISO, FORMAT_NS };
 
@@ -22,11 +22,11 @@ struct annotation {
 	struct output output;
 	struct arrival arrival;
 	int format;
-	bool bounds, has_looked_ahead;
+	bool bounds;
 	enum stamp_rank started_rank; /* of the stamps that the converter was started for */
 	enum timesync_unit unit; /* theirs */
-	struct decimal last_stamp;
-	uint64_t rising_lines; /* in a row, up to that one */
+	struct stamp_run *runs; /* of the lines that were read ahead */
+	size_t run_count;
 	uint64_t stamped_lines, other_lines;
 	char noted_device[TIMESYNC_NAME_SIZE];
 	int status;
@@ -55,93 +55,73 @@ static int start_stamps(struct annotation *job, const struct stamp *stamp)
 					       .is_seconds = true };
 	job->started_rank = job->finder.rank;
 	job->unit = unit == OPTION_UNSAID ? stamp->unit : (enum timesync_unit)unit;
-	return job->status = converter_start_log(&job->converter, job->unit);
+	job->status = converter_start_log(&job->converter, job->unit);
+	job->converter.stamps.can_read_ahead = true;
+	return job->status;
 }
 
-/* Which boot a line is from shows if the log has as many resets left as the history has. So this
- * tries the rest of the log as if each boot had a line, and sees whether that leaves a choice. It
- * also finds the first boot that is short enough to be one that was never read. */
-static void try_the_rest(struct annotation *job, bool is_all)
+/* As the banners of Zephyr, MCUboot, ESP32's ROM and NuttX do. */
+static bool tells_of_reset(const struct text_line *line)
 {
-	struct timesync_stamps *stamps = &job->converter.stamps, trial = *stamps;
-	struct stamp_finder finder = job->finder;
-	struct line_reader rest = job->lines;
-	uint32_t short_epoch = 0;
-	bool is_sound = is_all;
-	struct text_line line;
+	static const char *const words[] = { "boot", "Boot", "BOOT", "rst:", "NuttShell" };
 
-	trial.trusted_epoch = UINT32_MAX;
-	trial.certain_epoch = trial.doubted_epoch = 0;
-	trial.is_irregular = false;
-	while (!trial.lasting_doubt && line_reader_next_at_hand(&rest, &line)) {
-		struct timesync_time time;
-		struct stamp stamp;
-
-		if (!stamp_find(&finder, &line, &stamp) || put_in_unit(job, &stamp))
-			continue;
-		is_sound &= stamps_convert(&trial, stamp.number, &time) != -EILSEQ;
-		if (!short_epoch || short_epoch == stamp_epoch(&trial.last))
-			short_epoch = trial.last.ticks < trial.unread_ticks ?
-					      stamp_epoch(&trial.last) :
-					      0;
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (memmem(line->text, line->length, words[i], strlen(words[i])))
+			return true;
 	}
-	if (stamps->doubted_epoch)
-		stamps->doubted_epoch = short_epoch ?: stamp_epoch(&trial.last) + 1;
-	if (is_sound && !trial.is_irregular)
-		stamps->trusted_epoch = trial.certain_epoch;
+	return false;
 }
 
-static void look_ahead(struct annotation *job)
-{
-	size_t length;
-	bool is_all;
-	char *text;
-
-	job->has_looked_ahead = true;
-	job->status = output_flush(&job->output) ||
-		      input_read_ahead(job->lines.input, job->lines.at, LOOK_AHEAD_BYTES, &text,
-				       &length, &is_all);
-	if (job->status)
-		return;
-	job->lines.at = text;
-	job->lines.end = text + length;
-	/* The line that raised the doubt comes again. */
-	job->converter.stamps.lasting_doubt = DOUBT_NONE;
-	try_the_rest(job, is_all);
-}
-
-static bool may_look_ahead(const struct annotation *job, int error)
+/* Splits the lines at hand into runs, at each step back and boot message. */
+static void find_runs(struct annotation *job)
 {
 	const struct timesync_stamps *stamps = &job->converter.stamps;
-
-	if (job->has_looked_ahead || !stamps->is_stream || job->arrival.span.to_ns)
-		return false;
-	return error == -EILSEQ ?
-		       stamps->doubt == DOUBT_WHICH_BOOT || stamps->doubt == DOUBT_HIDDEN_RESET ||
-			       stamps->doubt == DOUBT_UNREAD_BOOT :
-		       error == -ENOTUNIQ && !stamp_source_wraps(&stamps->source);
-}
-
-/* A processor that is starting prints its own time, as in dmesg on many hosts. */
-static bool is_stray(struct annotation *job, struct decimal number)
-{
+	struct stamp_place before = stamps->last;
 	struct stamp_finder finder = job->finder;
 	struct line_reader rest = job->lines;
-	bool has_next = false;
+	bool begins_run = true;
+	size_t capacity = 0;
 	struct text_line line;
-	struct stamp next;
+	struct stamp stamp;
+	int128_t quanta;
 
-	if (number.exponent == job->last_stamp.exponent && number.digits < job->last_stamp.digits) {
-		while (job->rising_lines >= LINES_BEFORE_A_STRAY && !has_next &&
-		       line_reader_next_at_hand(&rest, &line))
-			has_next = stamp_find(&finder, &line, &next) && !put_in_unit(job, &next);
-		if (has_next && stamps_pass_over(&job->converter.stamps, number, next.number))
-			return true;
-		job->rising_lines = 0;
+	job->run_count = 0;
+	while (job->run_count < LOOK_AHEAD_RUNS && line_reader_next_at_hand(&rest, &line)) {
+		if (!stamp_find(&finder, &line, &stamp)) {
+			begins_run |= tells_of_reset(&line);
+			continue;
+		}
+		if (put_in_unit(job, &stamp) ||
+		    stamp_quanta(&stamps->source.form, stamp.number, &quanta))
+			continue;
+		if (begins_run || measure_step(&before, quanta, false).falls) {
+			if (job->run_count == capacity)
+				job->runs = must_resize(job->runs, capacity = 2 * capacity + 16,
+							sizeof(*job->runs));
+			job->runs[job->run_count++].first_quanta = quanta;
+		}
+		job->runs[job->run_count - 1].last_quanta = quanta;
+		job->runs[job->run_count - 1].last_line = line.number;
+		before.parts = quanta * before.scale.per_quantum;
+		begins_run = false;
 	}
-	job->rising_lines++;
-	job->last_stamp = number;
-	return false;
+}
+
+static int look_ahead(struct annotation *job)
+{
+	size_t length;
+	char *text;
+	int r;
+
+	if (output_flush(&job->output) ||
+	    input_read_ahead(job->lines.input, job->lines.at, LOOK_AHEAD_BYTES, &text, &length))
+		return EXIT_FAILURE;
+	job->lines.at = text;
+	job->lines.end = text + length;
+	find_runs(job);
+	job->converter.stamps.run = job->runs;
+	r = stamps_limit_runs(&job->converter.stamps, job->runs, job->run_count);
+	return r < 0 ? data_source_fail(&job->converter.data_source, "read the history", r) : 0;
 }
 
 static void write_time(struct annotation *job, const struct timesync_time *time)
@@ -164,6 +144,7 @@ static void write_time(struct annotation *job, const struct timesync_time *time)
 static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 			   struct stamp *stamp)
 {
+	struct timesync_stamps *stamps = &job->converter.stamps;
 	const char *problem = stamp->problem;
 	struct timesync_time time;
 	int r = 0;
@@ -171,11 +152,14 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 	if (!problem && job->started_rank != job->finder.rank && start_stamps(job, stamp))
 		return true;
 	problem = put_in_unit(job, stamp);
-	if (!problem && !job->arrival.span.to_ns && is_stray(job, stamp->number))
-		problem = "it lies before the line above, and the next line goes on from that one";
+	if (stamps->run && line->number > stamps->run->last_line) {
+		stamps->run = stamps->run + 1 < job->runs + job->run_count ? stamps->run + 1 : NULL;
+		if (!stamps->latest)
+			stamps_suspect_reset(stamps);
+	}
 	if (!problem)
 		r = arrival_convert(&job->arrival, stamp->number, &time);
-	if (r < 0 && may_look_ahead(job, r))
+	if (r == -EINPROGRESS)
 		return false;
 	job->stamped_lines++;
 	if (problem || r < 0)
@@ -185,19 +169,6 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 	else
 		write_time(job, &time);
 	return true;
-}
-
-/* As the banners of Zephyr, MCUboot, ESP32's ROM and NuttX do. */
-static bool tells_of_reset(const struct annotation *job, const struct text_line *line)
-{
-	static const char *const words[] = { "boot", "Boot", "BOOT", "rst:", "NuttShell" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(words) && !job->converter.stamps.last.is_in_newest_epoch;
-	     i++) {
-		if (memmem(line->text, line->length, words[i], strlen(words[i])))
-			return true;
-	}
-	return false;
 }
 
 static void annotate_lines_at_hand(struct annotation *job)
@@ -210,11 +181,12 @@ static void annotate_lines_at_hand(struct annotation *job)
 			continue;
 		if (!stamp_find(&job->finder, &line, &stamp)) {
 			job->other_lines += line.length > 0;
-			job->converter.stamps.saw_sign_of_reset |= tells_of_reset(job, &line);
+			if (!job->converter.stamps.last.is_in_newest_epoch && tells_of_reset(&line))
+				stamps_suspect_reset(&job->converter.stamps);
 		} else if (!annotate_stamp(job, &line, &stamp)) {
 			job->lines.at = line.text;
 			job->lines.number--;
-			look_ahead(job);
+			job->status = look_ahead(job);
 			continue;
 		}
 		output_write(&job->output, line.text, line.length + line.end_length);
@@ -305,6 +277,7 @@ static int run(struct annotation *job, const char *path, bool follow, const char
 	input_close(job->lines.input);
 	converter_close(&job->converter);
 	pattern_free(job->finder.pattern);
+	free(job->runs);
 	return status;
 }
 

@@ -8,6 +8,8 @@
 #define ESCAPE '\033'
 #define MAX_PREFIXES 4
 #define MAX_PREFIX_BYTES 64
+/* As the largest process ID has. Zephyr pads its ticks to more. */
+#define MAX_TAG_DIGITS 7
 /* So that "3.3 V" is text. */
 #define LEAST_BARE_DECIMALS 3
 
@@ -166,8 +168,8 @@ static enum stamp_rank read_bare(const struct scan *scan, const char *start)
 	return start < at ? RANK_BARE_COUNT : RANK_NONE;
 }
 
-/* Where a prompt ("uart:~$", "00>", "<6>"), a tag in brackets or a level ends; else NULL. */
-static const char *skip_prefix(const struct scan *scan, const char *at)
+/* Where a prompt ("uart:~$", "00>", "<6>") or a tag in brackets ends; else NULL. */
+static const char *skip_tag(const struct scan *scan, const char *at)
 {
 	const char *limit = at + MIN(scan->end - at, MAX_PREFIX_BYTES), *stop;
 
@@ -179,18 +181,37 @@ static const char *skip_prefix(const struct scan *scan, const char *at)
 		if (is_one_of(scan, stop, "$#>"))
 			return stop + 1;
 	}
+	return NULL;
+}
+
+/* Where "E", "I:", "C0:" or a longer level ends; else NULL. */
+static const char *skip_any_level(const struct scan *scan, const char *at)
+{
+	const char *stop = skip_digits(scan, at + 1);
+
+	if (isupper((unsigned char)*at) && is_one_of(scan, stop, " :"))
+		return stop + 1;
 	return skip_level(scan, at);
 }
 
-/* A CPU's number or a terminal's time of day may stand in brackets before the real stamp. */
+/* The number of a CPU, a process or a line, or a terminal's time of day. */
 static bool may_be_prefix(const struct stamp *stamp)
 {
-	return stamp->is_clock ? stamp->number.exponent >= -3 : !stamp->unit && stamp->length <= 2;
+	return stamp->is_clock ? stamp->number.exponent >= -3 :
+				 !stamp->unit && stamp->length <= MAX_TAG_DIGITS;
+}
+
+/* "[1.5]" behind a number is more likely a value than the stamp. */
+static bool displaces_prefix(const struct stamp *stamp, enum stamp_rank rank)
+{
+	return rank >= RANK_DEFMT &&
+	       (stamp->unit != TIMESYNC_UNIT_S || stamp->number.exponent <= -LEAST_BARE_DECIMALS);
 }
 
 static enum stamp_rank read_at_start(const struct scan *scan, const char *at)
 {
 	enum stamp_rank first_rank = RANK_NONE, rank;
+	bool follows_level = false;
 	struct stamp first;
 
 	for (int i = 0; at && i <= MAX_PREFIXES && (at = skip_blanks(scan, at)) < scan->end; i++) {
@@ -199,7 +220,14 @@ static enum stamp_rank read_at_start(const struct scan *scan, const char *at)
 		rank = *at == '['	      ? read_bracketed(scan, at, &rest) :
 		       read_esp_idf(scan, at) ?:
 						read_bare(scan, at);
-		if (first_rank && rank >= RANK_DEFMT)
+		if (rank == RANK_BARE_COUNT) {
+			rest = at + scan->stamp->length;
+			/* "I: 3 devices" has no stamp. */
+			if (follows_level && !skip_level(scan, skip_blanks(scan, rest)))
+				break;
+			rest += is_at(scan, rest, ':');
+		}
+		if (first_rank && displaces_prefix(scan->stamp, rank))
 			return rank;
 		if (rank && !first_rank) {
 			if (!rest || LIKELY(!may_be_prefix(scan->stamp)))
@@ -207,7 +235,9 @@ static enum stamp_rank read_at_start(const struct scan *scan, const char *at)
 			first = *scan->stamp;
 			first_rank = rank;
 		}
-		at = skip_prefix(scan, at);
+		rest = rank == RANK_BARE_COUNT ? rest : skip_tag(scan, at);
+		follows_level = !rest;
+		at = rest ?: skip_any_level(scan, at);
 	}
 	if (first_rank)
 		*scan->stamp = first;

@@ -193,8 +193,6 @@ static int convert_all(struct conversion *conversion, char **operands)
 	struct input *input;
 	int status;
 
-	if (has_values && conversion->converter.order == OPTION_UNSAID)
-		conversion->converter.order = ORDER_ANY;
 	status = converter_start_table(&conversion->converter);
 	if (status)
 		return status;
@@ -202,6 +200,11 @@ static int convert_all(struct conversion *conversion, char **operands)
 		return report_usage(
 			"only the realtime clock has dates, and the file does not have it");
 	if (has_values) {
+		struct timesync_stamps *stamps = &conversion->converter.stamps;
+
+		/* Each takes the wrap that is nearest to --near. */
+		if (stamps->method == STAMPS_AS_ROWS && stamp_source_wraps(&stamps->source))
+			stamps->method = STAMPS_ALONE;
 		for (; *operands; operands++)
 			add_value(conversion, *operands, strlen(*operands));
 		print_batch(conversion);

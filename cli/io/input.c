@@ -220,7 +220,7 @@ static bool has_more_by(const struct input *input, int64_t deadline_ns)
 }
 
 int input_read_ahead(struct input *input, const char *from, size_t limit, char **lines,
-		     size_t *length, bool *is_all)
+		     size_t *length)
 {
 	int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + NS_PER_S;
 	size_t whole = input->given - (size_t)(from - input->text), added;
@@ -235,7 +235,6 @@ int input_read_ahead(struct input *input, const char *from, size_t limit, char *
 		last = memrchr(input->text + input->filled - added, '\n', added);
 		whole = last ? (size_t)(last + 1 - input->text) : whole;
 	}
-	*is_all = input->ended;
 	*lines = input->text;
 	*length = input->given = input->ended ? input->filled : whole;
 	return 0;

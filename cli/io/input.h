@@ -30,9 +30,9 @@ int input_read(struct input *input, char **bytes, size_t *length);
 int input_read_lines(struct input *input, char **lines, size_t *length);
 
 /* Gives the lines last read again, from @from on, with up to @limit bytes of those that follow.
- * @is_all says that the input ends there. It waits for a pipe for a second in all. */
+ * It waits for a pipe for a second in all. */
 int input_read_ahead(struct input *input, const char *from, size_t limit, char **lines,
-		     size_t *length, bool *is_all);
+		     size_t *length);
 
 /* Where the text of the first of some lines ends; @next gets the start of the second. */
 const char *input_split_line(const char *lines, const char *end, const char **next);

@@ -54,7 +54,7 @@ static void add_unseen(const struct timesync_candidate *candidate)
 }
 
 const char *candidates_explain(const struct timesync_candidate *candidates, size_t count,
-			       const struct timesync_query *query)
+			       const struct timesync_query *query, const char *remedy)
 {
 	bool has_near = query->flags & (TIMESYNC_NEAR | TIMESYNC_NEAR_NOW);
 
@@ -71,7 +71,8 @@ const char *candidates_explain(const struct timesync_candidate *candidates, size
 		add("; or %zu earlier places", count - CANDIDATES_SHOWN);
 	if (!count)
 		add("more than one place");
-	add(has_near ? "; --near does not tell them apart" :
-		       "; --near TIME picks the place nearest to a time");
+	add("%s", remedy   ? remedy :
+		  has_near ? "; --near does not tell them apart" :
+			     "; --near TIME picks the place nearest to a time");
 	return text;
 }

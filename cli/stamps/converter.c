@@ -84,6 +84,10 @@ int converter_open(struct converter *converter)
 
 void converter_close(struct converter *converter)
 {
+	if (stamps_may_have_missed_reset(&converter->stamps))
+		report_warning(
+			"a later boot of %s fits some of the stamps too, but they show no reset, so they were kept in the one before; --epoch N picks a boot",
+			converter->info.name);
 	data_source_close(&converter->data_source);
 }
 
@@ -91,7 +95,6 @@ static int start(struct converter *converter, enum timesync_unit unit, bool is_l
 {
 	struct timesync_stamps *stamps = &converter->stamps;
 	const struct stamp_form *form = &stamps->source.form;
-	uint32_t flags = converter->query.flags;
 	struct timesync_stamp_form given;
 	int r;
 
@@ -107,14 +110,10 @@ static int start(struct converter *converter, enum timesync_unit unit, bool is_l
 		return data_source_fail(&converter->data_source, "describe the device", r);
 
 	/* A log is in time order, but where "now" moves on, that places each line. */
-	if (is_log && converter->order == OPTION_UNSAID) {
-		stamps->is_stream =
-			!(flags & TIMESYNC_NEAR_NOW) || !stamp_source_wraps(&stamps->source);
-		stamps->keeps_epoch = false;
-		stamps->doubted_epoch = 1;
-	}
-	stamps->is_table = !is_log;
-	converter->is_plain = !is_log && !stamps->is_stream && !stamps->keeps_epoch &&
+	if (is_log && converter->order == OPTION_UNSAID &&
+	    !((converter->query.flags & TIMESYNC_NEAR_NOW) && stamp_source_wraps(&stamps->source)))
+		stamps->method = STAMPS_IN_ORDER;
+	converter->is_plain = !is_log && stamps->method == STAMPS_ALONE &&
 			      unit == TIMESYNC_UNIT_TICKS && !form->bits && !form->offset &&
 			      !form->wrap && !form->step && !stamps->source.device_wrap_ticks;
 	return 0;
@@ -192,12 +191,22 @@ int converter_convert(struct converter *converter, struct decimal stamp,
 
 static const char *explain_ambiguity(const struct converter *converter, struct decimal stamp)
 {
+	static const char *const remedies[] = {
+		[DOUBT_WHICH_BOOT] =
+			"; give --order stream if each boot and wrap has a line here, or convert each boot with --epoch N",
+		[DOUBT_UNREAD_BOOT] =
+			"; or a boot that was too short to be read; give --order stream if the history has each boot, or convert each with --epoch N",
+		[DOUBT_ROW_ORDER] =
+			"; the stamps step back or jump by here, so give --epoch N if they are from one boot, --order stream if they are in time order, or --order any if all lie near --near",
+	};
+	enum stamp_doubt doubt = converter->stamps.doubt;
 	struct timesync_candidate candidates[CANDIDATES_SHOWN];
 	size_t count = 0;
 
 	stamps_list_candidates(&converter->stamps, stamp, candidates, ARRAY_SIZE(candidates),
 			       &count);
-	return candidates_explain(candidates, count, &converter->query);
+	return candidates_explain(candidates, count, &converter->query,
+				  doubt < ARRAY_SIZE(remedies) ? remedies[doubt] : NULL);
 }
 
 const char *converter_strerror(const struct converter *converter, struct decimal stamp, int error)
@@ -205,16 +214,8 @@ const char *converter_strerror(const struct converter *converter, struct decimal
 	static const char *const doubts[] = {
 		[DOUBT_STEP_BACK] =
 			"the stamps step back by here, and no wrap or reset explains it; give --bits or --wrap if they wrap, or --order any if they are in no order",
-		[DOUBT_LONG_JUMP] =
-			"ambiguous: the stamps jump by over half a wrap by here; give --order stream if they are in time order, or --order any if all lie near --near",
-		[DOUBT_WRAP_OR_RESET] =
-			"ambiguous: the stamps step back, which fits this boot and the next; convert each boot by itself with --epoch N",
-		[DOUBT_WHICH_BOOT] =
-			"ambiguous: it follows a reset, and fits more than one later boot; give --order stream if each boot has a line here",
-		[DOUBT_HIDDEN_RESET] =
-			"ambiguous: it follows a boot message or a minute of silence, and fits a later boot too; give --order stream if the stamps step back at each reset, or convert each boot with --epoch N",
-		[DOUBT_UNREAD_BOOT] =
-			"ambiguous: a boot by here may have been too short to be read; give --order stream if the history has each boot, or convert each with --epoch N",
+		[DOUBT_TOO_MANY_RESETS] =
+			"the stamps from here on step back more often than the history has boots for; convert each boot with --epoch N, or give --bits or --wrap if they wrap, or --order any if they are in no order",
 		[DOUBT_TOO_EARLY] =
 			"it would lie long before the line arrived; check the device, and --unit, --offset and --bits",
 		[DOUBT_TOO_LATE] =

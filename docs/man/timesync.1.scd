@@ -78,8 +78,8 @@ is refused as ambiguous.
 	It is hexadecimal even without _0x_.
 
 *--near* _TIME_
-	A time that the ticks lie near, within half a wrap of the counter. It picks
-	the wrap and the epoch. On a pipe, _now_ moves on with the input.
+	When the first stamp was made, to within half a wrap. Later ones follow on
+	from it until they show a reset. On a pipe, _now_ moves on with the input.
 
 *--order* *stream*|*any*
 	With *stream*, stamps are in time order and miss no whole wrap or boot. With

@@ -40,11 +40,10 @@ static int follow_arrived(struct timesync_stamps *stamps, int128_t quanta, int e
 			  const struct stamp_arrival *arrival)
 {
 	struct stamp_place *last = &stamps->last;
-	const struct segment *segment = &last->placement.segment;
-	struct step step = measure_step(stamps, quanta);
+	struct step step = measure_step(last, quanta, false);
 	int128_t ticks = stamp_ticks(&last->scale, last->parts + last->shift + step.length);
 	bool fits = step.is_possible && ticks <= stamps->most_arrived_ticks;
-	bool is_in_gap = !segment->settled && !margins_are_forecast(&segment->margins);
+	bool is_in_gap = stamp_is_in_gap(last);
 
 	if (fits && !step.falls && !is_in_gap && take_step(stamps, &step, last) == 0)
 		return 0;

@@ -8,18 +8,6 @@
 
 /* A counter that takes longer than this to wrap has not done so before we saw it. */
 #define SLOW_WRAP_S (3650.0 * 86400)
-/* In a longer gap between two boots' readings, the board was off. */
-#define LONGEST_UNREAD_BOOT_S 10.0
-
-struct matcher {
-	struct stamp_matcher hook;
-	const struct stamp_source *source;
-	int128_t quanta;
-	int error; /* of an epoch that the form does not suit */
-	struct stamp_counter counter; /* what @scale was made for, as epochs seldom differ */
-	struct stamp_scale scale;
-	int scale_error;
-};
 
 static struct stamp_counter counter_of(const struct stamp_source *source,
 				       const struct epoch_record *epoch)
@@ -37,35 +25,34 @@ static struct stamp_counter counter_of(const struct stamp_source *source,
 	return counter;
 }
 
-/* NULL if the stamp cannot be from this epoch. */
-static const struct stamp_scale *scale_for(const struct stamp_matcher *hook,
-					   const struct epoch_record *epoch)
+const struct stamp_scale *stamp_scale_for(struct stamp_seeker *seeker,
+					  const struct epoch_record *epoch)
 {
-	struct matcher *matcher = (struct matcher *)hook;
-	const struct stamp_form *form = &matcher->source->form;
-	struct stamp_counter counter = counter_of(matcher->source, epoch);
-	struct stamp_scale *scale = &matcher->scale;
+	const struct stamp_form *form = &seeker->source->form;
+	struct stamp_counter counter = counter_of(seeker->source, epoch);
+	struct stamp_scale *scale = &seeker->scale;
 
-	if (!scale->per_tick || counter.nominal_hz != matcher->counter.nominal_hz ||
-	    counter.wrap_ticks != matcher->counter.wrap_ticks) {
-		matcher->counter = counter;
-		matcher->scale_error = stamp_scale_make(form, &counter, scale);
-		if (!matcher->scale_error &&
-		    !stamp_is_possible(scale, matcher->quanta * scale->per_quantum))
-			matcher->scale_error = -EDOM;
+	if (!scale->per_tick || counter.nominal_hz != seeker->counter.nominal_hz ||
+	    counter.wrap_ticks != seeker->counter.wrap_ticks) {
+		seeker->counter = counter;
+		seeker->scale_error = stamp_scale_make(form, &counter, scale);
+		if (!seeker->scale_error &&
+		    !stamp_is_possible(scale, seeker->quanta * scale->per_quantum))
+			seeker->scale_error = -EDOM;
 	}
-	matcher->error = matcher->scale_error ?: matcher->error;
-	return matcher->scale_error ? NULL : scale;
+	seeker->error = seeker->scale_error ?: seeker->error;
+	return seeker->scale_error ? NULL : scale;
 }
 
 static bool first_match(const struct stamp_matcher *hook, const struct epoch_record *epoch,
 			int128_t least, int128_t *match)
 {
-	const struct stamp_scale *scale = scale_for(hook, epoch);
+	const struct stamp_scale *scale = stamp_scale_for((struct stamp_seeker *)hook, epoch);
 	int128_t parts;
 
 	if (!scale ||
-	    !stamp_first_match(scale, ((const struct matcher *)hook)->quanta * scale->per_quantum,
+	    !stamp_first_match(scale,
+			       ((const struct stamp_seeker *)hook)->quanta * scale->per_quantum,
 			       least, &parts))
 		return false;
 	*match = stamp_ticks(scale, parts);
@@ -74,24 +61,23 @@ static bool first_match(const struct stamp_matcher *hook, const struct epoch_rec
 
 static int128_t period(const struct stamp_matcher *hook, const struct epoch_record *epoch)
 {
-	const struct stamp_scale *scale = scale_for(hook, epoch);
+	const struct stamp_scale *scale = stamp_scale_for((struct stamp_seeker *)hook, epoch);
 
 	return scale ? stamp_ticks(scale, scale->period) : 0;
 }
 
-static int begin_search(const struct stamp_source *source, int128_t quanta,
-			struct stamp_search search, struct view *view, struct query *query,
-			struct matcher *matcher)
+int stamp_begin_search(const struct stamp_source *source, int128_t quanta,
+		       struct stamp_search search, struct view *view, struct query *query,
+		       struct stamp_seeker *seeker)
 {
 	int r = timeline_open_view(source->device->timeline, view);
 
-	*matcher = (struct matcher){ .hook = { .first_match = first_match,
-					       .period = period,
-					       .after_epoch = search.after_epoch,
-					       .wants_first = search.wants_first,
-					       .reaches_back = true },
-				     .source = source,
-				     .quanta = quanta };
+	*seeker = (struct stamp_seeker){ .hook = { .first_match = first_match,
+						   .period = period,
+						   .after_epoch = search.after_epoch,
+						   .reaches_back = true },
+					 .source = source,
+					 .quanta = quanta };
 	return r < 0 ? r :
 		       query_resolve(view, source->device->epoch, search.query ?: &source->query,
 				     query);
@@ -159,35 +145,35 @@ int stamp_locate(const struct stamp_source *source, int128_t quanta, struct stam
 {
 	struct epoch_record epoch;
 	struct placement placement;
-	struct matcher matcher;
+	struct stamp_seeker seeker;
 	struct query query;
 	struct view view;
 	int128_t parts, extended;
 	uint64_t ticks;
-	int r = begin_search(source, quanta, search, &view, &query, &matcher);
+	int r = stamp_begin_search(source, quanta, search, &view, &query, &seeker);
 
 	if (r < 0)
 		return r;
 	if (query.epoch && query.epoch <= search.after_epoch)
 		return -ERANGE;
-	r = locate_stamp(&view, &query, &matcher.hook, &ticks, &placement);
+	r = locate_stamp(&view, &query, &seeker.hook, &ticks, &placement);
 	/* The stamp may belong to the epoch that could not be searched. */
-	if (matcher.error == -ENOLINK || (r < 0 && matcher.error))
-		return matcher.error;
+	if (seeker.error == -ENOLINK || (r < 0 && seeker.error))
+		return seeker.error;
 	if (r == 0 && source->device_wrap_ticks)
 		r = check_lap(source, &view, placement.segment.epoch, ticks);
 	if (r == 0)
 		r = epochs_get(&view, placement.segment.epoch, &epoch);
 	if (r != 0)
 		return r;
-	if (!scale_for(&matcher.hook, &epoch))
-		return matcher.error;
-	parts = quanta * matcher.scale.per_quantum;
-	if (!stamp_first_match(&matcher.scale, parts, ticks, &extended))
+	if (!stamp_scale_for(&seeker, &epoch))
+		return seeker.error;
+	parts = quanta * seeker.scale.per_quantum;
+	if (!stamp_first_match(&seeker.scale, parts, ticks, &extended))
 		return -ERANGE;
 	if (!search.query && !search.after_epoch)
 		keep(source, &view, ticks, &placement, true);
-	*out = (struct stamp_place){ .scale = matcher.scale,
+	*out = (struct stamp_place){ .scale = seeker.scale,
 				     .placement = placement,
 				     .key = key_of(source, &view),
 				     .chosen_ns = placement.depends_on_clock ?
@@ -206,28 +192,12 @@ int stamp_list_candidates(const struct stamp_source *source, int128_t quanta,
 			  struct stamp_search search, struct timesync_candidate *out,
 			  size_t capacity, size_t *count)
 {
-	struct matcher matcher;
+	struct stamp_seeker seeker;
 	struct query query;
 	struct view view;
-	int r = begin_search(source, quanta, search, &view, &query, &matcher);
+	int r = stamp_begin_search(source, quanta, search, &view, &query, &seeker);
 
-	return r < 0 ? r : locate_candidates(&view, &query, &matcher.hook, 0, out, capacity, count);
-}
-
-uint64_t stamp_unread_ticks(const struct stamp_source *source, uint32_t epoch,
-			    const struct stamp_place *next)
-{
-	struct knot first, last, next_first, next_last;
-	double gap_s = LONGEST_UNREAD_BOOT_S;
-	struct view view;
-
-	if (timeline_open_view(source->device->timeline, &view) == 0 &&
-	    epochs_find_ends(&view, epoch, &first, &last) == 0 &&
-	    epochs_find_ends(&view, stamp_epoch(next), &next_first, &next_last) == 0)
-		gap_s = (double)knot_gap_ns(&last, &next_first) / 1e9 -
-			(double)(next_first.ticks - source->device_wrap_ticks) / next->nominal_hz;
-	return source->device_wrap_ticks +
-	       (uint64_t)(CLAMP(gap_s, 0, LONGEST_UNREAD_BOOT_S) * next->nominal_hz);
+	return r < 0 ? r : locate_candidates(&view, &query, &seeker.hook, 0, out, capacity, count);
 }
 
 bool stamp_source_wraps(const struct stamp_source *source)

@@ -35,8 +35,25 @@ struct stamp_place {
 struct stamp_search {
 	const struct timesync_query *query;
 	uint32_t after_epoch;
-	bool wants_first;
 };
+
+/* One stamp, as it is looked for in each epoch. */
+struct stamp_seeker {
+	struct stamp_matcher hook;
+	const struct stamp_source *source;
+	int128_t quanta;
+	int error; /* of an epoch that the form does not suit */
+	struct stamp_counter counter; /* what @scale was made for, as epochs seldom differ */
+	struct stamp_scale scale;
+	int scale_error;
+};
+
+int stamp_begin_search(const struct stamp_source *source, int128_t quanta,
+		       struct stamp_search search, struct view *view, struct query *query,
+		       struct stamp_seeker *seeker);
+/* NULL if the stamp cannot be from this epoch. */
+const struct stamp_scale *stamp_scale_for(struct stamp_seeker *seeker,
+					  const struct epoch_record *epoch);
 
 int stamp_locate(const struct stamp_source *source, int128_t quanta, struct stamp_search search,
 		 struct stamp_place *out);
@@ -44,16 +61,20 @@ int stamp_list_candidates(const struct stamp_source *source, int128_t quanta,
 			  struct stamp_search search, struct timesync_candidate *out,
 			  size_t capacity, size_t *count);
 
-/* How far a boot can have counted unread, between the end of @epoch and the zero of @next's. */
-uint64_t stamp_unread_ticks(const struct stamp_source *source, uint32_t epoch,
-			    const struct stamp_place *next);
-
 /* Whether stamps repeat in the newest epoch. */
 bool stamp_source_wraps(const struct stamp_source *source);
 
 static inline uint32_t stamp_epoch(const struct stamp_place *place)
 {
 	return place->placement.segment.epoch;
+}
+
+/* Between two epochs' readings. */
+static inline bool stamp_is_in_gap(const struct stamp_place *place)
+{
+	const struct segment *segment = &place->placement.segment;
+
+	return !segment->settled && !margins_are_forecast(&segment->margins);
 }
 
 static inline bool stamp_place_is_fresh(const struct stamp_source *source,

@@ -1,47 +1,53 @@
-/* Converts the stamps of one input: each by itself, as a stream, or by when they arrived. */
+/* Converts the stamps of one input, by the rules that docs/files.md states. */
 #pragma once
 
-#include "place.h"
+#include "boots.h"
 
-/* Why a stamp gave -EILSEQ. */
+/* Why a stamp was refused. */
 enum stamp_doubt {
 	DOUBT_NONE,
-	DOUBT_STEP_BACK, /* which no wrap or reset explains */
-	DOUBT_LONG_JUMP, /* which may as well be a step back */
-	DOUBT_WRAP_OR_RESET,
-	DOUBT_WHICH_BOOT,
-	DOUBT_HIDDEN_RESET, /* the stamps rise, but a reset may lie between them */
+	/* With -ENOTUNIQ: */
+	DOUBT_WHICH_BOOT, /* or which wrap, after a line that had its place */
 	DOUBT_UNREAD_BOOT, /* one that ended before its counter was read */
+	DOUBT_ROW_ORDER,
+	/* With -EILSEQ: */
+	DOUBT_STEP_BACK, /* which no wrap or reset explains */
+	DOUBT_TOO_MANY_RESETS,
 	DOUBT_TOO_EARLY, /* these two are for the time of arrival */
 	DOUBT_TOO_LATE,
+};
+
+/* Lines of a log between two steps back or boot messages. */
+struct stamp_run {
+	int128_t first_quanta, last_quanta;
+	uint128_t until; /* the latest point that leaves a place for each later line */
+	uint64_t last_line;
 };
 
 /* It owns nothing, so a copy carries on by itself. */
 struct timesync_stamps {
 	struct stamp_source source;
-	struct stamp_place last;
-	int128_t doubted_length; /* from @last to the stamp that raised DOUBT_WRAP_OR_RESET */
-	uint64_t unread_ticks; /* a boot that ends below these may not be @last's epoch */
-	uint64_t most_arrived_ticks; /* what the counter can have shown by the end of the arrival */
 	int finest_exponent; /* stamps with it cannot narrow the hidden step any further */
 
-	/* The caller may set these after stamps_start(). */
-	bool is_stream;
-	bool is_table; /* a row may lie up to an eighth of a wrap before the last */
-	bool keeps_epoch; /* stamps that stand alone stay in the first one's, if they fit it */
-	bool doubts_long_jumps; /* a wrap or a boot may pass between two stamps */
-	uint32_t trusted_epoch; /* but up to this one, each boot is known to have a stamp */
-	uint32_t doubted_epoch; /* from this one on, unless 0, a reset may lead to an unread boot */
-	bool saw_sign_of_reset; /* since the last stamp */
+	/* The caller may set these. */
+	enum { STAMPS_ALONE, STAMPS_AS_ROWS, STAMPS_IN_ORDER } method;
+	const struct stamp_run *run; /* the next stamp's, if the log has been read ahead */
+	bool can_read_ahead; /* then -EINPROGRESS asks for @run, and for the stamp again */
 
-	bool follows; /* the next stamp goes on from @last */
-	uint32_t after_epoch; /* else it lies after this one */
-	enum stamp_doubt doubt; /* about the last stamp that was refused */
-	enum stamp_doubt lasting_doubt; /* about every further one */
-	bool fell_in_doubt; /* so more than one reset may have passed since @last */
-	/* What shows whether trust was due: */
-	bool is_irregular; /* an epoch was skipped, or was left by a step that is no sure reset */
-	uint32_t certain_epoch; /* a reset led to it with no other choice */
+	bool is_stream; /* TIMESYNC_ORDER_STREAM */
+	bool has_near;
+	bool is_sure; /* of @last; otherwise that is the earliest place that its stamp can have */
+	struct stamp_place last;
+	uint64_t boot; /* of @last; 0 before the first stamp */
+	uint128_t latest; /* the point that the query still limits @last to; or 0 */
+	uint64_t near_ticks; /* of the stamp that the near time placed */
+	struct quanta_range no_rival; /* such stamps need no search to stay in @last's boot */
+	struct unread_boot unread;
+	bool may_have_missed_reset;
+	enum stamp_doubt doubt;
+
+	uint32_t after_epoch; /* the last stamp that was looked for lies after this one */
+	uint64_t most_arrived_ticks; /* what the counter can have shown by the end of the arrival */
 };
 
 int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
@@ -49,9 +55,18 @@ int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
 
 int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct timesync_time *out);
 
-/* Whether @stamp steps back, but @next goes on within a second of the stamp before. */
-bool stamps_pass_over(const struct timesync_stamps *stamps, struct decimal stamp,
-		      struct decimal next);
+/* The next stamp may be from another boot, although it does not step back. */
+static inline void stamps_suspect_reset(struct timesync_stamps *stamps)
+{
+	if (!stamps->is_stream)
+		stamps->no_rival = NO_QUANTA;
+}
+
+/* Whether stamps were kept in the near time's boot that a later one fits too. */
+bool stamps_may_have_missed_reset(const struct timesync_stamps *stamps);
+
+/* Sets the @until of each of a log's runs. */
+int stamps_limit_runs(const struct timesync_stamps *stamps, struct stamp_run *runs, size_t count);
 
 /* How long a line may take from its stamp to the host. */
 #define STAMP_MAX_DELAY_NS (10 * NS_PER_S)

@@ -58,9 +58,9 @@ static inline int128_t count_from_zero(const struct stamp_scale *scale, int128_t
 	return parts - scale->zero + (parts < scale->zero ? wrap : 0);
 }
 
-static inline struct step measure_step(const struct timesync_stamps *stamps, int128_t quanta)
+static inline struct step measure_step(const struct stamp_place *last, int128_t quanta,
+				       bool allows_disorder)
 {
-	const struct stamp_place *last = &stamps->last;
 	const struct stamp_scale *scale = &last->scale;
 	struct step step = { .parts = quanta * scale->per_quantum, .is_possible = true };
 	int128_t last_count, fall, crossing, slack;
@@ -74,14 +74,18 @@ static inline struct step measure_step(const struct timesync_stamps *stamps, int
 
 	crossing = (int128_t)(last->nominal_hz * (double)scale->per_tick / CROSSING_PER_S);
 	step.falls = fall > MIN(crossing, last_count / 8);
-	slack = stamps->is_table ? step.wrap / 8 : MIN(step.wrap / 8, crossing);
+	slack = allows_disorder ? step.wrap / 8 : MIN(step.wrap / 8, crossing);
 	if (step.wrap && step.length < -slack)
 		step.length += step.wrap;
 	else if (step.wrap && step.length > step.wrap - slack)
 		step.length -= step.wrap;
-	step.is_possible = step.length >= 0 || (!step.falls && -step.length <= crossing) ||
-			   (stamps->is_table && scale->period);
+	step.is_possible = step.wrap || !step.falls;
 	return step;
+}
+
+static inline bool is_long_jump(const struct step *step)
+{
+	return step->wrap && step->length > step->wrap / 2;
 }
 
 static inline int take_step(const struct timesync_stamps *stamps, const struct step *step,

@@ -9,19 +9,26 @@ START_NS = 1_800_000_000 * 10**9
 
 class Boots:
     """Each boot is (start_s, length_s). It is read each `period_s`, from `first_s` after it began,
-    and its counter is `ppm` slow."""
+    but not before `from_s`, nor if its index is in `unread`. Its counter is `ppm` slow."""
 
-    def __init__(self, folder, boots, hz=10**6, bits=64, ppm=0, first_s=0.05, period_s=0.5):
+    def __init__(self, folder, boots, hz=10**6, bits=64, ppm=0, first_s=0.05, period_s=0.5,
+                 unread=(), from_s=0):
         self.boots, self.hz, self.ppm = boots, Fraction(hz), ppm
+        self.text = f"{bits} bits at {hz} Hz in {boots}, unread {unread}"
         rows = ["before_ns,ticks,after_ns"]
         for boot, (_, length_s) in enumerate(boots):
-            for index in range(int((length_s - first_s) / period_s) + 1):
+            for index in range(0 if boot in unread else int((length_s - first_s) / period_s) + 1):
                 ticks = int((first_s + index * period_s) * self.hz)
                 ns = self.true_ns(boot, ticks)
-                rows.append(f"{ns - 2000},{ticks % 2**bits},{self.true_ns(boot, ticks + 1) + 2000}")
+                after_ns = self.true_ns(boot, ticks + 1) + 2000
+                if not from_s or ns >= START_NS + from_s * 10**9:
+                    rows.append(f"{ns - 2000},{ticks % 2**bits},{after_ns}")
         cli("fit", "--device", "dev", "--hz", repr(float(hz)), "--bits", bits, "--output",
             folder / "cal", stdin="\n".join(rows) + "\n")
         self.options = ["--file", folder / "cal"]
+
+    def __str__(self):
+        return self.text
 
     def true_ns(self, boot, ticks):
         """When the counter reached a value, which goes on counting across wraps."""

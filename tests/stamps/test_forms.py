@@ -31,6 +31,7 @@ FORMS = [
     "00:00:05.001000 [\x1b[32mINFO \x1b[0m] up", "0:00:00:05.001 INFO up", "5001000 INFO up",
 ]
 PREFIXES = ["", "00> ", "uart:~$ ", "nsh> ", "root@board:~# ", "[CPU1] ", "CPU1: ", "INFO ",
+            "I: ", "E ", "C0: ", "<6>", "W: C1: ",
             "<inf> ", "00> \x1b[1;32mrtt:~$ \x1b[m", "uart:~$ kernel up\x1b[17D\x1b[J"]
 
 
@@ -43,9 +44,16 @@ def test_each_known_form_converts_behind_each_prefix(board, ns, form):
 
 @pytest.mark.parametrize("line", [
     "[1] [    5.001000] up", "[00:00:30.123] [00:00:05.001,000] up", "[00:00:30] I (5001) up",
+    "[123] [    5.001000] up", "[4194304] I (5001) up", "[  77] 5.001000 INFO up",
+    "812:[    5.001000] up", "   12\t[00:00:05.001,000] up", "[5001000] [1.5] V",
     "uart:~$ hel[00:00:05.001,000] up"])
 def test_a_number_or_a_time_of_day_before_a_known_form_is_not_the_stamp(board, ns, line):
     assert board.annotate([line]).times[0][0] == ns
+
+
+def test_a_count_behind_a_level_is_text(board):
+    done = board.annotate(["I: 3000000 bytes", "error: 4000000 retries", "A 5000000 B"])
+    assert (done.returncode, done.times) == (0, [None] * 3)
 
 
 def test_a_bootloader_may_have_another_form_and_the_rest_is_counted(board):

@@ -5,6 +5,7 @@ TIMESYNC_TEST_SEED picks the first seed, and TIMESYNC_TEST_ROUNDS how many follo
 
 import os
 import random
+from collections import Counter, namedtuple
 from decimal import Decimal
 from fractions import Fraction
 
@@ -13,6 +14,8 @@ from harness import cli
 
 PER_S = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 RATES = [1000, 32768, Fraction(32768, 3), 10**6, 19_200_000, 168_000_000, 10**9]
+BANNER = "*** Booting ***"
+Line = namedtuple("Line", "boot ticks ns stamp has_banner")
 
 
 def bits_for(hz, rng):
@@ -34,7 +37,7 @@ class Form:
         self.counter_bits = counter_bits
         self.rounds = rng.random() < 0.3
         self.is_hex = not self.decimals and rng.random() < 0.2
-        kind = rng.choice(["plain", "bits", "wrap"])
+        kind = rng.choice(["plain", "plain", "bits", "wrap"])
         if kind == "bits":
             self.bits = bits_for(hz, rng)
             self.wrap_s = float(2**self.bits / hz)
@@ -44,6 +47,7 @@ class Form:
         if rng.random() < 0.4:
             step = per_s * rng.choice([1, 4, 10, 100]) / 1000
             self.step = Fraction(max(int(step * 10**self.decimals), 1), 10**self.decimals)
+        self.coarse_s = float(max(self.step, Fraction(1, 10**self.decimals)) / per_s)
         if rng.random() < 0.4:
             self.offset = -int(rng.random() * 3 * per_s) if not self.wrap else int(
                 rng.uniform(-2, 2) * self.wrap)
@@ -66,61 +70,126 @@ class Form:
         return f"{int(value):x}" if self.is_hex else self.text(value)
 
 
-def make_lines(rng, board, form):
-    """(boot, ticks, stamp) in time order. Each boot that prints does so at once and again before
-    it ends, and is never silent for half a wrap. Unless that forbids it, some print nothing."""
-    lines = []
+def make_board(rng, folder, hz, bits, is_ordinary):
+    """Unless it is ordinary, some boots are short or never read, and it may be off for long."""
+    boots, unread, at_s = [], set(), 0
+    count = rng.choice([1, 2, 2, 3, 4, 5])
+    for boot in range(count):
+        length_s = rng.uniform(5, 70)
+        if not is_ordinary and rng.random() < 0.3:
+            length_s = rng.uniform(1.2, 4)
+        if not is_ordinary and 0 < boot < count - 1 and rng.random() < 0.4:
+            length_s = rng.choice([rng.uniform(0.1, 1), rng.uniform(1, 20)])
+            unread.add(boot)
+        boots.append((at_s, length_s))
+        at_s += length_s + rng.uniform(0.1, 1 if is_ordinary or rng.random() < 0.8 else 20)
+    return Boots(folder, boots, hz, bits, ppm=rng.randrange(-80, 80), unread=unread)
+
+
+def make_lines(rng, board, form, kind):
+    """In time order. In a full log each boot prints from its start to its end."""
+    lines, has_banners = [], kind != "filtered" and rng.random() < 0.5
     for boot, (_, length_s) in enumerate(board.boots):
-        if rng.random() < 0.2 and len(board.boots) > 1 and form.wrap_s > 1000:
+        longest_s = 1.5 if kind in ("full", "one boot") else rng.choice([0.5, 3, 30])
+        from_s, to_s = rng.uniform(0 if boot else 0.06, 0.4), length_s - 0.05
+        if kind in ("filtered", "one boot"):
+            from_s, to_s = sorted(rng.uniform(0.06, to_s) for _ in range(2))
+        if kind in ("filtered", "sparse") and rng.random() < 0.25:
             continue
-        at_s = rng.uniform(0 if boot else 0.06, 0.4)
-        # A reset shows only where the stamps step back.
-        if lines and lines[-1][1] / board.hz % form.wrap_s < at_s + 0.2:
-            break
-        while at_s < length_s - 0.6:
+        at_s = from_s
+        while at_s < to_s:
             ticks = int(at_s * board.hz)
-            lines.append((boot, ticks, form.stamp(ticks)))
-            at_s += rng.uniform(0, 1.5)
+            lines.append(Line(boot, ticks, board.true_ns(boot, ticks), form.stamp(ticks),
+                              has_banners and at_s == from_s))
+            at_s += rng.uniform(0, longest_s)
+    if kind == "one boot":
+        boot = rng.randrange(len(board.boots))
+        lines = [line for line in lines if line.boot == boot]
     return lines
 
 
-def convert(rng, board, form, lines):
-    """Each line's (ns, earliest, latest) or None, through one of the commands."""
-    options = form.options()
-    if rng.random() < 0.75:
-        options += ["--near", board.true_ns(*lines[0][:2])]
-    if len({boot for boot, _, _ in lines}) > 1 or rng.random() < 0.4:
-        return board.annotate([f"[{stamp}] text" for _, _, stamp in lines], *options).times
+def near_is_true_for(lines, board, form):
+    """How many lines come before a reset that leaves no trace, or a silence of half a wrap. The
+    input is the same without either, and --near says that there is neither."""
+    has_left_first_boot = False
+    for index, (before, line) in enumerate(zip(lines, lines[1:]), 1):
+        if line.ns - before.ns > (form.wrap_s / 2 - 0.2) * 1e9:
+            return index, "silence"
+        old_s, new_s = (float(each.ticks / board.hz) % form.wrap_s for each in (before, line))
+        if line.boot != before.boot:
+            if line.has_banner or new_s < old_s - form.coarse_s - 0.011:
+                has_left_first_boot = True
+            elif not has_left_first_boot or form.wrap_s < 1000:
+                return index, "reset"
+    return len(lines), None
+
+
+def convert_log(board, lines, options):
+    text = [row for line in lines for row in [BANNER] * line.has_banner + [f"[{line.stamp}] text"]]
+    done = board.annotate(text, *options)
+    return done, [time for row, time in zip(text, done.times) if row != BANNER]
+
+
+def convert_table(board, lines, options):
     done = cli("convert", *board.options, "--column", "t", *options, check=False,
-               stdin="t\n" + "".join(f"{stamp}\n" for _, _, stamp in lines))
+               stdin="t\n" + "".join(f"{line.stamp}\n" for line in lines))
     rows = [row.split(",")[1:] for row in done.stdout.splitlines()[1:]]
     assert len(rows) == len(lines), done.stderr
-    return [tuple(map(int, row)) if row[0] else None for row in rows]
+    return done, [tuple(map(int, row)) if row[0] else None for row in rows]
 
 
-def check_seed(seed, folder):
-    """Returns how many lines there were, and how many were answered."""
+def check_input(rng, board, form, kind, has_near):
+    """Returns whether each line was answered, and why a wrong one is excused."""
+    lines, options = make_lines(rng, board, form, kind), form.options()
+    is_table = kind != "full" and rng.random() < 0.3
+    if not lines:
+        return [], None
+    if is_table:
+        lines = [line._replace(has_banner=False) for line in lines]
+    trusted, excuse = near_is_true_for(lines, board, form) if has_near else (len(lines), None)
+    if is_table and kind == "one boot" and form.wrap_s > 1000:
+        rng.shuffle(lines)
+        options += ["--epoch", lines[0].boot + 1]
+    if has_near:
+        options += ["--near", lines[0].ns]
+    done, times = (convert_table if is_table else convert_log)(board, lines, options)
+    wrong = [index for index, (line, time) in enumerate(zip(lines, times))
+             if time and not time[1] <= line.ns <= time[2]]
+    case = f"{kind} {'table' if is_table else 'log'} of {board}, {options}: {done.stderr[:500]}"
+    assert not wrong or wrong[0] >= trusted, f"{lines[wrong[0]]} got {times[wrong[0]]} in {case}"
+    assert done.returncode == (None in times), case
+    if wrong and excuse == "reset" and not done.returncode and form.wrap_s > 1000:
+        assert "later boot" in done.stderr, case
+    return [bool(time) for time in times], wrong and excuse
+
+
+def check_seed(seed, folder, counts):
     rng = random.Random(seed)
     hz = rng.choice(RATES)
     bits = rng.choice([64, 64, bits_for(hz, rng)])
-    boots, at_s = [], 0
-    for _ in range(rng.choice([1, 1, 2, 3, 4])):
-        boots.append((at_s, rng.uniform(5, 70)))
-        at_s += boots[-1][1] + rng.uniform(0.1, 1)
-    board = Boots(folder, boots, hz, bits, ppm=rng.randrange(-80, 80))
+    is_ordinary = rng.random() < 0.4
+    board = make_board(rng, folder, hz, bits, is_ordinary)
     form = Form(rng, Fraction(hz), bits)
-    lines = make_lines(rng, board, form)
-    times = convert(rng, board, form, lines) if lines else []
-    for (boot, ticks, stamp), time in zip(lines, times):
-        assert not time or time[1] <= board.true_ns(boot, ticks) <= time[2], (
-            f"seed {seed}: {stamp} of boot {boot} in {boots}, {bits} bits at {hz} Hz, "
-            f"{form.options()}: off by {(time[0] - board.true_ns(boot, ticks)) / 1e9} s")
-    return len(lines), sum(map(bool, times))
+    for kind in ["full", "one boot" if is_ordinary else "sparse", "filtered"]:
+        for has_near in (False, True):
+            try:
+                answered, excuse = check_input(rng, board, form, kind, has_near)
+            except AssertionError as error:
+                raise AssertionError(f"seed {seed}: {error}") from None
+            counts["inputs"] += bool(answered)
+            counts[f"excused {excuse}"] += bool(excuse)
+            if is_ordinary and answered and kind != "filtered":
+                name = f"{kind}{', wraps' * (form.wrap_s < 1000)}{', near' * has_near}"
+                counts[name] += len(answered)
+                counts[f"{name}: answered"] += sum(answered)
 
 
-def test_every_true_time_is_inside_its_bound_and_most_are_given(tmp_path):
+def test_every_true_time_is_inside_its_bound_and_ordinary_ones_are_given(tmp_path):
     first = int(os.environ.get("TIMESYNC_TEST_SEED", 1))
-    seeds = range(first, first + int(os.environ.get("TIMESYNC_TEST_ROUNDS", 150)))
-    lines, answered = map(sum, zip(*(check_seed(seed, tmp_path) for seed in seeds)))
-    print(f"{answered} of {lines} answered")
-    assert answered > 0.65 * lines
+    counts = Counter()
+    for seed in range(first, first + int(os.environ.get("TIMESYNC_TEST_ROUNDS", 120))):
+        check_seed(seed, tmp_path, counts)
+    print(*sorted((+counts).items()), sep="\n")
+    for name, share in [("full", 1), ("full, near", 1), ("one boot, near", 1),
+                        ("full, wraps, near", 0.9), ("one boot, wraps, near", 0.9)]:
+        assert counts[f"{name}: answered"] >= share * counts[name], name

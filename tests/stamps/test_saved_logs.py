@@ -26,6 +26,10 @@ def test_a_log_of_every_boot_needs_no_option(three):
     assert three.annotate(lines_of(2, 8, 2.5, 6.5, 1, 9)).seconds == [2, 8, 13.5, 17.5, 23, 31]
 
 
+def test_so_it_does_if_each_boot_prints_before_its_first_reading(three):
+    assert three.annotate(lines_of(0, 8, 0, 6.5, 0, 9)).seconds == [0, 8, 11, 17.5, 22, 31]
+
+
 def test_the_look_ahead_goes_past_one_read_of_a_file(three, tmp_path):
     seconds = [second / 1000 for _ in range(3) for second in range(1000, 9000)]
     (tmp_path / "log").write_text("\n".join(lines_of(*seconds)))
@@ -52,31 +56,56 @@ def test_a_log_of_one_long_boot_is_not_spread_over_a_short_one_before_it(tmp_pat
 def test_stamps_that_rise_across_a_boot_message_are_not_kept_in_one_boot(three, banner):
     lines = [*lines_of(1, 2), banner, *lines_of(3, 4)]
     done = three.annotate(lines, *near(1))
-    assert done.seconds == [1, 2, None, None, None] and "boot message" in done.stderr
+    assert done.seconds == [1, 2, None, None, None] and "--epoch 2" in done.stderr
     assert three.annotate(lines, "--epoch", 1).seconds == [1, 2, None, 3, 4]
     assert three.annotate(lines, *near(23)).seconds == [23, 24, None, 25, 26]
     # The resets that do show leave no boot for a hidden one.
     assert three.annotate(lines + lines_of(1, 2, 1.5), *near(1)).seconds[3:] == [3, 4, 12, 13, 23.5]
 
 
-def test_a_line_after_a_long_silence_is_refused_while_a_later_boot_fits_it(tmp_path):
+def test_near_keeps_a_log_in_its_boot_and_warns_once_if_a_later_one_fits(tmp_path):
     board = Boots(tmp_path, [(0, 400), (401, 300)], period_s=5)
-    lines = lines_of(20, 50, 250, 260, 350)
-    assert board.annotate(lines, *near(20)).seconds == [20, 50, None, None, 350]
-    assert board.annotate(lines, *near(20), "--order", "stream").seconds == [20, 50, 250, 260, 350]
-    assert board.annotate(lines_of(20, 250, 30), *near(20)).seconds == [20, 250, 431]
+    done = board.annotate(lines_of(20, 50, 250, 260), *near(20))
+    assert (done.returncode, done.seconds) == (0, [20, 50, 250, 260])
+    assert done.stderr.count("later boot") == 1 and "--epoch" in done.stderr
+    for seconds, options in [((20, 250, 350), []), ((20, 250), ["--epoch", 1]), ((20,), []),
+                             ((20, 250, 30), []), ((20, 250), ["--order", "stream"])]:
+        done = board.annotate(lines_of(*seconds), *near(20), *options)
+        assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_with_no_option_a_reset_that_shows_no_step_back_is_allowed_for(tmp_path):
+    board = Boots(tmp_path, [(0, 20), (21, 30), (52, 10)])
+    assert board.annotate(lines_of(2, 5, 25, 28, 3)).seconds == [None, None, 46, 49, 55]
+
+
+def test_a_log_from_before_the_history_is_not_put_into_a_later_boot(tmp_path):
+    board = Boots(tmp_path, [(0, 130), (131, 200)], from_s=100)
+    assert board.annotate(lines_of(20, 120, 5, 125)).seconds == [None] * 4
+    done = Boots(tmp_path, [(0, 10), (10.1, 10)]).annotate(lines_of(*[4, 8] * 3))
+    assert done.seconds == [None] * 6 and "more often than the history" in done.stderr
 
 
 def test_a_boot_that_was_too_short_to_be_read_does_not_get_the_next_one(tmp_path):
     board = Boots(tmp_path, [(0, 10), (11, 10)])
     done = board.annotate(lines_of(2, 9.5, 0.1, 0.3, 0.1, 5), *near(2))
-    assert done.seconds == [2, 9.5, None, None, None, None] and "too short" in done.stderr
+    assert done.seconds == [2, 9.5, None, None, 11.1, 16] and "too short" in done.stderr
     assert board.annotate(lines_of(2, 9.5, 0.1, 0.3), *near(2)).seconds == [2, 9.5, None, None]
     done = board.annotate(lines_of(2, 9.5, 0.1, 0.3), *near(2), "--order", "stream")
     assert done.seconds == [2, 9.5, 11.1, 11.3]
     # A boot of 5 s does not fit between the two.
     done = board.annotate(lines_of(2, 9.5, 0.1, 5, 0.1, 0.3), *near(2))
     assert done.seconds == [2, 9.5, 11.1, 16, None, None]
+
+
+@pytest.mark.parametrize("options, first", [([], 0), (near(2), 0), (near(10.6), 2)])
+def test_the_bound_covers_an_unread_boot_whose_lines_run_on_into_the_next(tmp_path, options, first):
+    board = Boots(tmp_path, [(0, 10), (10.5, 0.5), (11.5, 10)], unread={1}, first_s=0.3)
+    truths = [(0, 2), (0, 9), (1, 0.1), (1, 0.2), (2, 4), (2, 9)][first:]
+    done = board.annotate(lines_of(*(second for _, second in truths)), *options, "--step", "1us")
+    for (boot, second), (_, earliest, latest) in zip(truths, done.times):
+        assert earliest <= board.true_ns(boot, int(second * 10**6)) <= latest
+        assert boot == 1 or latest - earliest < 10**5
 
 
 def test_a_step_back_with_no_cause_ends_the_times(three):
@@ -96,25 +125,46 @@ def test_near_is_not_passed_on_from_a_first_line_that_is_refused(three):
     assert three.annotate(lines_of(7777, 9), *near(11.5)).seconds == [None, None]
 
 
-def test_the_rows_of_a_table_stay_in_the_epoch_of_the_first(three):
-    def convert(*options):
-        done = cli("convert", *three.options, "--unit", "s", *near(12), *options, stdin="1\n9\n2\n")
-        return [round(int(ns) / 1e9) % 100 for ns in done.stdout.split()]
+def convert(board, stamps, *options):
+    done = cli("convert", *board.options, "--unit", "s", *options, check=False,
+               stdin="".join(f"{stamp}\n" for stamp in stamps))
+    done.seconds = [None if ns == "error" else round((int(ns) - START_NS) / 1e9)
+                    for ns in done.stdout.split()]
+    return done
 
-    assert convert() == [12, 20, 13]
-    assert convert("--order", "any") == [12, 9, 13]
-    assert convert("--order", "stream") == [12, 20, 24]
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_a_row_that_steps_back_into_a_later_boot_needs_an_option(tmp_path, bits):
+    board = Boots(tmp_path, [(0, 10), (11, 10), (22, 10)], bits=bits)
+    done = convert(board, [1, 9, 2, 9.2], *near(12))
+    assert (done.returncode, done.seconds) == (1, [12, 20, None, None])
+    assert "--epoch N" in done.stderr and "--order stream" in done.stderr
+    assert convert(board, [1, 9, 2], *near(12), "--epoch", 2).seconds == [12, 20, 13]
+    assert convert(board, [1, 9, 2], *near(12), "--order", "any").seconds == [12, 9, 13]
+    assert convert(board, [1, 9, 2], *near(12), "--order", "stream").seconds == [12, 20, 24]
+
+
+def test_so_does_a_stamp_on_the_command_line(three):
+    assert convert(three, [], *near(12), 1, 9, 2).seconds == [12, 20, None]
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_rows_are_in_any_order_where_no_later_boot_fits_them(tmp_path, bits):
+    board = Boots(tmp_path, [(0, 30), (31, 30), (62, 3)], bits=bits)
+    done = convert(board, [20, 16, 25, 15], *near(51))
+    assert (done.returncode, done.seconds, done.stderr) == (0, [51, 47, 56, 46], "")
+    assert convert(board, [20, 16, 25, 2], *near(51)).seconds == [51, 47, 56, None]
+    assert convert(board, [2, 1, 3], *near(64)).seconds == [64, 63, 65]
+
+
+def test_a_row_from_a_boot_that_was_never_read_ends_the_stay_in_the_first(tmp_path):
+    board = Boots(tmp_path, [(0, 10), (10.2, 0.5), (11, 10)], unread={1})
+    assert convert(board, [0.1, 0.008, 0.25], *near(0.1)).seconds == [0, None, None]
 
 
 def test_lines_that_cross_are_no_reset_and_a_garbled_one_costs_only_itself(three):
     done = three.annotate(lines_of(2, 5.004, 5.001, 7777, 6), *near(2))
     assert done.seconds == [2, 5.004, 5.001, None, 6]
-
-
-@pytest.mark.parametrize("start_s", [11, 22])
-def test_one_low_stamp_in_a_long_run_is_no_reset(three, start_s):
-    done = three.annotate(lines_of(*range(1, 9), 0.5, 8.25, 0.5, 8.5), *near(start_s + 1))
-    assert done.seconds[7:] == [start_s + 8, None, start_s + 8.25, None, start_s + 8.5]
 
 
 def test_boots_of_two_lines_are_boots(three):
@@ -180,7 +230,7 @@ def test_a_stamp_that_counts_on_across_wraps_keeps_them(tmp_path):
 def test_a_step_back_that_fits_a_wrap_and_a_reset_is_refused_until_one_is_ruled_out(tmp_path):
     board = Boots(tmp_path, [(0, 19), (20, 12)], bits=24)
     done = board.annotate(lines_of(10, 15, 1, 6), *near(10))
-    assert done.seconds == [10, 15, None, 26] and "this boot and the next" in done.stderr
+    assert done.seconds == [10, 15, None, 26] and "ambiguous" in done.stderr
 
 
 def test_a_second_reset_during_that_doubt_is_not_taken_for_the_first(tmp_path):
