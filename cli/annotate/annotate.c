@@ -118,6 +118,8 @@ static int look_ahead(struct annotation *job)
 		return EXIT_FAILURE;
 	job->lines.at = text;
 	job->lines.end = text + length;
+	if (input_is_live(job->lines.input) && !job->converter.data_source.file)
+		converter_settle(&job->converter);
 	find_runs(job);
 	job->converter.stamps.run = job->runs;
 	r = stamps_limit_runs(&job->converter.stamps, job->runs, job->run_count);
@@ -152,11 +154,9 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 	if (!problem && job->started_rank != job->finder.rank && start_stamps(job, stamp))
 		return true;
 	problem = put_in_unit(job, stamp);
-	if (stamps->run && line->number > stamps->run->last_line) {
-		stamps->run = stamps->run + 1 < job->runs + job->run_count ? stamps->run + 1 : NULL;
-		if (!stamps->latest)
-			stamps_suspect_reset(stamps);
-	}
+	if (stamps->run && line->number > stamps->run->last_line &&
+	    ++stamps->run == job->runs + job->run_count)
+		stamps->run = NULL;
 	if (!problem)
 		r = arrival_convert(&job->arrival, stamp->number, &time);
 	if (r == -EINPROGRESS)
@@ -224,6 +224,9 @@ static int annotate_lines(struct annotation *job)
 		arrival_note_read(&job->arrival, (size_t)(lines->end - lines->at));
 		if (input_is_live(lines->input))
 			converter_expect_new_ticks(&job->converter);
+		/* The history may have a new boot by now. */
+		if (!job->converter.stamps.latest)
+			stamps_suspect_reset(&job->converter.stamps);
 		annotate_lines_at_hand(job);
 		if (job->status || output_flush(&job->output))
 			return job->status ?: EXIT_FAILURE;

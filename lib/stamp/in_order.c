@@ -28,8 +28,7 @@ static struct boot_search search_after_last(const struct timesync_stamps *stamps
 	return search;
 }
 
-/* Narrows @fit by a near time's or a stream's word on the step. Returns false if that is no help.
- */
+/* Narrows @fit by what a near time or a stream promises. Returns false if that is no help. */
 static bool limit_by_query(const struct timesync_stamps *stamps, int128_t quanta,
 			   const struct step *step, struct boot_search search, struct boot_fit *fit)
 {
@@ -110,18 +109,18 @@ int in_order_place(struct timesync_stamps *stamps, int128_t quanta, const struct
 	}
 	if (stamps->run && !is_limited_to_one) {
 		search.until = MIN(stamps->run->until, is_limited ? fit.last : LAST_POINT);
-		r = boots_find(&stamps->source, quanta, &search, &in_run);
-		if (r == 0)
+		if (boots_find(&stamps->source, quanta, &search, &in_run) == 0) {
 			fit = in_run;
-		else
+		} else if (!stamps->has_near) {
+			/* Nothing says which of the runs the history lacks. */
 			fit.last = LAST_POINT;
+			go_to(stamps, &fit, false, false);
+			return refuse(stamps, DOUBT_TOO_MANY_RESETS);
+		}
 	}
 	if (point_boot(fit.first) != stamps->boot)
 		stamps->may_have_missed_reset |= in_order_fits_later_boot(stamps, fit.first);
-	if (r == 0)
-		return go_to(stamps, &fit, is_limited, is_limited_to_one);
-	go_to(stamps, &fit, false, false);
-	return r == -ERANGE ? refuse(stamps, DOUBT_TOO_MANY_RESETS) : r;
+	return go_to(stamps, &fit, is_limited, is_limited_to_one);
 }
 
 bool in_order_fits_later_boot(const struct timesync_stamps *stamps, uint128_t until)
