@@ -156,8 +156,7 @@ int fit_main(int argc, char **argv)
 		.bits = counter->bits,
 		.wrap_ticks = fit.options.wrap_ticks,
 		.missing_clocks = fit.options.missing_clocks,
-		.wander_ppb =
-			counter->wander_ppb ? counter->wander_ppb : TRACKER_DEFAULT_WANDER_PPB,
+		.wander_ppb = counter->wander_ppb,
 	};
 	SET_TEXT(fit.device.name, "%s", counter->name);
 	return fit_log(&fit, operands[0], path);

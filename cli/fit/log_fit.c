@@ -7,6 +7,7 @@
 #include "clock_steps.h"
 #include "daemon/estimator/knot_maker.h"
 #include "daemon/estimator/step.h"
+#include "short_log.h"
 
 /* Each pass can bring to light what the one before hid, but seldom more than once. */
 #define MOST_PASSES 8
@@ -274,19 +275,33 @@ static void find_first_step(const struct reading_log *log, struct tracker_config
 	config->first_step_is_assumed = finder.is_assumed;
 }
 
-static int run_pass(struct pass *pass, const struct timesync_device_info *device)
+static struct tracker_config first_config(const struct reading_log *log,
+					  const struct timesync_device_info *device)
 {
 	struct tracker_config config = {
 		.mode = TRACKER_LOGGED,
 		.nominal_hz = device->nominal_hz,
 		.step_ticks = device->step_ticks,
 		.bits = device->bits,
-		.wander_ppb = pass->wander_ppb,
+		.wander_ppb = device->wander_ppb,
 	};
+	uint64_t step_ticks;
+
+	find_first_step(log, &config);
+	step_ticks = device->step_ticks > 1 ? device->step_ticks : config.first_step_ticks;
+	if (!config.wander_ppb)
+		config.wander_ppb = MAX((uint32_t)(short_log_wander(log, step_ticks) * 1e9),
+					TRACKER_DEFAULT_WANDER_PPB);
+	return config;
+}
+
+static int run_pass(struct pass *pass, const struct timesync_device_info *device,
+		    struct tracker_config config)
+{
 	int r = file_writer_retract(pass->writer, pass->report->knots);
 
 	*pass->report = (struct log_fit_report){ .device = *device };
-	find_first_step(pass->log, &config);
+	config.wander_ppb = pass->wander_ppb;
 	if (r == 0)
 		r = tracker_new(&config, NULL, &pass->tracker);
 	for (size_t i = 0; r == 0 && i < pass->log->burst_count; i++) {
@@ -312,7 +327,7 @@ static void unmark_false(struct pass *pass)
 			pass->log->bursts[i].false_since_pass = 0;
 }
 
-static int conclude(const struct pass *pass, uint32_t given_wander_ppb)
+static int conclude(const struct pass *pass)
 {
 	struct log_fit_report *report = pass->report;
 	const struct reading_log *log = pass->log;
@@ -321,7 +336,6 @@ static int conclude(const struct pass *pass, uint32_t given_wander_ppb)
 		report->knots == 2 && pass->contradicted * log->burst_count >= log->reading_count;
 	bool is_contradictory =
 		2 * pass->contradicted > log->reading_count || pass->found_false || may_be_chance;
-	char text[TIMESYNC_TEXT_SIZE];
 
 	if (pass->cause && (!report->knots || is_contradictory || pass->ends_in_false_brackets))
 		SET_TEXT(report->refusal, "%s", pass->cause);
@@ -337,30 +351,43 @@ static int conclude(const struct pass *pass, uint32_t given_wander_ppb)
 	else if (is_contradictory)
 		SET_TEXT(
 			report->refusal,
-			"most of its readings contradict each other; check --bits and --hz, and that each value was read between the two times on its row");
-	if (report->refusal[0])
-		return -EDOM;
+			"most of its readings contradict each other; check --bits and --hz, and that each value was read between the two times on its row; for a noisy oscillator give --wander-ppb");
+	return report->refusal[0] ? -EDOM : 0;
+}
+
+static void tell_of_wander(const struct pass *pass, uint32_t given_ppb)
+{
+	const uint32_t usual_ppb = given_ppb ? given_ppb : TRACKER_DEFAULT_WANDER_PPB;
+	char text[TIMESYNC_TEXT_SIZE];
+
 	if (pass->wander_line) {
 		SET_TEXT(
 			text,
 			"the rate moved by more than the %" PRIu32
 			" ppb a second allowed, so all bounds are widened as for --wander-ppb %" PRIu32,
-			given_wander_ppb, pass->wander_ppb);
-		add_notice(report, pass->wander_line, text);
+			usual_ppb, pass->wander_ppb);
+		add_notice(pass->report, pass->wander_line, text);
+	} else if (pass->wander_ppb > usual_ppb) {
+		SET_TEXT(
+			text,
+			"the rate is not a crystal's at --hz, and a short log shows little of its wander, so bounds are as for --wander-ppb %" PRIu32
+			"; log for longer, or give that option",
+			pass->wander_ppb);
+		add_notice(pass->report, pass->log->bursts[0].line, text);
 	}
-	return 0;
 }
 
 int log_fit(struct reading_log *log, const struct timesync_device_info *device,
 	    struct file_writer *writer, struct log_fit_report *out)
 {
-	struct pass pass = { .wander_ppb = device->wander_ppb };
+	const struct tracker_config config = first_config(log, device);
+	struct pass pass = { .wander_ppb = config.wander_ppb };
+	int r;
 
 	*out = (struct log_fit_report){ 0 };
 	for (uint8_t number = 1; number <= MOST_PASSES; number++) {
 		uint32_t wander_ppb = pass.wander_ppb;
 		bool has_grown;
-		int r;
 
 		pass = (struct pass){ .log = log,
 				      .writer = writer,
@@ -368,7 +395,7 @@ int log_fit(struct reading_log *log, const struct timesync_device_info *device,
 				      .number = number,
 				      .wander_ppb = wander_ppb,
 				      .wander_line = pass.wander_line };
-		r = run_pass(&pass, device);
+		r = run_pass(&pass, device, config);
 		if (r < 0)
 			return r;
 		has_grown = pass.wander_ppb > wander_ppb && number <= MOST_WANDER_PASSES;
@@ -378,5 +405,8 @@ int log_fit(struct reading_log *log, const struct timesync_device_info *device,
 		if (has_grown)
 			unmark_false(&pass);
 	}
-	return conclude(&pass, device->wander_ppb);
+	r = conclude(&pass);
+	if (r == 0)
+		tell_of_wander(&pass, device->wander_ppb);
+	return r;
 }

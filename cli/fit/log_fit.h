@@ -27,8 +27,9 @@ struct log_fit_report {
 };
 
 /*
- * Adds the knots of @log to @writer. Returns 0, a negative errno from memory or the writer, or
- * -EDOM if the log supports no calibration, with the reason in @out->refusal.
+ * Adds the knots of @log to @writer. The device's wander_ppb is 0 unless it was given. Returns 0, a
+ * negative errno from memory or the writer, or -EDOM if the log supports no calibration, with the
+ * reason in @out->refusal.
  */
 int log_fit(struct reading_log *log, const struct timesync_device_info *device,
 	    struct file_writer *writer, struct log_fit_report *out);

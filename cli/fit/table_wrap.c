@@ -2,10 +2,9 @@
 
 #include <math.h>
 
-#include "lib/base/util.h"
+#include "daemon/estimator/rate_bounds.h"
 
-/* As far as an oscillator may be from its nominal rate, and from its mean rate so far. */
-#define NOMINAL_TOLERANCE 0.125
+/* As far as an oscillator may be from its mean rate so far. */
 #define MEAN_TOLERANCE 1e-3
 
 /* A restart during a silence fits by chance, as often as the doubt is a share of a lap. */
@@ -22,8 +21,7 @@ static struct range rate_so_far(const struct table_wrap *state, double nominal, 
 	const double ticks = (double)(state->last.ticks - state->first.ticks);
 	const double shortest_ns = (double)(state->last.before_ns - state->first.after_ns);
 	const double longest_ns = (double)(state->last.after_ns - state->first.before_ns);
-	const struct range wide = { nominal * (1 - NOMINAL_TOLERANCE),
-				    nominal * (1 + NOMINAL_TOLERANCE) };
+	const struct range wide = { nominal * (1 - MOST_RC_ERROR), nominal * (1 + MOST_RC_ERROR) };
 	struct range rate = wide;
 
 	if (shortest_ns > 0) {

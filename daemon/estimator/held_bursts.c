@@ -249,6 +249,10 @@ bool held_agree(struct held_bursts *held, const struct expectation *expected, st
 {
 	if (held->count < 2)
 		return false;
+	/* Wide brackets may let just the last two pass for the nominal rate. */
+	if (held->count == MOST_HELD && !expected->known_rate &&
+	    measure_three(held, expected, out) && agreement_line_up(out, expected->wander))
+		return true;
 	if (!held->needs_third && two_agree(&held->bursts[held->count - 2], expected, out))
 		return true;
 	return held->count == MOST_HELD &&

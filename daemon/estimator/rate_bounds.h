@@ -13,6 +13,8 @@
 #define CRYSTAL_TOLERANCE 200e-6 /* twice what the cheapest are sold for */
 /* Even an RC oscillator is trimmed this well, and wanders no further: more is a change of speed. */
 #define OSCILLATOR_TOLERANCE 0.01
+/* Further off than an RC oscillator can be, the nominal rate is simply wrong. */
+#define MOST_RC_ERROR 0.125
 
 struct rate_bounds {
 	struct burst_interval last;

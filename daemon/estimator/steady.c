@@ -74,8 +74,7 @@ static void follow_allowance(struct epoch *epoch, int64_t span_ns, double miss_n
 	struct rate_range rate = epoch->line.bounds.rate;
 	double nominal_ns = 1e9 / epoch->config.nominal_hz;
 	double off = MAX(rate.least / nominal_ns, nominal_ns / rate.most) - 1;
-	/* Further off than an RC oscillator can be, the nominal rate is simply wrong. */
-	bool is_crystal = off <= CRYSTAL_TOLERANCE || off > 5 * OSCILLATOR_TOLERANCE;
+	bool is_crystal = off <= CRYSTAL_TOLERANCE || off > MOST_RC_ERROR;
 	int64_t period_ns = epoch->config.mode == TRACKER_POLLED ? epoch->config.period_ns : 0;
 	double needed = 0;
 

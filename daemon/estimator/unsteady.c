@@ -80,7 +80,7 @@ static bool has_recovered(struct epoch *epoch, const struct raw_burst *raw, stru
 	if (!is_held || epoch->held.count < MOST_HELD)
 		return false;
 	run->wander = MAX(run->wander, held_wander_needed(&epoch->held, &expected, out));
-	if (run->wander > MOST_WANDER) {
+	if (run->wander > MAX(MOST_WANDER, expected.wander)) {
 		*run = (struct recovery_run){ 0 };
 		return false;
 	}

@@ -4,7 +4,6 @@
 
 #include "check.h"
 
-#define START_NS (1800000000 * NS_PER_S)
 /* Events are this many bursts apart, since two in one gap can read the same as none. */
 #define EVENT_BURSTS 20
 
@@ -70,7 +69,7 @@ uint64_t world_ticks(const struct world *world, int64_t moment_ns)
 
 int64_t world_wall_ns(const struct world *world, int64_t moment_ns)
 {
-	int64_t ns = START_NS + moment_ns;
+	int64_t ns = WORLD_START_NS + moment_ns;
 
 	for (size_t i = 0; i < world->event_count; i++)
 		if (world->events[i].kind == WORLD_CLOCK_STEP &&
@@ -140,7 +139,7 @@ static void choose_schedule(struct world *world)
 	size_t events = random_below(&world->random, WORLD_EVENTS + 1);
 
 	world->burst_count = events ? events * EVENT_BURSTS + EVENT_BURSTS / 2 :
-				      12 + random_below(&world->random, 48);
+				      8 + random_below(&world->random, 52);
 	for (size_t i = 0; i < world->burst_count; i++) {
 		world->bursts_ns[i] =
 			moment_ns + (int64_t)(jitter_ns * random_fraction(&world->random));

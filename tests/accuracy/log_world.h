@@ -3,6 +3,7 @@
 
 #include "cli/fit/reading_log.h"
 
+#define WORLD_START_NS (1800000000 * NS_PER_S)
 #define WORLD_PIECES 8192
 #define WORLD_EVENTS 4
 #define WORLD_BURSTS 96

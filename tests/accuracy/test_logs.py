@@ -149,6 +149,9 @@ def test_a_wrong_nominal_rate_is_measured(fit, size, bits, count, factor):
     fitted = fit(world, world.log(seconds(count)))
     # Single readings cannot tell a slower rate from a counter that sleeps between them.
     notice = "either it stops" if size == 1 and factor >= 2 else "not at its nominal"
+    # Nor can three tell a small error from an RC oscillator that wanders as far.
+    if size == 1 and count == 3 and abs(factor - 1) < 0.01:
+        notice = "not a crystal's"
     assert fitted.epochs == 1 and fitted.warnings.count(notice) == 1
     fitted.check(MS, (count - 1) * S, US)
 

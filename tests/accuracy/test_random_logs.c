@@ -15,13 +15,27 @@ struct counts {
 	uint64_t logs, refused_logs, wrong_logs, below_noise, calm, calm_refused;
 };
 
+static void trace(const struct reading_log *log, const struct log_fit_report *report)
+{
+	for (const struct log_burst *burst = log->bursts; burst < log->bursts + log->burst_count;
+	     burst++)
+		print_message("# %.6f s: %" PRIu64 ", %u knots%s%s\n",
+			      (double)(log->readings[burst->first].before_ns - WORLD_START_NS) /
+				      1e9,
+			      log->readings[burst->first].ticks, burst->knots,
+			      burst->is_unsteady ? ", unsteady" : "",
+			      burst->false_since_pass ? ", false" : "");
+	print_message("# %" PRIu64 " knots, %u epochs, wander %u; %s%s\n", report->knots,
+		      report->device.epoch, report->device.wander_ppb, report->device.problem,
+		      report->refusal);
+}
+
 static struct timesync *fit(struct world *world, int fd)
 {
 	const struct timesync_host_info host = { .utc_error_ns = -1 };
 	const struct timesync_device_info device = { .name = "dut",
 						     .nominal_hz = world->hz,
-						     .bits = world->bits,
-						     .wander_ppb = TRACKER_DEFAULT_WANDER_PPB };
+						     .bits = world->bits };
 	struct reading_log log = { .mask = counter_mask(world->bits), .nominal_hz = world->hz };
 	struct log_fit_report report;
 	struct file_writer *writer;
@@ -42,9 +56,7 @@ static struct timesync *fit(struct world *world, int fd)
 		assert_int_equal(r, -EDOM);
 	}
 	if (getenv("TIMESYNC_TEST_TRACE"))
-		print_message("# %" PRIu64 " knots, %u epochs, wander %u; %s%s\n", report.knots,
-			      report.device.epoch, report.device.wander_ppb, report.device.problem,
-			      report.refusal);
+		trace(&log, &report);
 	file_writer_free(writer);
 	reading_log_free(&log);
 	return ts;

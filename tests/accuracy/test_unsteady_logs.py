@@ -94,6 +94,24 @@ def test_an_allowance_that_is_learnt_applies_from_the_start(fit, output, seed):
         assert latest_ns - earliest_ns < 2 * MS
 
 
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("count, speed", [(3, 1.007), (5, 0.998), (8, 1.002), (8, 1.08), (8, 1)])
+def test_a_short_log_of_a_noisy_oscillator_is_covered(fit, output, count, speed, seed):
+    rng = random.Random(seed)
+    counter = at_speeds(8e6, [rng.gauss(speed, 500e-6) for _ in range(count * 100)])
+    done = fit(log_of(counter, range(0, count * S, S), leg_ns=US), 8e6)
+    assert f"{count} knots in 1 epoch," in done.stdout and "--wander-ppb" in done.stderr
+    for _, _, earliest_ns, latest_ns in answers(output, counter, moments_in(MS, (count - 1) * S)):
+        assert latest_ns - earliest_ns < 10 * MS
+
+
+def test_an_allowance_that_is_given_is_trusted_in_a_short_log(fit, output):
+    counter = at_speeds(8e6, [1.007] * 300)
+    fit(log_of(counter, range(0, 3 * S, S)), 8e6, "--wander-ppb", 2000)
+    for _, _, earliest_ns, latest_ns in answers(output, counter, moments_in(MS, 2 * S)):
+        assert latest_ns - earliest_ns < 10 * US
+
+
 def test_a_silence_of_whole_wraps_and_one_period_is_no_step(fit, output):
     def counter(ns):
         return ns * 19_200_000 // S % 2**32
