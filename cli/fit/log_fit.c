@@ -22,6 +22,8 @@ struct pass {
 	struct knot before_last; /* the knot before the report's last */
 	uint8_t number; /* from 1 */
 	double skipped_off_ns; /* how far the false bursts since the last knot lay off its line */
+	size_t skipped_run; /* how many bursts the last run of false ones had, */
+	size_t knots_since_run; /* and the knots of the line that has followed it */
 	uint64_t contradicted; /* readings that were rejected although the device answered */
 	const char *cause; /* of the last burst that a fault made useless */
 
@@ -68,10 +70,29 @@ static void mark_unsteady(struct pass *pass, struct log_burst *burst, int64_t st
 		burst->false_since_pass = 0;
 }
 
+/* A line that is briefer than the run that it proved false, and then breaks, may be the false one.
+ */
+static void doubt_brief_witness(struct pass *pass, struct log_burst *burst,
+				const struct tracker_result *result)
+{
+	const struct knot *next = result->knots;
+
+	if (!result->knot_count)
+		return;
+	if (pass->knots_since_run &&
+	    (next->epoch != pass->report->last.epoch || next->flags & KNOT_ORDER_ONLY)) {
+		if (pass->knots_since_run < pass->skipped_run && !result->retract_count)
+			mark_false(pass, burst, pass->knots_since_run);
+		pass->skipped_run = 0;
+	}
+	pass->knots_since_run += result->knot_count;
+}
+
 static void learn(struct pass *pass, struct log_burst *burst, const struct tracker_result *result)
 {
 	if (result->retract_count)
 		mark_false(pass, burst, result->retract_count);
+	doubt_brief_witness(pass, burst, result);
 	if (result->turned_unsteady && !burst->is_unsteady)
 		mark_unsteady(pass, burst, result->steady_until_ns);
 	if (result->wander_ppb > pass->wander_ppb) {
@@ -112,9 +133,12 @@ static void skip_false(struct pass *pass, const struct log_burst *burst)
 	double span_ns = (double)(reading->after_ns - last->realtime_ns);
 	double moved_ns = (double)(int64_t)((reading->ticks - last->ticks) & mask) * tick_ns;
 
-	if (burst == pass->log->bursts || !burst[-1].false_since_pass)
+	if (burst == pass->log->bursts || !burst[-1].false_since_pass) {
 		add_notice(pass->report, burst->line,
 			   "the bursts that begin here proved false, and are left out");
+		pass->skipped_run = pass->knots_since_run = 0;
+	}
+	pass->skipped_run += last->epoch > 0;
 	pass->report->device.rejected_readings += burst->count;
 	pass->contradicted += burst->count;
 	if (last->epoch)

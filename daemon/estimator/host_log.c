@@ -33,7 +33,9 @@ void host_log_resume(struct host_log *log, const struct knot *last)
 	point->slew_doubt = last->host_spread_ppb / 1e9;
 	log->realtime.ns = last->realtime_ns - last->monotonic_ns;
 	log->boottime.ns = last->boottime_ns - last->monotonic_ns;
-	log->realtime.doubt_ns = log->boottime.doubt_ns = (int64_t)point->doubt_ns;
+	/* A step that passed for noise would widen every later bracket. */
+	log->realtime.doubt_ns = log->boottime.doubt_ns =
+		MIN((int64_t)MIN(point->doubt_ns, last->bracket_ns), LARGEST_SMALL_STEP_NS);
 }
 
 /* Returns the step, or 0 for noise. */

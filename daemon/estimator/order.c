@@ -67,6 +67,12 @@ static double order_reach(const struct order_rules *rules, const struct order_po
 	return ticks_in(rules, (double)(to->after_ns - from->still_ns));
 }
 
+bool order_fits_restart(const struct order_rules *rules, const struct order_point *from,
+			const struct order_point *to)
+{
+	return (double)(to->ticks & rules->shape.mask) <= order_reach(rules, from, to);
+}
+
 uint64_t order_rise(const struct order_rules *rules, const struct order_point *from,
 		    const struct order_point *to)
 {
@@ -85,7 +91,7 @@ uint64_t order_rise(const struct order_rules *rules, const struct order_point *f
 		return 0;
 	/* A steady counter may have met with any fault: a restart, or a jump past the wrap. */
 	if (!rules->is_unsteady &&
-	    ((double)(to->ticks & mask) <= reach || 2 * reach > (double)mask))
+	    (order_fits_restart(rules, from, to) || 2 * reach > (double)mask))
 		return 0;
 	return moved;
 }

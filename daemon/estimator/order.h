@@ -29,6 +29,9 @@ bool order_read(const struct raw_burst *raw, const struct order_rules *rules,
 		struct order_point *out);
 struct order_point order_point_of_knot(const struct knot *knot);
 
+/* Whether a counter that restarted after @from can have reached @to. */
+bool order_fits_restart(const struct order_rules *rules, const struct order_point *from,
+			const struct order_point *to);
 /* How far the counter rose; 0 if it did not, or if a restart or a further wrap fits as well. */
 uint64_t order_rise(const struct order_rules *rules, const struct order_point *from,
 		    const struct order_point *to);

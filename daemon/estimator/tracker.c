@@ -152,6 +152,15 @@ static bool is_stuck(struct tracker *tracker, const struct raw_burst *raw)
 	       (double)(last->before_ns - tracker->newest.after_ns) > 2 * step_ns;
 }
 
+/* Only hindsight can widen the knot of a value that it then slept at for a whole period. */
+static bool has_overslept(const struct epoch *epoch, const struct raw_burst *raw)
+{
+	const struct knot *last = &epoch->maker.last;
+
+	return epoch->config.mode == TRACKER_LOGGED && epoch->is_open && epoch->line.asleep > 0 &&
+	       raw_burst_last(raw)->ticks == (last->ticks & epoch->shape.mask);
+}
+
 /* Fails if the step is too long. */
 static bool learn_step(struct tracker *tracker, const struct burst *burst,
 		       const struct raw_burst *raw)
@@ -210,6 +219,8 @@ static bool track_steady(struct tracker *tracker, const struct raw_burst *raw,
 
 	if (epoch->is_open && steady_follow(epoch, raw, out))
 		return true;
+	if (has_overslept(epoch, raw))
+		return false;
 	if (is_stuck(tracker, raw)) {
 		unsteady_note_stand(epoch, raw);
 		held_clear(&epoch->held);

@@ -128,9 +128,14 @@ static void accept(struct epoch *epoch, struct order_point point, uint64_t ticks
 static bool place(struct epoch *epoch, const struct order_point *point, struct tracker_result *out)
 {
 	struct order_rules rules = epoch_order_rules(epoch);
-	uint64_t ticks = epoch_rise_to(epoch, point, out);
+	struct order_point last = order_point_of_knot(&epoch->maker.last);
+	bool bears_out = epoch->has_newest && order_rise(&rules, &epoch->newest, point);
+	/* After a restart it may soon pass its old value, or seem to. */
+	bool has_restarted = bears_out && order_fits_restart(&rules, &last, &epoch->newest) &&
+			     !order_rise(&rules, &last, &epoch->newest);
+	uint64_t ticks = has_restarted ? 0 : epoch_rise_to(epoch, point, out);
 
-	if (!ticks && epoch->has_newest && order_rise(&rules, &epoch->newest, point)) {
+	if (!ticks && bears_out) {
 		epoch_close(epoch);
 		epoch->newest.lower_ns = INT64_MIN;
 		accept(epoch, epoch->newest, epoch->newest.ticks, out);

@@ -219,6 +219,14 @@ def test_a_run_of_false_bursts_that_agree_is_bridged(fit, size, bits, falsehood)
 
 
 @sizes
+def test_a_few_false_bursts_that_undo_a_jump_are_not_believed(fit, size):
+    world = World(size=size, jump=(20_300 * MS, 200 * MS))
+    log = world.log(seconds(60))
+    log[32:36] = World(size=size).log(seconds(60))[32:36]
+    fit(world, log).check(19 * S, 38 * S, S)
+
+
+@sizes
 def test_a_reset_that_lands_near_an_old_line_proves_nothing_false(fit, size):
     """After 20 minutes the first line's allowance covers much of the 4.3 s wrap."""
     first, second, third = (World(hz=S, bits=32, size=size, first_ticks=ticks)

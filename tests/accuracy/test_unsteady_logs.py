@@ -112,6 +112,24 @@ def test_an_allowance_that_is_given_is_trusted_in_a_short_log(fit, output):
         assert latest_ns - earliest_ns < 10 * US
 
 
+def test_a_value_that_is_read_twice_on_a_slow_line_covers_both_readings(fit, output):
+    def counter(ns):
+        return 10**9 + (ns // S - (ns // S == 12)) * 18_641
+
+    fit(log_of(counter, (i * S + i * i % 7 * US for i in range(30))), 1e6)
+    assert len(list(answers(output, counter, [11 * S + MS, 12 * S + MS]))) == 2
+
+
+def test_a_restart_of_an_unsteady_counter_is_seen_though_it_soon_passes_its_old_value(fit, output):
+    running = at_speeds(1e6, random.Random(1).choices([0.5, 0.7, 1], k=60), S)
+
+    def counter(ns):
+        old = running(ns) - running(30 * S) + 1_300_000
+        return (old if ns < 30_300 * MS else (ns - 30_300 * MS) // 1000) % 2**32
+
+    assert "in 2 epochs," in fit(log_of(counter, range(0, 50 * S, S)), 1e6, "--bits", 32).stdout
+
+
 def test_a_silence_of_whole_wraps_and_one_period_is_no_step(fit, output):
     def counter(ns):
         return ns * 19_200_000 // S % 2**32

@@ -260,6 +260,23 @@ static void test_bursts_that_are_lost_from_a_sharp_beat(void **state)
 	}
 }
 
+/* The last knot's margins allow for sleep, and once let the step pass for noise in the offset. */
+static void test_a_small_step_while_the_daemon_is_down_leaves_no_doubt(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->device.hz = 1e6;
+	rig->burst_readings = 4;
+	rig->config.nominal_hz = 4e6;
+	rig_host_event(rig, HOST_STEP, 23, 2e6);
+	rig_run_until(rig, 20);
+	rig_stop_daemon(rig);
+	rig_skip_to(rig, 26);
+	rig_run_until(rig, 50);
+	assert_between(rig->last.bracket_ns, 0, 10 * NS_PER_US);
+	rig_check_answered(rig, 40, 48);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -280,6 +297,7 @@ int main(void)
 		RIG_TEST(test_a_slew_whose_bursts_are_held_until_the_line_fits_again),
 		RIG_TEST(test_a_counter_that_settles_at_a_sixteenth_of_its_speed),
 		RIG_TEST(test_bursts_that_are_lost_from_a_sharp_beat),
+		RIG_TEST(test_a_small_step_while_the_daemon_is_down_leaves_no_doubt),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
