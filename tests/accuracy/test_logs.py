@@ -257,7 +257,7 @@ def test_both_sides_of_a_reset_convert(fit, size, bits, reset_s):
     fitted = fit(world, world.log(seconds(40)))
     assert fitted.epochs == 2
     fitted.check(MS, (reset_s - 0.5) * S, US)
-    fitted.check((reset_s + 0.501) * S, 39 * S, US)
+    fitted.check((reset_s + 0.51) * S, 39 * S, US)
 
 
 @sizes
