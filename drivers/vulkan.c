@@ -54,7 +54,7 @@ struct gpu {
 	VkPhysicalDeviceProperties properties;
 	struct counter_address address;
 	const struct extension *extension; /* NULL if neither gives its counter */
-	uint32_t bits; /* 0 if no queue writes timestamps */
+	uint32_t bits; /* 0 if no graphics or compute queue writes timestamps */
 };
 
 static int vulkan_problem(VkResult result, const char *action, struct problem *problem)
@@ -136,7 +136,8 @@ static bool has_device_domain(const struct vulkan *vulkan, VkPhysicalDevice hand
 	return false;
 }
 
-/* The width that the stamps of every queue have in common. */
+/* The width that the stamps of graphics and compute queues have in common. An NVIDIA video queue
+ * has 32 bits, which would make everyone's counter wrap every 4 s. */
 static uint32_t valid_bits(const struct vulkan *vulkan, VkPhysicalDevice handle)
 {
 	VkQueueFamilyProperties families[MAX_QUEUE_FAMILIES];
@@ -145,7 +146,8 @@ static uint32_t valid_bits(const struct vulkan *vulkan, VkPhysicalDevice handle)
 
 	vulkan->vkGetPhysicalDeviceQueueFamilyProperties(handle, &count, families);
 	for (uint32_t i = 0; i < count; i++)
-		if (families[i].timestampValidBits &&
+		if (families[i].queueFlags & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT) &&
+		    families[i].timestampValidBits &&
 		    (!bits || families[i].timestampValidBits < bits))
 			bits = MIN(families[i].timestampValidBits, 64);
 	return bits;

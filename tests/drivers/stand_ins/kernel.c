@@ -79,7 +79,7 @@ static uint32_t nvidia_alloc(const struct model *gpu, void *call)
 		U32(call, 8) = DEVICE;
 		return 0;
 	case 0xc361:
-		REQUIRE(U32(call, 0) == CLIENT && U32(call, 4) == SUBDEVICE && !parameters);
+		REQUIRE(gpu && U32(call, 0) == CLIENT && U32(call, 4) == SUBDEVICE && !parameters);
 		U32(call, 8) = USER_PAGE;
 		return strtoul(gpu->variant, NULL, 16) < FIRST_VOLTA_PCI_ID ? 0x22 : 0;
 	default:

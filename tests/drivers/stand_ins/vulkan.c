@@ -81,10 +81,17 @@ void vkGetPhysicalDeviceProperties2(VkPhysicalDevice gpu, VkPhysicalDeviceProper
 void vkGetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice gpu, uint32_t *count,
 					      VkQueueFamilyProperties *families)
 {
-	REQUIRE(*count >= 2);
-	families[0] = (VkQueueFamilyProperties){ .timestampValidBits = VALID_BITS };
-	families[1] = (VkQueueFamilyProperties){ .timestampValidBits = 0 };
-	*count = 2;
+	static const VkQueueFamilyProperties all[] = {
+		{ .queueFlags = VK_QUEUE_GRAPHICS_BIT, .timestampValidBits = 64 },
+		{ .queueFlags = VK_QUEUE_COMPUTE_BIT, .timestampValidBits = VALID_BITS },
+		{ .queueFlags = VK_QUEUE_COMPUTE_BIT, .timestampValidBits = 0 },
+		/* An H200's video queue. */
+		{ .queueFlags = 0x2c, .timestampValidBits = 32 },
+	};
+
+	REQUIRE(*count >= ARRAY_SIZE(all));
+	memcpy(families, all, sizeof(all));
+	*count = ARRAY_SIZE(all);
 }
 
 VkResult vkCreateDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo *info,
