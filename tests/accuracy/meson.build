@@ -21,4 +21,6 @@ if python.found()
     test(name, python, args: [files('score'), cli_exe, options], env: test_env,
       suite: ['accuracy', 'heavy'], timeout: 300)
   endforeach
+  test('score-h200', python, args: [files('score_h200'), cli_exe], env: test_env,
+    suite: 'accuracy', timeout: 300)
 endif
