@@ -658,7 +658,7 @@ int timesync_register_counter(struct timesync *ts, const struct timesync_counter
  *
  * Return: -EPERM if the device is not the caller's, -EINVAL unless there are 1 to
  * TIMESYNC_MAX_BURST readings in time order from the last five seconds, -EBUSY if bursts come
- * faster than the store takes them.
+ * faster than the store takes them, -ENODEV if the daemon has lost the registration: repeat it.
  */
 int timesync_push_readings(struct timesync_device *device, const struct timesync_reading *readings,
 			   size_t count);

@@ -99,6 +99,15 @@ static int feed_push(struct source *source, const struct timesync_reading *readi
 	return 0;
 }
 
+/* A later registration, with another rate or width, may have been lost with the last knots. */
+static bool may_be_misdescribed(const struct source *source)
+{
+	const struct knot *newest = publisher_newest(source->page);
+
+	return newest &&
+	       (source->page->loss_position == source->page->end || (newest->flags & KNOT_FILLER));
+}
+
 int source_push(struct source *source, const struct timesync_reading *readings, size_t count,
 		uint32_t uid, const struct config *config)
 {
@@ -110,6 +119,8 @@ int source_push(struct source *source, const struct timesync_reading *readings, 
 		r = -EPERM;
 	else if (!are_recent_and_ordered(readings, count))
 		r = -EINVAL;
+	else if (!source->tracker && may_be_misdescribed(source))
+		r = -ENODEV;
 	/* The program registered with an earlier run of the daemon. */
 	else if (!source->tracker)
 		r = begin_pushes(source,

@@ -11,6 +11,9 @@
 /* Positions are set aside in runs, so that a quiet host rewrites the file a few times an hour. */
 #define POSITIONS_AHEAD 1024
 #define LEAST_POSITIONS_AHEAD 256
+/* And so is time on the wall clock. */
+#define TIME_AHEAD_NS (1024 * NS_PER_S)
+#define LEAST_TIME_AHEAD_NS (256 * NS_PER_S)
 
 static struct epoch_file_entry *find(struct epoch_file *file, const char *name)
 {
@@ -57,7 +60,8 @@ void epoch_file_open(struct epoch_file *file, const char *store_path)
 		if (format_check(&entry.format, ENTRY_MAGIC, ENTRY_VERSION) == 0 &&
 		    device_name_is_valid(entry.info.name) &&
 		    entry.epoch.epoch == entry.knot.epoch && entry.knot.epoch < INT32_MAX &&
-		    entry.end_position < INT64_MAX / 2)
+		    entry.end_position < INT64_MAX / 2 && entry.knot.realtime_ns > INT64_MIN / 2 &&
+		    entry.knot.realtime_ns < INT64_MAX / 2)
 			put(file, &entry);
 	}
 	close(fd);
@@ -73,7 +77,8 @@ static bool is_outdated(const struct knot *noted, const struct knot *newest)
 {
 	if (noted->epoch != newest->epoch)
 		return noted->epoch < newest->epoch;
-	return knot_step_ns(noted, newest) <= -KNOT_LEAST_STEP_NS;
+	return knot_step_ns(noted, newest) <= -KNOT_LEAST_STEP_NS ||
+	       newest->realtime_ns - noted->realtime_ns > TIME_AHEAD_NS - LEAST_TIME_AHEAD_NS;
 }
 
 void epoch_file_note(struct epoch_file *file, const char *name, const struct page *page)
@@ -132,7 +137,8 @@ static bool read_as_filler(struct epoch_file *file, const char *name, struct epo
 		return false;
 	out->epoch.epoch = ++out->knot.epoch;
 	/* Nobody knows what the wall clock did in the lost time, and the filler's own is old. */
-	out->epoch.repeated_ns = MAX(out->epoch.repeated_ns, clock_ns(CLOCK_REALTIME));
+	out->epoch.repeated_ns = MAX(MAX(out->epoch.repeated_ns, clock_ns(CLOCK_REALTIME)),
+				     out->knot.realtime_ns + TIME_AHEAD_NS);
 	out->knot.flags = KNOT_FILLER | TIMESYNC_KNOT_VOID;
 	out->knot.lifetime_ms = 0;
 	out->knot.boot_tag = 0;
@@ -152,13 +158,23 @@ void epoch_file_seed(struct epoch_file *file, struct page_seed *seed)
 	seed->epoch = entry.epoch;
 }
 
-void epoch_file_catch_up(struct epoch_file *file, const char *name, struct page *page)
+/* Whether the lost knots began an epoch, or saw a step back that a reboot would now hide. */
+static bool lost_news(const struct page *page, const struct knot *filler)
 {
 	const struct knot *newest = publisher_newest(page);
+	uint32_t noted_epoch = filler->epoch - 1;
+
+	if (!newest || noted_epoch != newest->epoch)
+		return noted_epoch > (newest ? newest->epoch : 0);
+	return newest->boot_tag != page->boot_tag && filler->raw_ns > newest->raw_ns &&
+	       knot_step_ns(newest, filler) <= -KNOT_LEAST_STEP_NS;
+}
+
+void epoch_file_catch_up(struct epoch_file *file, const char *name, struct page *page)
+{
 	struct epoch_file_entry entry;
 
-	if (!read_as_filler(file, name, &entry) ||
-	    entry.knot.epoch - 1 <= (newest ? newest->epoch : 0))
+	if (!read_as_filler(file, name, &entry) || !lost_news(page, &entry.knot))
 		return;
 	publisher_withhold(page, true);
 	publisher_record_epoch(page, &entry.epoch);

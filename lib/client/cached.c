@@ -31,7 +31,8 @@ void cached_add(const struct cache_lookup *lookup, const struct view *view, uint
 		const struct placement *placement)
 {
 	/* The window of near times says for how long the present may move on. */
-	if (!placement->depends_on_clock || (lookup->has_near && view_is_live(view)))
+	if (!placement->depends_on_clock ||
+	    (lookup->has_near && placement->is_near_now && view_is_live(view)))
 		keep(lookup, ticks, &(struct cache_entry){ lookup->key, *placement, 0 });
 }
 

@@ -28,6 +28,19 @@ struct epoch_record {
 
 static_assert(sizeof(struct epoch_record) == 64, "the layout is part of the formats");
 
+/*
+ * The wall clock measures the gap between two boots, unless the later one has been up for longer:
+ * then it was set back. A container gets a new boot ID while the uptime runs on, which is no
+ * reboot.
+ */
+static inline int64_t reboot_gap_ns(int64_t wall_ns, int64_t uptime_rise_ns, int64_t uptime_ns)
+{
+	bool has_run_on = (uint64_t)wall_ns - (uint64_t)uptime_rise_ns + KNOT_LEAST_STEP_NS <
+			  2 * KNOT_LEAST_STEP_NS;
+
+	return MAX(MAX(wall_ns, has_run_on ? 0 : uptime_ns), 0);
+}
+
 /* The time from one knot to a later one, of any boot, or of a log. */
 static inline int64_t knot_gap_ns(const struct knot *before, const struct knot *after)
 {
@@ -36,7 +49,7 @@ static inline int64_t knot_gap_ns(const struct knot *before, const struct knot *
 	int64_t boot_ns = (int64_t)((uint64_t)after->boottime_ns - (uint64_t)before->boottime_ns);
 
 	if (before->boot_tag != after->boot_tag)
-		return wall_ns > 0 ? wall_ns : MAX(after->boottime_ns, 0);
+		return reboot_gap_ns(wall_ns, boot_ns, after->boottime_ns);
 	if (!after->boot_tag && wall_ns > 0)
 		return wall_ns;
 	return MAX(MAX(raw_ns, boot_ns), 0);
@@ -89,7 +102,9 @@ static inline void epoch_record_note_step(struct epoch_record *record, const str
 	int64_t reached_ns = previous->realtime_ns;
 
 	/* Only CLOCK_MONOTONIC is free of steps in a log. */
-	if (previous->boot_tag == knot->boot_tag)
+	if (previous->boot_tag != knot->boot_tag)
+		reached_ns += knot_gap_ns(previous, knot);
+	else
 		reached_ns += MAX(MAX(knot->boottime_ns - previous->boottime_ns,
 				      knot->monotonic_ns - previous->monotonic_ns),
 				  0);

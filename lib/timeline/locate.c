@@ -29,6 +29,7 @@ struct choice {
 	double watched_distance_ns; /* of the nearest place that was watched */
 	size_t enclosing_count; /* only in a log can two stretches span the same moment */
 	bool has_earlier_epoch; /* than the best place's */
+	bool has_close_rival; /* in an earlier epoch, and nearer than the best place's line */
 	bool has_place_ahead;
 	bool has_watched_place; /* one that the counter is known to have reached, or is about to */
 	bool is_before_history; /* the best place is */
@@ -59,6 +60,9 @@ static void take(struct place_search *search, const struct place *place)
 		place->is_beside_near && sought_period(search->stamp, region->epoch);
 	if (!is_first && search->near && distance_ns >= choice->distance_ns) {
 		choice->second_distance_ns = MIN(choice->second_distance_ns, distance_ns);
+		choice->has_close_rival |= region->kind == REGION_WATCHED &&
+					   region->epoch->epoch != choice->epoch &&
+					   distance_ns < choice->best.exact_ns;
 		choice->has_earlier_epoch |=
 			region->kind == REGION_GONE ||
 			(region->kind == REGION_WATCHED &&
@@ -75,7 +79,7 @@ static void take(struct place_search *search, const struct place *place)
 	choice->from_ns = region->from ? region->from->realtime_ns : 0;
 	choice->to_ns = region->to ? region->to->realtime_ns : 0;
 	choice->is_before_history = !region->from;
-	choice->has_earlier_epoch = false;
+	choice->has_earlier_epoch = choice->has_close_rival = false;
 }
 
 /* Before that epoch began, the same question may have had an earlier place for its answer. */
@@ -106,18 +110,19 @@ static bool is_ambiguous(const struct choice *choice)
 {
 	const struct place *best = &choice->best;
 
-	if (choice->count < 2 && !choice->search.is_near_before_history)
+	if (choice->count < 2 && choice->search.before_history_ns == 0)
 		return false;
 	if (!choice->search.near || choice->enclosing_count > 1)
 		return true;
 	if (choice->search.query->method == PLACE_FOLLOWING)
 		return best->offset_ns < -MOST_DISORDER_NS && choice->has_place_ahead;
-	/* A gap is as near as its nearest moment, but gives an answer only if its line is nearest
-	 * too. */
-	if (choice->kind != REGION_WATCHED && choice->watched_distance_ns < best->exact_ns)
+	/* A gap or a segment is as near as its nearest moment, but gives an answer only if its line
+	 * is nearest too. */
+	if (choice->has_close_rival ||
+	    (choice->kind != REGION_WATCHED && choice->watched_distance_ns < best->exact_ns))
 		return true;
 	return began_after_near(choice) &&
-	       (choice->has_earlier_epoch || choice->search.is_near_before_history);
+	       (choice->has_earlier_epoch || choice->search.before_history_ns > 0);
 }
 
 /* -ENOTUNIQ only where another question could have an answer. */
@@ -225,6 +230,11 @@ static int choose_for_query(struct view *view, const struct query *query,
 		if (other_r == 0 && r == 0 &&
 		    (other.epoch != out->epoch || other.best.ticks != out->best.ticks))
 			return -ENOTUNIQ;
+		if (other_r == 0 && r == 0) {
+			out->best.may_reach_back &= other.best.may_reach_back;
+			out->search.before_history_ns =
+				MAX(out->search.before_history_ns, other.search.before_history_ns);
+		}
 		if (other_r < 0 && r == 0)
 			return other_r == -ERANGE ? -ENOTUNIQ : other_r;
 		if (other_r <= 0 && r > 0) {
@@ -301,14 +311,17 @@ static int search(struct view *view, const struct query *query, struct sought_st
 	*extended_ticks = choice.best.ticks;
 	r = segment_find(view, choice.epoch, choice.best.ticks, query->clock, query->predicted,
 			 out);
-	if ((r == -ERANGE || r == -ENODATA) && choice.kind == REGION_HEAD && stamp->matcher &&
-	    stamp->matcher->reaches_back)
+	if ((r == -ERANGE || r == -ENODATA) && choice.best.may_reach_back)
 		r = segment_reach_back(view, choice.epoch, choice.best.ticks, query->clock, out);
 	if (r == -ERANGE && choice.count > 1 && choice.has_watched_place)
 		return -ENOTUNIQ;
 	if (r < 0)
 		return r;
 
+	/* The counter may have stood on its first value ever since the near time. */
+	if (out->segment.line.origin_ticks == choice.best.ticks)
+		out->segment.margins.early_ns +=
+			(int64_t)MIN(choice.search.before_history_ns, 0x1p60);
 	/* The same stamp moves further in an epoch with a higher rate. */
 	if (stamp->matcher && choice.search.fastest_hz > choice.nominal_hz) {
 		double share = choice.nominal_hz / choice.search.fastest_hz * (1 - 0x1p-40);
@@ -317,7 +330,8 @@ static int search(struct view *view, const struct query *query, struct sought_st
 			      (int128_t)((double)stamp->above * share) - 1);
 	}
 	out->segment.settled &= !may_yet_lose(&choice);
-	out->depends_on_clock = query->depends_on_clock;
+	out->depends_on_clock = query->depends_on_clock || choice.search.believes_forecast;
+	out->is_near_now = query->method == PLACE_NEAR_NOW;
 	if (choice.search.near)
 		set_near_window(view, &choice, out);
 	return 0;

@@ -1,12 +1,12 @@
 #include "places.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "segment.h"
 
-/* Two restarts within three periods, of a second or more, are looked for only by a near time. */
-#define BRIEF_GAP_NS (3 * NS_PER_S)
-#define BRIEF_GAP_LIFETIMES 0.3
+/* The time of a counter's zero is a usual near time, and is known only so well. */
+#define ZERO_DOUBT_NS NS_PER_MS
 
 static double ns_per_tick(const struct knot *knot)
 {
@@ -36,23 +36,44 @@ static bool is_wanted(const struct place_search *search, const struct region *re
 		return false;
 	if (search->query->epoch)
 		return has_epoch && region->epoch->epoch == search->query->epoch;
-	if (region->kind == REGION_RESTART && !search->near && region->to &&
-	    (double)knot_gap_ns(region->from, region->to) <=
-		    MAX(BRIEF_GAP_NS,
-			BRIEF_GAP_LIFETIMES * (double)(region->from->lifetime_ms * NS_PER_MS)))
+	/* A stream is taken to skip no restart within a brief gap. */
+	if (region->kind == REGION_RESTART && after_epoch && !search->near && region->to &&
+	    knot_gap_ns(region->from, region->to) <= brief_gap_ns(region->from))
 		return false;
 	if (has_epoch)
 		return region->epoch->epoch > after_epoch;
 	return !region->to || region->to->epoch > after_epoch;
 }
 
+/* From a moment to the knots at the ends of a gap. */
+struct gap_offsets {
+	double from_ns, to_ns;
+};
+
+/* A wall clock that was set back in a reboot does not say how far the other boot's end is. */
+static struct gap_offsets offsets_of_gap(const struct moment *near, const struct knot *from,
+					 const struct knot *to)
+{
+	struct gap_offsets gap = { moment_offset_ns(near, from), moment_offset_ns(near, to) };
+
+	if (from->boot_tag == near->boot_tag && to->boot_tag != near->boot_tag)
+		gap.to_ns = MAX(gap.to_ns, gap.from_ns + (double)knot_gap_ns(from, to));
+	if (from->boot_tag != near->boot_tag && to->boot_tag == near->boot_tag)
+		gap.from_ns = MIN(gap.from_ns, gap.to_ns - (double)knot_gap_ns(from, to));
+	return gap;
+}
+
 /* To the nearest moment of the region. At its very edge, the knot there is nearer. */
 static double offset_of_span(const struct moment *near, const struct region *region)
 {
-	double from_ns = region->from ? moment_offset_ns(near, region->from) : -INFINITY;
-	double to_ns = region->to ? moment_offset_ns(near, region->to) : INFINITY;
+	struct gap_offsets span = {
+		region->from ? moment_offset_ns(near, region->from) : -INFINITY,
+		region->to ? moment_offset_ns(near, region->to) : INFINITY,
+	};
 
-	return from_ns >= 0 ? from_ns + 1 : MIN(to_ns, 0) - 1;
+	if (is_in_gap(region) && region->from && region->to)
+		span = offsets_of_gap(near, region->from, region->to);
+	return span.from_ns >= 0 ? span.from_ns + 1 : MIN(span.to_ns, 0) - 1;
 }
 
 /* Of a stamp that repeats, only the match within half a period of the near time counts. */
@@ -94,6 +115,15 @@ static int match_on_line(struct place_search *search, const struct region *regio
 	return 1;
 }
 
+/* How much longer than the gap had lasted at the near time a counter takes from zero to a place. */
+static double time_beyond_restart_ns(const struct place_search *search, const struct region *region,
+				     const struct place *place)
+{
+	return (double)(place->ticks & counter_mask(region->epoch->bits)) *
+		       ns_per_tick(region->from) +
+	       MIN(offsets_of_gap(search->near, region->from, region->to).from_ns, 0);
+}
+
 static int match_near(struct place_search *search, const struct region *region, struct place *place)
 {
 	int128_t period = sought_period(search->stamp, region->epoch), match;
@@ -114,6 +144,10 @@ static int match_near(struct place_search *search, const struct region *region, 
 	/* Nothing says when in a gap it was. Its line only picks between the gap's two epochs. */
 	place->offset_ns = span_ns + copysign(r ? place->exact_ns / 1e6 : 0, span_ns);
 	place->exact_ns = MAX(place->exact_ns, fabs(span_ns));
+	/* Until the next epoch was seen, a place nearer than a restart could come was settled. */
+	if (region->kind == REGION_HEAD && search->query->method == PLACE_NEAR)
+		place->exact_ns =
+			MAX(place->exact_ns, time_beyond_restart_ns(search, region, place));
 	place->is_beside_near = false;
 	return 1;
 }
@@ -132,6 +166,31 @@ static int match_anywhere(struct place_search *search, const struct region *regi
 	return 1;
 }
 
+/* The least time that a counter took from zero. An epoch's first knot has only a rough rate. */
+static double least_age_ns(const struct stretch *stretch, uint64_t ticks)
+{
+	return (double)ticks * ns_per_tick(&stretch->last) *
+	       (1 - MIN(stretch->last.spread_ppb / 1e9, 1.0 / RATE_ROOM));
+}
+
+/* A forecast that is run backwards covers no step of the clock, and no earlier restart, so the
+ * question must rule that out. */
+static bool may_reach_back(const struct place_search *search, const struct region *region)
+{
+	const struct stamp_matcher *matcher = search->stamp->matcher;
+
+	if (region->kind != REGION_HEAD || !matcher || !matcher->reaches_back)
+		return false;
+	if (region->from && region->from->boot_tag == region->to->boot_tag &&
+	    llabs(knot_step_ns(region->from, region->to)) >= KNOT_LEAST_STEP_NS)
+		return false;
+	if (search->query->epoch || !search->near)
+		return search->query->epoch || matcher->after_epoch || !region->from;
+	return (region->from ? offsets_of_gap(search->near, region->from, region->to).to_ns :
+			       moment_offset_ns(search->near, region->to)) <=
+	       least_age_ns(region->stretch, region->to->ticks) - region->to->late_ns;
+}
+
 /* Returns 1 if the region holds a place. */
 static int try_region(struct place_search *search, const struct region *region)
 {
@@ -145,9 +204,11 @@ static int try_region(struct place_search *search, const struct region *region)
 	search->fastest_hz = MAX(search->fastest_hz, region->epoch->nominal_hz);
 	r = search->near ? match_near(search, region, &place) :
 			   match_anywhere(search, region, &place);
-	if (r > 0)
-		search->take(search, &place);
-	return r;
+	if (r <= 0)
+		return r;
+	place.may_reach_back = may_reach_back(search, region);
+	search->take(search, &place);
+	return 1;
 }
 
 /* A place for any stamp at all, at the near time. */
@@ -193,10 +254,20 @@ static int try_restart_since(struct place_search *search, const struct piece *ne
 	search->slack_ns = MIN(search->slack_ns, fabs(ahead_ns) / 3);
 	if (query->method == PLACE_NEAR)
 		search->restart_ns = MAX(ahead_ns, 0);
-	if (ahead_ns <= 0 && !(repeats && query->is_predicting))
+	search->believes_forecast = ahead_ns <= 0 && repeats && query->is_predicting;
+	if (ahead_ns <= 0 && !search->believes_forecast)
 		search->take(search, &(struct place){ &region, .count = 1, .offset_ns = -1,
 						      .exact_ns = 1 });
 	return 0;
+}
+
+static double time_since_ns(const struct knot *knot, const struct moment *moment)
+{
+	if (moment->boot_tag == knot->boot_tag || moment->clock != CLOCK_BOOTTIME)
+		return -moment_offset_ns(moment, knot);
+	return (double)knot_gap_ns(knot, &(struct knot){ .realtime_ns = moment->realtime_ns,
+							 .boottime_ns = moment->ns,
+							 .boot_tag = moment->boot_tag });
 }
 
 static int try_newest(struct place_search *search, struct region_walk *walk)
@@ -206,7 +277,7 @@ static int try_newest(struct place_search *search, struct region_walk *walk)
 	const struct knot *last = &walk->piece.stretch.last;
 	struct region *watched = &walk->regions[walk->count - 1];
 	const struct moment *now = search->near ? search->near : query->moments;
-	double silence_ns = query->moment_count ? MIN(-moment_offset_ns(now, last), 0x1p62) : 0;
+	double silence_ns = query->moment_count ? MIN(time_since_ns(last, now), 0x1p62) : 0;
 
 	watched->most_ticks =
 		MAX(last->ticks + segment_forecast_ticks(last), timeline->later.epoch_ticks);
@@ -233,12 +304,9 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 	bool has_aged = aged && aged->kind == REGION_WATCHED;
 	const struct knot *first = has_aged ? aged->from : &oldest->first;
 	uint64_t ticks = has_aged ? aged->least_ticks : first->ticks;
-	/* The first knot of an epoch knows its rate only roughly. */
-	double tick_ns = ns_per_tick(&oldest->stretch.last);
 	bool is_after_gap = walk->count > has_aged;
-	double age_ns = is_after_gap ? 0 : MIN((double)ticks * tick_ns, blind_ns(first));
-	uint64_t head_ticks =
-		knot_most_ticks_in(first, (int64_t)age_ns + first->early_ns + NS_PER_MS);
+	double age_ns = is_after_gap ? 0 : blind_ns(first);
+	uint64_t head_ticks = knot_most_ticks_in(first, (int64_t)age_ns + first->early_ns);
 	struct region head = { REGION_HEAD, &oldest->epoch,  0, ticks - 1, NULL,
 			       first,	    &oldest->stretch };
 	int r = 0;
@@ -253,19 +321,30 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 		r = try_region(search, &head);
 	if (!search->near || search->view->timeline->is_one_job)
 		return MIN(r, 0);
-	search->is_near_before_history =
-		moment_offset_ns(search->near, &oldest->first) > oldest->first.early_ns;
-	/* The counter may be younger than a rough rate makes it. */
-	age_ns *= 1 - MIN(oldest->stretch.last.spread_ppb / 1e9, 1.0 / RATE_ROOM);
+	if (moment_offset_ns(search->near, &oldest->first) > oldest->first.early_ns)
+		search->before_history_ns = moment_offset_ns(search->near, &oldest->first);
+	age_ns = MIN(age_ns, least_age_ns(&oldest->stretch, ticks));
 	if (r == 0 && moment_offset_ns(search->near, first) >
-			      age_ns + first->early_ns + (is_after_gap ? 0 : (double)NS_PER_MS))
+			      age_ns + first->early_ns + (is_after_gap ? 0 : (double)ZERO_DOUBT_NS))
 		take_blind(search, NULL, first);
 	return MIN(r, 0);
 }
 
+/* Only the gap's own lines can answer for a near time in it, and only close to a knot. */
+static void try_depths_of_gap(struct place_search *search, const struct knot *last,
+			      const struct knot *next, bool has_place)
+{
+	struct gap_offsets gap = offsets_of_gap(search->near, last, next);
+
+	if (gap.from_ns >= 0)
+		search->epoch_after_near = next->epoch;
+	if (-gap.from_ns > (has_place ? blind_ns(last) : last->late_ns) &&
+	    gap.to_ns > (has_place ? blind_ns(last) : next->early_ns))
+		take_blind(search, last, next);
+}
+
 static int try_step(struct place_search *search, struct region_walk *walk)
 {
-	const struct knot *last = &walk->piece.stretch.last, *next = &walk->after.first;
 	bool has_gap = false, is_gap_taken = false;
 	int r = walk->is_newest ? try_newest(search, walk) : 0;
 
@@ -281,15 +360,22 @@ static int try_step(struct place_search *search, struct region_walk *walk)
 	}
 	if (r < 0)
 		return r;
-	if (search->near && has_gap && moment_offset_ns(search->near, last) >= 0)
-		search->epoch_after_near = next->epoch;
-	/* Only the gap's own lines can answer for a near time in it, and only close to a knot. */
-	if (has_gap && search->near &&
-	    -moment_offset_ns(search->near, last) >
-		    (is_gap_taken ? blind_ns(last) : last->late_ns) &&
-	    moment_offset_ns(search->near, next) > (is_gap_taken ? blind_ns(last) : next->early_ns))
-		take_blind(search, last, next);
+	if (search->near && has_gap)
+		try_depths_of_gap(search, &walk->piece.stretch.last, &walk->after.first,
+				  is_gap_taken);
 	return walk->is_oldest && walk->has_after ? try_oldest(search, walk) : 0;
+}
+
+/* A stamp that counts on across wraps may fit a narrower epoch, however large it is. */
+static bool repeats_before(const struct place_search *search, uint32_t epoch)
+{
+	struct epoch_record record;
+
+	while (search->stamp->matcher && --epoch &&
+	       page_read_epoch(search->view->page, epoch, &record))
+		if (sought_period(search->stamp, &record))
+			return true;
+	return false;
 }
 
 /* Whether the page alone shows that the stamp fits nowhere before this piece. */
@@ -304,7 +390,7 @@ static bool is_beyond_all_earlier(struct place_search *search, const struct piec
 	if (search->query->epoch)
 		return search->query->epoch == piece->epoch.epoch;
 	if (!page_read_epoch(search->view->page, piece->epoch.epoch, &record) ||
-	    (record.flags & EPOCH_PARTIAL))
+	    (record.flags & EPOCH_PARTIAL) || repeats_before(search, piece->epoch.epoch))
 		return false;
 	earlier = regions_epoch_for_limit(record.earlier);
 	search->fastest_hz = MAX(search->fastest_hz, earlier.nominal_hz);
@@ -326,7 +412,7 @@ static bool is_done(struct place_search *search, const struct region_walk *walk)
 	/* An earlier near time may lie where nobody watched. */
 	if (distance_ns < 0)
 		return false;
-	if (is_beyond_all_earlier(search, piece))
+	if (search->query->moment_count <= 1 && is_beyond_all_earlier(search, piece))
 		return true;
 	/* Before a step back, an older piece may be the nearer. */
 	if (search->near && search->near->realtime_ns < search->query->unrepeated_ns)

@@ -10,6 +10,7 @@ struct place {
 	uint64_t ticks; /* extended; the first of several */
 	uint64_t count; /* of the wraps that fit, where no near time picks one */
 	bool has_line; /* segment_find() is the judge of its time; otherwise it has none */
+	bool may_reach_back; /* if that gives it no time, segment_reach_back() may */
 	/* These only with a near time. */
 	double offset_ns; /* from the near time, on the side where it lies */
 	double exact_ns; /* the most that its size can be; the offset is the least */
@@ -31,8 +32,9 @@ struct place_search {
 	/* Results. */
 	double slack_ns; /* how far the stamp, and the near time, may each move to no effect */
 	uint32_t epoch_after_near; /* the first whose gap began after the near time, or 0 */
-	bool is_near_before_history;
+	double before_history_ns; /* how far the near time lies before the oldest knot, or 0 */
 	bool is_near_after_history; /* only a time that was given */
+	bool believes_forecast; /* a restart fits, and will count once the forecast has run out */
 	double slowest_ns_per_tick;
 	double fastest_hz; /* nominal; only with a matcher */
 	double restart_ns; /* how near a restart since the newest knot could come to the near time

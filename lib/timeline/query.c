@@ -21,6 +21,7 @@ struct reading_of_time {
 	/* 0 if the clock may have shown it while that stretch's offset held: between its knots, or
 	 * as far as the knot on either side. */
 	int64_t miss_ns;
+	bool is_in_long_gap;
 	bool is_outside; /* before all knots or after them */
 };
 
@@ -48,14 +49,16 @@ static int find_neighbour(struct view *view, const struct stretch *stretch, uint
 	return r;
 }
 
-/* The earlier boot spans the gap by the wall clock. If that ran back, the later one's uptime does.
+/* The earlier boot's wall clock spans the gap. If it was set back there, the later one's does too.
  */
 static int64_t reach_towards_other_boot_ns(const struct knot *knot, const struct knot *neighbour,
 					   bool is_after)
 {
+	int64_t gap_ns = is_after ? knot_gap_ns(knot, neighbour) : knot_gap_ns(neighbour, knot);
+
 	if (is_after)
-		return MAX(neighbour->realtime_ns - knot->realtime_ns, 0);
-	return knot->realtime_ns <= neighbour->realtime_ns ? -knot_gap_ns(neighbour, knot) : 0;
+		return gap_ns;
+	return gap_ns > knot->realtime_ns - neighbour->realtime_ns ? -gap_ns : 0;
 }
 
 /* @later_position is where the next stretch begins. */
@@ -96,6 +99,7 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch,
 	}
 	from_ns = MIN(knot.monotonic_ns, neighbour.monotonic_ns);
 	to_ns = MAX(knot.monotonic_ns, neighbour.monotonic_ns);
+	out->is_in_long_gap = to_ns - from_ns > brief_gap_ns(&knot);
 	if (position == view->end)
 		to_ns += knot.lifetime_ms * NS_PER_MS;
 	/* The time may have passed while the host slept between the two. */
@@ -163,7 +167,8 @@ static int find_run(struct view *view, int64_t realtime_ns, struct query *query,
 static int find_moments(struct view *view, int64_t realtime_ns, struct query *query)
 {
 	int64_t least_miss_ns = INT64_MAX;
-	struct moment nearest = { 0 };
+	struct moment nearest = { 0 }, outside = { 0 };
+	bool is_near_a_knot = false;
 	struct stretch stretch;
 	uint64_t first, later_position;
 	int r = find_run(view, realtime_ns, query, &first, &stretch.first_position);
@@ -180,8 +185,11 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 		if (r != 0 || (found.miss_ns == 0 && (r = add_moment(query, found.moment)) < 0))
 			return r;
 		/* A time that was not skipped by a step was shown where nobody watched. */
-		if (found.is_outside && found.miss_ns)
+		if (found.is_outside && found.miss_ns) {
 			found.miss_ns = 1;
+			outside = found.moment;
+		}
+		is_near_a_knot |= found.miss_ns == 0 && !found.is_in_long_gap;
 		if (found.miss_ns < least_miss_ns) {
 			least_miss_ns = found.miss_ns;
 			nearest = found.moment;
@@ -189,6 +197,9 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 	}
 	if (r < 0)
 		return r;
+	/* A moment in a long gap is no likelier than one far outside the history. */
+	if (query->moment_count && outside.realtime_ns && !is_near_a_knot)
+		return add_moment(query, outside);
 	return query->moment_count || least_miss_ns == INT64_MAX ? 0 : add_moment(query, nearest);
 }
 

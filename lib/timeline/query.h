@@ -31,6 +31,12 @@ static inline double moment_offset_ns(const struct moment *moment, const struct 
 				(int128_t)knot->realtime_ns - moment->realtime_ns);
 }
 
+/* Three periods, of a second or more. */
+static inline int64_t brief_gap_ns(const struct knot *knot)
+{
+	return MAX(3 * NS_PER_S, knot->lifetime_ms * NS_PER_MS * 3 / 10);
+}
+
 struct query {
 	enum {
 		PLACE_IN_OWN_EPOCH, /* the handle's, which is the present one */

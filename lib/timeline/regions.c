@@ -82,6 +82,25 @@ static void add_gap(struct region_walk *walk, const struct piece *before, const 
 				   knot_most_ticks_in(last, unseen_ns), last, first, NULL });
 }
 
+/* Across a reboot, knots that were lost may have seen more time pass than the wall clock shows. */
+static int add_lost_knots(struct region_walk *walk, const struct piece *before,
+			  const struct piece *after)
+{
+	const struct knot *last = &before->stretch.last, *first = &after->first;
+	struct epoch_record record;
+	int r;
+
+	if (last->boot_tag == first->boot_tag || first->epoch == last->epoch + 1)
+		return 0;
+	r = epochs_get_for_knot(walk->view, first, &record);
+	if (r < 0 || !record.earlier.ticks)
+		return r;
+	walk->gone_epoch = regions_epoch_for_limit(record.earlier);
+	add(walk, (struct region){ REGION_RESTART, &walk->gone_epoch, 0, record.earlier.ticks - 1,
+				   last, first, NULL });
+	return 0;
+}
+
 /* The edge is known only on the wall clock, as if it were of another boot than @knot. */
 static struct region gone_region(struct region_walk *walk, struct count_limit limit,
 				 const struct knot *knot, int64_t edge_ns)
@@ -163,13 +182,15 @@ int regions_next(struct region_walk *walk)
 
 	if (walk->is_newest)
 		add_later_history(walk);
-	if (walk->has_after && !knot_is_withdrawn(last) && walk->after.epoch.epoch != last->epoch)
+	if (walk->has_after && !knot_is_withdrawn(last) && walk->after.epoch.epoch != last->epoch) {
 		add_gap(walk, piece, &walk->after);
+		r = add_lost_knots(walk, piece, &walk->after);
+	}
 	walk->regions[walk->count++] = (struct region){
 		REGION_WATCHED,	    &piece->epoch,
 		piece->first.ticks, later_epoch == last->epoch ? later_ticks - 1 : last->ticks,
 		&piece->first,	    last,
 		&piece->stretch,
 	};
-	return 1;
+	return r < 0 ? r : 1;
 }

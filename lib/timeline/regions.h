@@ -41,7 +41,7 @@ struct region_walk {
 	bool is_newest;
 	bool is_oldest; /* there is no piece, and `after` is the oldest, unless there was none */
 	size_t count;
-	struct region regions[5];
+	struct region regions[6];
 
 	bool has_begun;
 	bool has_after;

@@ -160,17 +160,15 @@ static void widen_over_gap(const struct knot *before, const struct knot *after, 
 	segment->margins.late_ns = margin_ns + after->late_ns + ROUNDING_NS;
 }
 
-/* An epoch's first value may have been reached before a step of the clock. Across a reboot nothing
- * checks for a pause, so it may have stood all through the gap. */
+/* An epoch's first value may have stood all through the gap, and through any step of the clock. */
 static void widen_first_value(const struct knot *previous, const struct knot *first, int clock,
 			      struct margins *margins)
 {
 	int64_t step_ns = steady_offset_ns(first, clock) - steady_offset_ns(previous, clock);
 
-	if (previous->boot_tag != first->boot_tag) {
-		margins->early_ns += knot_gap_ns(previous, first);
+	margins->early_ns += knot_gap_ns(previous, first);
+	if (previous->boot_tag != first->boot_tag)
 		return;
-	}
 	margins->early_ns += MAX(step_ns, 0);
 	margins->late_ns += MAX(-step_ns, 0);
 }
@@ -378,7 +376,11 @@ int segment_ticks_at(struct view *view, const struct stretch *stretch, int clock
 			return r;
 		if (next.epoch == base.epoch)
 			slope = arrival_slope(&base, &next, clock);
-		is_bracketed = next.epoch == base.epoch && ns <= knot_time_ns(&next, clock);
+		/* A time that a step has skipped is not in the segment. */
+		is_bracketed = next.epoch == base.epoch &&
+			       (out->is_inside || ns <= knot_time_ns(&next, clock) -
+								  steady_offset_ns(&next, clock) +
+								  steady_offset_ns(&base, clock));
 		/* A step too small to end the stretch may have skipped the time. */
 		if (out->is_inside)
 			most_ticks = next.ticks - base.ticks;

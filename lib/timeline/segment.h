@@ -56,6 +56,7 @@ struct placement {
 	uint32_t boot_tag;
 	uint16_t bits;
 	bool depends_on_clock; /* it may change while the page does not */
+	bool is_near_now;
 	/* Its ticks place the same way for these near times: on CLOCK_REALTIME, or for
 	 * TIMESYNC_NEAR_NOW on this process's CLOCK_MONOTONIC. Both ends count, and may be 0. */
 	int64_t near_from_ns;

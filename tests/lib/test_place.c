@@ -97,6 +97,32 @@ static void test_an_earlier_boot_competes(void **state)
 	assert_int_equal(time_of(rig_device(rig), 25 * TICKS_PER_S, NEAR(RIG_START_NS)).epoch, 1);
 }
 
+/* A container that is started again gets a new boot ID, while the host's uptime runs on. */
+static void test_only_an_uptime_that_began_anew_shows_a_step_back(void **state)
+{
+	struct rig *rig = *state;
+	struct knot old;
+
+	rig->next.boot_tag += 2;
+	rig_run(rig, 5);
+	old = rig_knot(rig);
+	rig_run(rig, 5);
+	rig->next.boot_tag--;
+	rig_reset(rig, 0);
+	rig_run(rig, 10);
+	assert_int_equal(time_of(rig_device(rig), old.ticks, NEAR(old.realtime_ns + 1000)).ns,
+			 old.realtime_ns);
+
+	rig->next.boot_tag--;
+	rig_reset(rig, 0);
+	rig->next.monotonic_ns = rig->next.raw_ns = rig->next.boottime_ns = 100 * NS_PER_S;
+	rig_run(rig, 10);
+	assert_int_equal(error_of(rig_device(rig), old.ticks, NEAR(old.realtime_ns + 1000)),
+			 -ENOTUNIQ);
+	assert_int_equal(time_of(rig_device(rig), old.ticks, QUERY(.epoch = 1)).ns,
+			 old.realtime_ns);
+}
+
 static void test_a_wrapping_counter_is_placed_by_the_near_time(void **state)
 {
 	struct rig *rig = *state;
@@ -308,6 +334,7 @@ int main(void)
 		RIG_TEST(test_a_value_that_fits_two_epochs_needs_help),
 		RIG_TEST(test_ticks_beside_a_reset_are_bounded_by_the_whole_gap),
 		RIG_TEST(test_an_earlier_boot_competes),
+		RIG_TEST(test_only_an_uptime_that_began_anew_shows_a_step_back),
 		RIG_TEST(test_a_wrapping_counter_is_placed_by_the_near_time),
 		RIG_TEST(test_a_near_time_from_either_side_of_a_step_finds_the_same_wrap),
 		RIG_TEST(test_a_near_time_that_came_twice_is_refused_if_it_matters),
