@@ -8,8 +8,10 @@
 #include "world.h"
 #include "daemon/base/log.h"
 #include "daemon/device/sampler.h"
+#include "lib/base/random.h"
 
 #define BURST_READINGS 3
+#define MOST_PUSH_DELAY_NS (20 * NS_PER_MS)
 
 struct daemon the_daemon;
 
@@ -60,6 +62,16 @@ void daemon_run_store(void)
 	sem_wait(&store_is_idle);
 }
 
+static void register_counter(void)
+{
+	const struct counter_run *run = &world.runs[world.run];
+	struct timesync_counter counter = { "dut", run->nominal_hz, .bits = run->bits };
+
+	REQUIRE(daemon_call(NULL, &(struct wire_call){ WIRE_REGISTER, &counter, sizeof(counter),
+						       .reply = NULL }) == 0);
+	the_daemon.is_open = true;
+}
+
 void daemon_start(void)
 {
 	static struct device_spec spec;
@@ -75,7 +87,7 @@ void daemon_start(void)
 		sem_init(&store_is_idle, 0, 0);
 	}
 	daemon->config.devices = &spec;
-	daemon->config.device_count = 1;
+	daemon->config.device_count = !daemon->is_pushed;
 	*service = (struct service){ .runtime = &daemon->runtime,
 				     .device_list = &daemon->device_list };
 	REQUIRE(runtime_open(&daemon->runtime, daemon->config.runtime_dir, &problem) == 0);
@@ -89,8 +101,13 @@ void daemon_start(void)
 	REQUIRE(store_thread_start(service->store_thread) == 0);
 	sem_wait(&store_is_idle);
 	device_list_configure(&daemon->device_list);
+	daemon->is_running = true;
+	/* A pusher goes on without a word, unless it is told that the name is unknown. */
+	if (!daemon->is_pushed)
+		daemon->is_open = false;
+	else if (!device_list_find(&daemon->device_list, "dut"))
+		register_counter();
 	daemon->source = device_list_find(&daemon->device_list, "dut");
-	daemon->is_open = false;
 	REQUIRE(daemon->source);
 }
 
@@ -105,6 +122,7 @@ void daemon_stop(bool is_clean)
 	device_list_free(&daemon->device_list);
 	runtime_close(&daemon->runtime);
 	daemon->source = NULL;
+	daemon->is_running = false;
 }
 
 void daemon_set_released(bool is_released)
@@ -117,16 +135,40 @@ int64_t daemon_burst_due_ns(void)
 {
 	struct source *source = the_daemon.source;
 
-	return source && !source->is_released ? source_due_ns(source) : INT64_MAX;
+	if (!source || source->is_released)
+		return INT64_MAX;
+	if (!the_daemon.is_pushed)
+		return source_due_ns(source);
+	return world_clock_ns(CLOCK_MONOTONIC) +
+	       (the_daemon.pushed_ns + the_daemon.config.period_ns - world.now_ns);
 }
 
-size_t daemon_take_burst(void)
+static void push_burst(void)
+{
+	struct {
+		struct wire_name name;
+		struct timesync_reading readings[BURST_READINGS];
+	} push = { .name = { "dut" } };
+	struct wire_call call = { WIRE_PUSH, &push, sizeof(push), .reply = NULL };
+	int r;
+
+	if (!the_daemon.is_open)
+		register_counter();
+	the_daemon.pushed_ns = world.now_ns;
+	world_read_burst(push.readings, BURST_READINGS);
+	world.now_ns += (int64_t)random_below(&world.random, MOST_PUSH_DELAY_NS);
+	r = daemon_call(NULL, &call);
+	if (r == -ENODEV) {
+		register_counter();
+		r = daemon_call(NULL, &call);
+	}
+	REQUIRE(r == 0);
+}
+
+static void poll_burst(struct source *source)
 {
 	const struct counter_run *run = &world.runs[world.run];
 	struct timesync_reading readings[BURST_READINGS];
-	struct source *source = the_daemon.source;
-	uint64_t end = source->page->end;
-	uint32_t epoch = source->info.epoch;
 	struct burst burst;
 
 	if (!the_daemon.is_open)
@@ -138,6 +180,18 @@ size_t daemon_take_burst(void)
 	source_begin_burst(source);
 	burst = world_read_burst(readings, BURST_READINGS);
 	source_end_burst(source, &burst, 0, NULL);
+}
+
+size_t daemon_take_burst(void)
+{
+	struct source *source = the_daemon.source;
+	uint64_t end = source->page->end;
+	uint32_t epoch = source->info.epoch;
+
+	if (the_daemon.is_pushed)
+		push_burst();
+	else
+		poll_burst(source);
 	if (source->info.epoch != epoch || world_clock_ns(CLOCK_MONOTONIC) >= store_due_ns)
 		daemon_run_store();
 	return source->page->end - end;
@@ -172,7 +226,7 @@ int daemon_call(struct timesync *ts, struct wire_call *call)
 					REQUEST_PENDING };
 	int r;
 
-	if (!the_daemon.source)
+	if (!the_daemon.is_running)
 		return -ECONNREFUSED;
 	pending.request.job.call.reply = reply;
 	pending.request.job.call.reply_capacity = sizeof(reply);

@@ -15,8 +15,11 @@ struct daemon {
 	struct runtime runtime;
 	struct device_list device_list;
 	struct service service;
+	bool is_running;
 	struct source *source; /* NULL while it does not run */
-	bool is_open; /* the device is */
+	bool is_open; /* the device is, or its pusher has registered it as it is now */
+	bool is_pushed;
+	int64_t pushed_ns; /* true time of the last push */
 };
 
 extern struct daemon the_daemon;

@@ -45,7 +45,6 @@ struct stamp *life_make_stamp(struct life *life)
 		.is_calm = daemon_burst_due_ns() < INT64_MAX && !life->step_back_count &&
 			   world.now_ns - life->event_ns > CALM_NS,
 	};
-	life->stamps[life->stamp_count].was_calm = life->stamps[life->stamp_count].is_calm;
 	return &life->stamps[life->stamp_count++];
 }
 
@@ -58,23 +57,28 @@ static void take_burst(struct life *life)
 		const struct knot *knot = page_slot(page, page->end - count--);
 		int64_t made_ns =
 			world.now_ns - (world_clock_ns(CLOCK_BOOTTIME) - knot->boottime_ns);
+		struct knot_truth *truth = &life->knots[life->knot_count];
 		size_t run = world.run;
 
 		REQUIRE(life->knot_count < LIFE_MAX_KNOTS);
 		while (world.runs[run].began_ns > made_ns + knot->late_ns)
 			run--;
+		*truth = (struct knot_truth){ .made_ns = made_ns,
+					      .realtime_ns = knot->realtime_ns,
+					      .uptime_ns = knot->boottime_ns,
+					      .early_ns = knot->early_ns,
+					      .late_ns = knot->late_ns,
+					      .ticks = knot->ticks & counter_mask(knot->bits),
+					      .position = page->end - count - 1,
+					      .boot = world.boot,
+					      .epoch = knot->epoch,
+					      .run = run };
 		for (size_t i = life->knot_count; i-- > 0 && life->knots[i].epoch >= knot->epoch;)
-			if (life->knots[i].position == page->end - count - 2) {
-				excuse_note_neighbours(life, life->knots[i].run, run);
+			if (life->knots[i].position + 1 == truth->position) {
+				excuse_note_neighbours(life, &life->knots[i], truth);
 				break;
 			}
-		life->knots[life->knot_count].epoch = knot->epoch;
-		life->knots[life->knot_count].position = page->end - count - 1;
-		life->knots[life->knot_count].realtime_ns = knot->realtime_ns;
-		life->knots[life->knot_count].early_ns = knot->early_ns;
-		life->knots[life->knot_count].ticks = knot->ticks & counter_mask(knot->bits);
-		life->knots[life->knot_count].run = run;
-		life->knots[life->knot_count++].made_ns = made_ns;
+		life->knot_count++;
 	}
 }
 
@@ -111,7 +115,7 @@ static void disturb_since(struct life *life, int64_t since_ns)
 {
 	for (struct stamp *stamp = life->stamps; stamp < life->stamps + life->stamp_count; stamp++)
 		if (stamp->made_ns >= since_ns)
-			stamp->is_calm = stamp->was_calm = false;
+			stamp->is_calm = false;
 }
 
 static void note_loss(struct life *life)
@@ -205,25 +209,28 @@ static void reboot(struct life *life, double down_s)
 	world.booted_ns = world.now_ns;
 	world.slept_ns = 0;
 	world.boot++;
+	the_daemon.is_open = false;
 	pass_time(life, down_s / 2);
 }
 
-static void tell_of_step(void)
+static void tell_of_step(struct life *life)
 {
 	if (the_daemon.source)
 		source_on_clock_step(the_daemon.source);
+	else
+		life->untold_step_ns = world.now_ns;
 }
 
 static void step_clock(struct life *life, double s)
 {
 	world.stepped_ns += from_s(s);
-	tell_of_step();
+	tell_of_step(life);
 	if (s > 0)
 		return;
-	REQUIRE(life->step_back_count < ARRAY_SIZE(life->steps_back));
-	life->steps_back[life->step_back_count].to_ns = world_clock_ns(CLOCK_REALTIME);
-	life->steps_back[life->step_back_count++].from_ns =
-		world_clock_ns(CLOCK_REALTIME) - from_s(s);
+	REQUIRE(life->step_back_count < ARRAY_SIZE(life->repeats));
+	life->repeats[life->step_back_count++] =
+		(struct span){ world_clock_ns(CLOCK_REALTIME),
+			       world_clock_ns(CLOCK_REALTIME) - from_s(s) };
 	disturb_since(life, 0);
 }
 
@@ -236,7 +243,7 @@ static void suspend(struct life *life, double s)
 	life_make_stamp(life);
 	world.now_ns += from_s(s / 2);
 	world.slept_ns += from_s(s / 2);
-	tell_of_step();
+	tell_of_step(life);
 }
 
 static void reset(struct life *life, double unused)
@@ -246,6 +253,8 @@ static void reset(struct life *life, double unused)
 
 static void pause_counter(struct life *life, double s)
 {
+	REQUIRE(life->pause_count < ARRAY_SIZE(life->pauses));
+	life->pauses[life->pause_count++] = (struct span){ world.now_ns, world.now_ns + from_s(s) };
 	world.runs[world.run].paused_ns += from_s(s);
 	world.runs[world.run].paused_at_ns = world.now_ns;
 	world.runs[world.run].resumes_ns = world.now_ns + from_s(s);
@@ -298,6 +307,16 @@ static void set_seed(struct life *life, double seed)
 	world.ppm = 100 * random_fraction(&life->random) - 50;
 }
 
+static void use_pushes(struct life *life, double unused)
+{
+	the_daemon.is_pushed = true;
+}
+
+static void use_seconds(struct life *life, double unused)
+{
+	life->is_in_seconds = true;
+}
+
 static void ask(struct life *life, double unused)
 {
 	questions_ask(life);
@@ -310,6 +329,8 @@ static const struct event {
 	bool is_quiet; /* it does not disturb the watching of the counter */
 } events[] = {
 	{ "seed", set_seed, 0, true },
+	{ "pushed", use_pushes, 0, true },
+	{ "seconds", use_seconds, 0, true },
 	{ "wait", pass_time, 0, true },
 	{ "ask", ask, 0, true },
 	{ "max-age", set_max_age, 0, true },
@@ -383,6 +404,8 @@ void life_live(const char *schedule, const char *folder, struct tally *tally)
 	life->tally = tally;
 	world = (struct world){ .booted_ns = -30 * NS_PER_S,
 				.runs[0] = { .nominal_hz = 1e6, .bits = 64 } };
+	the_daemon.is_pushed = the_daemon.is_open = false;
+	the_daemon.pushed_ns = -NS_PER_DAY;
 	*config = (struct config){ .period_ns = NS_PER_S,
 				   .min_period_ns = NS_PER_S / 10,
 				   .history_max_age_ns = 7 * NS_PER_DAY,

@@ -32,19 +32,30 @@ struct stamp {
 	int64_t rough_ns;
 	bool is_in_pause;
 	int64_t paused_at_ns; /* true time, if it is */
-	bool was_calm; /* made while watched, and away from any event */
-	bool is_calm; /* and its knots are still kept */
+	bool is_calm; /* made while watched and away from any event, and its knots are still kept */
 	uint32_t epoch; /* once an exact near time has given a settled answer */
 	int64_t settled_ns[FORM_COUNT]; /* 0 until that question has had a settled answer */
 	int64_t settled_end_ns[FORM_COUNT]; /* the true time of that source's newest knot */
 };
 
+struct knot_truth {
+	int64_t made_ns; /* true time */
+	int64_t realtime_ns;
+	int64_t uptime_ns;
+	int64_t early_ns, late_ns;
+	uint64_t ticks;
+	uint64_t position;
+	uint32_t boot;
+	uint32_t epoch;
+	size_t run;
+	bool hides_restart; /* it and the knot before look like one run's */
+};
+
 /* What a daemon, store or file has, or has had until it aged out. */
 struct knowledge {
 	size_t count;
-	int64_t knot_ns[LIFE_MAX_KNOTS]; /* true times */
-	bool has_run[WORLD_MAX_RUNS];
-	int64_t first_ns; /* of the oldest knot that is kept */
+	const struct knot_truth *knots[LIFE_MAX_KNOTS];
+	const struct knot_truth *first_kept; /* NULL if none is */
 	int64_t end_ns; /* of its newest knot, or INT64_MIN */
 	bool predicts;
 };
@@ -73,6 +84,10 @@ struct tally {
 	uint64_t calm_questions, calm_refusals; /* of those with a near time */
 };
 
+struct span {
+	int64_t from_ns, to_ns;
+};
+
 struct life {
 	const char *schedule;
 	struct tally *tally;
@@ -84,28 +99,20 @@ struct life {
 	bool has_unstored_knots; /* perhaps: the daemon was killed, or its store locked */
 	int64_t lost_ns; /* knots from before then may be lost */
 	bool has_lost_pages;
+	int64_t untold_step_ns; /* true time of the last step while no daemon ran */
 	size_t step_back_count;
-	struct {
-		int64_t from_ns, to_ns; /* on the wall clock */
-	} steps_back[16];
+	struct span repeats[16]; /* what the wall clock showed again after each */
+	size_t pause_count;
+	struct span pauses[16]; /* true times */
 	bool has_complained;
+	bool is_in_seconds; /* its stamps are asked about as counts over their nominal rate */
 	int64_t longest_period_ns;
 
 	size_t stamp_count;
 	struct stamp stamps[LIFE_MAX_STAMPS];
 	size_t knot_count;
-	struct {
-		int64_t made_ns;
-		int64_t realtime_ns;
-		int64_t early_ns;
-		uint64_t ticks;
-		uint64_t position;
-		uint32_t epoch;
-		size_t run;
-	} knots[LIFE_MAX_KNOTS];
-
-	bool is_restart_hidden[WORLD_MAX_RUNS]; /* the readings round that run look like one run's
-						 */
+	struct knot_truth knots[LIFE_MAX_KNOTS];
+	bool is_restart_hidden[WORLD_MAX_RUNS]; /* that run shares an epoch with another */
 
 	struct timesync *client; /* it lives until a reboot */
 	size_t handle_count;
@@ -131,12 +138,14 @@ void life_complain(struct life *life, const struct answer *answer, const char *w
 /* Holds the other calls, and the library's caches, against single conversions. */
 void agreement_check(struct life *life, struct timesync_device *device, enum interface interface);
 
-/* For the runs of two knots that follow each other in one epoch, just after the second. */
-void excuse_note_neighbours(struct life *life, size_t earlier_run, size_t later_run);
+/* For two knots that follow each other in one epoch, just after the second. */
+void excuse_note_neighbours(struct life *life, const struct knot_truth *earlier,
+			    struct knot_truth *later);
 /* Why nobody could have done better than this wrong answer, or NULL. */
 const char *excuse_for(const struct life *life, const struct answer *answer);
-
 /* The same for an answer that differs from a settled one. */
 const char *excuse_for_change(const struct life *life, const struct answer *answer);
+/* Whether a source with other knots may see what this wrong answer's source could not. */
+bool excuse_may_lapse(const struct life *life, const struct answer *answer);
 
 void schedule_generate(uint64_t seed, char schedule[SCHEDULE_SIZE]);

@@ -16,7 +16,7 @@ struct inquiry {
 	struct answer answer;
 };
 
-void life_complain(struct life *life, const struct answer *answer, const char *what)
+static void print_answer(const struct life *life, const struct answer *answer, const char *what)
 {
 	static const char *const forms[] = { "an exact near time", "a rough near time",
 					     "no option",	   "its epoch",
@@ -25,10 +25,6 @@ void life_complain(struct life *life, const struct answer *answer, const char *w
 						  "an excerpt" };
 	const struct stamp *stamp = answer->stamp;
 
-	life->tally->wrong++;
-	if (life->has_complained && !getenv("TIMESYNC_TEST_TRACE"))
-		return;
-	life->has_complained = true;
 	printf("# %s: at %.3f s, %" PRIu64
 	       " from %.6f s with %s through %s on clock %d gave epoch %" PRIu32
 	       ", %s, %+.6f s [%+.6f, %+.6f]\n#   \"%s\"\n",
@@ -38,6 +34,14 @@ void life_complain(struct life *life, const struct answer *answer, const char *w
 	       (double)(answer->time.ns - stamp->true_ns) / 1e9,
 	       (double)(answer->time.earliest_ns - stamp->true_ns) / 1e9,
 	       (double)(answer->time.latest_ns - stamp->true_ns) / 1e9, life->schedule);
+}
+
+void life_complain(struct life *life, const struct answer *answer, const char *what)
+{
+	life->tally->wrong++;
+	if (!life->has_complained || getenv("TIMESYNC_TEST_TRACE"))
+		print_answer(life, answer, what);
+	life->has_complained = true;
 }
 
 static void complain_unless(struct life *life, const struct answer *answer, const char *what,
@@ -54,6 +58,8 @@ static void complain_unless(struct life *life, const struct answer *answer, cons
 		REQUIRE(++i < ARRAY_SIZE(tally->excuses));
 	tally->excuses[i].text = excuse;
 	tally->excuses[i].count++;
+	if (getenv("TIMESYNC_TEST_EXCUSED"))
+		print_answer(life, answer, excuse);
 }
 
 struct timesync_query query_for(const struct stamp *stamp, enum form form)
@@ -86,6 +92,36 @@ static int convert_over_socket(uint64_t ticks, const struct timesync_query *quer
 	*out = (struct timesync_time){ time.ns,	   time.earliest_ns, time.latest_ns,
 				       time.epoch, time.settled,     time.warming_up };
 	return 0;
+}
+
+static int convert_seconds(struct timesync_device *device, const struct stamp *stamp,
+			   const struct timesync_query *query, struct timesync_time *out)
+{
+	static const struct timesync_stamp_form form = { TIMESYNC_UNIT_S,
+							 .order = TIMESYNC_ORDER_ANY };
+	uint64_t hz = (uint64_t)world.runs[stamp->run].nominal_hz;
+	struct timesync_decimal seconds = {
+		(uint64_t)(((int128_t)stamp->ticks * NS_PER_S + hz / 2) / hz), .exponent = -9
+	};
+	struct timesync_stamps *stamps;
+	int r;
+
+	REQUIRE(timesync_open_stamps(device, &form, query, &stamps) == 0);
+	r = timesync_convert_stamp(stamps, &seconds, out);
+	timesync_close_stamps(stamps);
+	return r;
+}
+
+static int convert(struct inquiry *inquiry, const struct stamp *stamp, enum form form)
+{
+	struct timesync_query query = query_for(stamp, form);
+	struct timesync_time *out = &inquiry->answer.time;
+
+	if (!inquiry->device)
+		return convert_over_socket(stamp->ticks, &query, out);
+	if (inquiry->life->is_in_seconds)
+		return convert_seconds(inquiry->device, stamp, &query, out);
+	return timesync_convert(inquiry->device, stamp->ticks, &query, out);
 }
 
 /* An epoch's number stands for one run of the counter, with that run's rate and width. */
@@ -126,12 +162,9 @@ static void count_refusal(struct inquiry *inquiry, int r)
 
 static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form)
 {
-	struct timesync_query query = query_for(stamp, form);
 	struct answer *answer = &inquiry->answer;
 	struct life *life = inquiry->life;
-	int r = inquiry->device ?
-			timesync_convert(inquiry->device, stamp->ticks, &query, &answer->time) :
-			convert_over_socket(stamp->ticks, &query, &answer->time);
+	int r = convert(inquiry, stamp, form);
 
 	answer->stamp = stamp;
 	answer->form = form;
@@ -140,15 +173,17 @@ static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form
 	if (r != 0)
 		return;
 	life->tally->answers++;
-	if (!answer_is_right(answer))
+	if (!answer_is_right(answer)) {
 		complain_unless(life, answer, "wrong", excuse_for(life, answer));
+		if (excuse_may_lapse(life, answer))
+			return;
+	}
 	/* A source that lags may still be at the provisional answer. */
 	if (stamp->settled_ns[form] && stamp->settled_ns[form] != answer->time.ns &&
 	    (answer->time.settled || (answer->interface != VIA_EXCERPT &&
 				      answer->source->end_ns >= stamp->settled_end_ns[form]))) {
 		complain_unless(life, answer, "changed", excuse_for_change(life, answer));
-	} else if (answer->time.settled && form != FORM_NEAR_NOW && !stamp->settled_ns[form] &&
-		   (answer_is_right(answer) || !life->step_back_count)) {
+	} else if (answer->time.settled && form != FORM_NEAR_NOW && !stamp->settled_ns[form]) {
 		stamp->settled_ns[form] = answer->time.ns;
 		stamp->settled_end_ns[form] = answer->interface == VIA_SOCKET ?
 						      life->knots[life->knot_count - 1].made_ns :
@@ -174,9 +209,8 @@ static void learn_knowledge(const struct life *life, struct timesync_device *dev
 		timesync_read_history(device, &position, knots, ARRAY_SIZE(knots), &count);
 	}
 	timesync_get_dev_time_info(device, &newest);
-	memset(out->has_run, 0, sizeof(out->has_run));
 	out->count = 0;
-	out->first_ns = INT64_MAX;
+	out->first_kept = NULL;
 	out->end_ns = INT64_MIN;
 	for (size_t i = 0; i < life->knot_count; i++) {
 		bool is_kept =
@@ -185,14 +219,12 @@ static void learn_knowledge(const struct life *life, struct timesync_device *dev
 
 		if (is_kept || is_newest ||
 		    (!next && newest.epoch && out->end_ns == INT64_MIN &&
-		     life->knots[i].made_ns > life->lost_ns)) {
-			out->knot_ns[out->count++] = life->knots[i].made_ns;
-			out->has_run[life->knots[i].run] = true;
-		}
+		     life->knots[i].made_ns > life->lost_ns))
+			out->knots[out->count++] = &life->knots[i];
 		if (is_newest)
 			out->end_ns = life->knots[i].made_ns;
 		if (is_kept && !next)
-			out->first_ns = life->knots[i].made_ns;
+			out->first_kept = &life->knots[i];
 		next += is_kept;
 	}
 	out->predicts = timeline->source->is_live && !timeline->page->withheld && newest.epoch &&
@@ -248,7 +280,8 @@ static void ask_all(struct life *life, struct timesync *ts, enum interface inter
 static void check_handles(struct life *life)
 {
 	const struct source *source = the_daemon.source;
-	struct answer answer = { .form = FORM_EPOCH };
+	static struct knowledge known;
+	struct answer answer = { .form = FORM_EPOCH, .source = &known };
 
 	/* Nobody can tell a client that its page was deleted, so it finds out on leaving its cache.
 	 */
@@ -268,9 +301,13 @@ static void check_handles(struct life *life)
 			if (timesync_convert(life->handles[i].device, stamp->ticks, &query,
 					     &answer.time) < 0)
 				continue;
-			if (answer.time.epoch != epoch || has_ended ||
-			    (stamp->epoch == epoch && !answer_is_right(&answer)))
+			if (answer.time.epoch != epoch || has_ended) {
 				life_complain(life, &answer, "an old handle");
+			} else if (stamp->epoch == epoch && !answer_is_right(&answer)) {
+				learn_lasting_knowledge(life, life->handles[i].device, &known);
+				complain_unless(life, &answer, "an old handle",
+						excuse_for(life, &answer));
+			}
 		}
 	}
 }
@@ -323,7 +360,7 @@ void questions_ask(struct life *life)
 		check_handles(life);
 		keep_handle(life);
 		ask_all(life, life->client, VIA_HANDLE);
-		if (the_daemon.source)
+		if (the_daemon.source && !life->is_in_seconds)
 			ask_all(life, life->client, VIA_SOCKET);
 		ask_export(life, VIA_FILE, INT64_MIN, INT64_MAX);
 		one_ns = some_wall_ns(life);

@@ -59,10 +59,26 @@ static void add_unwatched_time(void)
 		add_restart();
 		add("wait %.4g; ", between(most_s / 100, most_s));
 	}
+	if (!below(10)) {
+		add("step %.4g; ", PICK(-1, -1, 1) * between(most_s / 100, 4 * most_s));
+		add("wait %.4g; ", between(most_s / 100, most_s));
+	}
 	if (!below(12))
 		add("pause %.4g; ", between(most_s / 100, most_s));
 	if (!below(8))
 		add("ask; ");
+}
+
+/* A host with a bad battery comes up with the wrong time. */
+static void add_reboot(void)
+{
+	double down_s = between(5, 2000);
+
+	add("reboot %.4g; ", down_s);
+	if (!below(5))
+		add("step %.4g; ", -between(down_s / 10, 10 * down_s));
+	if (below(4))
+		add("reset; ");
 }
 
 static void add_outage(void)
@@ -71,7 +87,7 @@ static void add_outage(void)
 
 	add(below(3) ? "stop; " : "kill; ");
 	if (!below(3))
-		add("reboot %.4g; %s", between(5, 2000), below(4) ? "reset; " : "");
+		add_reboot();
 	else if (!below(3))
 		add("lose-pages; ");
 	if (!below(8))
@@ -126,6 +142,10 @@ void schedule_generate(uint64_t seed, char schedule[SCHEDULE_SIZE])
 	bits = PICK(64, 64, 64, 32, 32, 24);
 	add("seed %" PRIu64 "; bits %g; hz %g; ", seed % 1000000, bits,
 	    bits == 24 ? PICK(32768, 1e6) : PICK(1e6, 19.2e6, 50e6, 168e6));
+	if (!below(4))
+		add("pushed; ");
+	if (!below(4))
+		add("seconds; ");
 	if (!below(4))
 		add("set %.4g; ", between(10, 1e6));
 	add_unwatched_time();

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/device/host_clock.h"
 #include "lib/base/host_identity.h"
 #include "lib/base/random.h"
 
@@ -85,6 +86,16 @@ int usleep(useconds_t microseconds)
 int nanosleep(const struct timespec *wanted, struct timespec *left)
 {
 	return 0;
+}
+
+void host_clock_sample(struct host_sample *out)
+{
+	*out = sample_host();
+}
+
+int64_t host_clock_utc_error_ns(void)
+{
+	return -1;
 }
 
 struct time_offsets host_time_offsets(void)
