@@ -43,6 +43,7 @@ static int read_log(struct fit *fit)
 	int r;
 
 	fit->log = (struct reading_log){ .mask = counter_mask(fit->device.bits),
+					 .lap_ticks = fit->device.wrap_ticks,
 					 .nominal_hz = fit->device.nominal_hz };
 	if (table_open(fit->input, &fit->options, &table))
 		return EXIT_FAILURE;

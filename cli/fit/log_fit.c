@@ -7,6 +7,7 @@
 #include "clock_steps.h"
 #include "daemon/estimator/knot_maker.h"
 #include "daemon/estimator/step.h"
+#include "left_over.h"
 #include "short_log.h"
 
 /* Each pass can bring to light what the one before hid, but seldom more than once. */
@@ -197,6 +198,8 @@ static int write_knots(struct pass *pass, struct knot *knots, size_t count)
 
 	if (count)
 		allow_for_skipped(pass, knots);
+	if (count && !report->knots)
+		left_over_widen_first(pass->log, knots);
 	for (size_t i = 0; i < count; i++) {
 		knot_link(&knots[i], &report->last);
 		pass->before_last = report->last;
@@ -210,9 +213,12 @@ static int write_knots(struct pass *pass, struct knot *knots, size_t count)
 static bool may_have_restarted(const struct pass *pass, const struct log_burst *burst)
 {
 	const struct timesync_reading *first = &pass->log->readings[burst->first];
+	const struct counter_shape shape = { .mask = pass->log->mask,
+					     .lap_ticks = pass->log->lap_ticks };
 
 	return pass->skipped_off_ns > 0 &&
-	       (double)first->ticks * slope_to_double(pass->report->last.raw_slope) <=
+	       (double)counter_shown(&shape, first->ticks) *
+			       slope_to_double(pass->report->last.raw_slope) <=
 		       1.125 * (double)(first->after_ns - first[-1].before_ns);
 }
 
@@ -299,6 +305,11 @@ static void find_first_step(const struct reading_log *log, struct tracker_config
 	config->first_step_is_assumed = finder.is_assumed;
 }
 
+static uint64_t first_step(const struct tracker_config *config)
+{
+	return config->step_ticks > 1 ? config->step_ticks : config->first_step_ticks;
+}
+
 static struct tracker_config first_config(const struct reading_log *log,
 					  const struct timesync_device_info *device)
 {
@@ -307,15 +318,15 @@ static struct tracker_config first_config(const struct reading_log *log,
 		.nominal_hz = device->nominal_hz,
 		.step_ticks = device->step_ticks,
 		.bits = device->bits,
+		.lap_ticks = log->lap_ticks,
 		.wander_ppb = device->wander_ppb,
 	};
-	uint64_t step_ticks;
 
 	find_first_step(log, &config);
-	step_ticks = device->step_ticks > 1 ? device->step_ticks : config.first_step_ticks;
 	if (!config.wander_ppb)
-		config.wander_ppb = MAX((uint32_t)(short_log_wander(log, step_ticks) * 1e9),
-					TRACKER_DEFAULT_WANDER_PPB);
+		config.wander_ppb =
+			MAX((uint32_t)(short_log_wander(log, first_step(&config)) * 1e9),
+			    TRACKER_DEFAULT_WANDER_PPB);
 	return config;
 }
 
@@ -401,35 +412,47 @@ static void tell_of_wander(const struct pass *pass, uint32_t given_ppb)
 	}
 }
 
+static int run_passes(struct pass *pass, const struct timesync_device_info *device,
+		      const struct tracker_config *config)
+{
+	for (int count = 1; count <= MOST_PASSES; count++) {
+		uint32_t wander_ppb = pass->wander_ppb;
+		bool has_grown;
+		int r;
+
+		*pass = (struct pass){ .log = pass->log,
+				       .writer = pass->writer,
+				       .report = pass->report,
+				       .number = pass->number + 1,
+				       .wander_ppb = wander_ppb,
+				       .wander_line = pass->wander_line };
+		r = run_pass(pass, device, *config);
+		if (r < 0)
+			return r;
+		has_grown = pass->wander_ppb > wander_ppb && count <= MOST_WANDER_PASSES;
+		if (pass->ends_in_false_brackets ||
+		    !(has_grown || pass->found_false || pass->found_unsteady))
+			break;
+		if (has_grown)
+			unmark_false(pass);
+	}
+	return conclude(pass);
+}
+
 int log_fit(struct reading_log *log, const struct timesync_device_info *device,
 	    struct file_writer *writer, struct log_fit_report *out)
 {
 	const struct tracker_config config = first_config(log, device);
-	struct pass pass = { .wander_ppb = config.wander_ppb };
+	struct pass pass = {
+		.log = log, .writer = writer, .report = out, .wander_ppb = config.wander_ppb
+	};
 	int r;
 
 	*out = (struct log_fit_report){ 0 };
-	for (uint8_t number = 1; number <= MOST_PASSES; number++) {
-		uint32_t wander_ppb = pass.wander_ppb;
-		bool has_grown;
-
-		pass = (struct pass){ .log = log,
-				      .writer = writer,
-				      .report = out,
-				      .number = number,
-				      .wander_ppb = wander_ppb,
-				      .wander_line = pass.wander_line };
-		r = run_pass(&pass, device, config);
-		if (r < 0)
-			return r;
-		has_grown = pass.wander_ppb > wander_ppb && number <= MOST_WANDER_PASSES;
-		if (pass.ends_in_false_brackets ||
-		    !(has_grown || pass.found_false || pass.found_unsteady))
-			break;
-		if (has_grown)
-			unmark_false(&pass);
-	}
-	r = conclude(&pass);
+	r = run_passes(&pass, device, &config);
+	if ((r == 0 || (r == -EDOM && !pass.cause)) &&
+	    left_over_mark(log, r < 0, first_step(&config)))
+		r = run_passes(&pass, device, &config);
 	if (r == 0)
 		tell_of_wander(&pass, device->wander_ppb);
 	return r;

@@ -1,4 +1,11 @@
-log_fit_sources = files('clock_steps.c', 'log_fit.c', 'reading_log.c', 'short_log.c')
+log_fit_sources = files(
+  'clock_steps.c',
+  'left_over.c',
+  'log_fit.c',
+  'log_span.c',
+  'reading_log.c',
+  'short_log.c',
+)
 cli_sources += log_fit_sources + files(
   'fit.c',
   'table.c',

@@ -15,9 +15,10 @@ struct log_burst {
 	int64_t knot_ns; /* and the raw time of the last of them */
 };
 
-/* Set the first two to begin, and the rest to zero. */
+/* Set the first three to begin, and the rest to zero. */
 struct reading_log {
 	uint64_t mask;
+	uint64_t lap_ticks; /* as in struct tracker_config */
 	double nominal_hz;
 	struct timesync_reading *readings;
 	struct log_burst *bursts;

@@ -3,85 +3,63 @@
 #include <math.h>
 
 #include "daemon/estimator/held_bursts.h"
+#include "log_span.h"
 
 #define MOST_BURSTS 32
 /* A larger change between two spans is an event, and no wander. */
 #define MOST_CHANGE (2 * MOST_WANDER)
-/* The margin grows until all the changes that were seen are that small only once in so many logs.
- */
+/* The margin grows until only one log in so many shows changes that are all that small. */
 #define ODDS 1000
 
-/* From one burst to the next. */
-struct span {
-	double ns;
-	double gain_ns; /* of the counter, at its nominal rate */
-	double doubt_ns;
-	bool is_usable;
-};
-
-static const struct timesync_reading *narrowest(const struct reading_log *log,
-						const struct log_burst *burst)
+static bool is_usable(const struct log_span *span)
 {
-	const struct timesync_reading *first = &log->readings[burst->first], *best = first;
-
-	for (const struct timesync_reading *other = first; other < first + burst->count; other++)
-		if (other->after_ns - other->before_ns < best->after_ns - best->before_ns)
-			best = other;
-	return best;
+	return span->is_sound && fabs(span->gain_ns) <= MOST_RC_ERROR * span->ns;
 }
 
-static struct span span_to(const struct reading_log *log, const struct log_burst *burst,
-			   uint64_t step_ticks)
+static struct log_span add_up(const struct log_span *spans, size_t count)
 {
-	const struct timesync_reading *from = narrowest(log, burst - 1),
-				      *to = narrowest(log, burst);
-	const double tick_ns = 1e9 / log->nominal_hz;
-	const double least_ns = (double)(to->before_ns - from->after_ns);
-	const double most_ns = (double)(to->after_ns - from->before_ns);
-	const double moved_ns = (double)((to->ticks - from->ticks) & log->mask) * tick_ns;
-	struct span span = { .ns = (least_ns + most_ns) / 2,
-			     .doubt_ns = (most_ns - least_ns) / 2 + (double)step_ticks * tick_ns };
+	struct log_span sum = { 0 };
 
-	span.gain_ns = remainder(moved_ns - span.ns, ((double)log->mask + 1) * tick_ns);
-	/* Brackets with no width are times of arrival, which wander must not explain away. */
-	span.is_usable =
-		least_ns > 0 && most_ns > least_ns && fabs(span.gain_ns) <= MOST_RC_ERROR * span.ns;
-	return span;
-}
-
-/* Most spans must show it too, or one pause would do. */
-static bool is_off_nominal(const struct span *spans, size_t count)
-{
-	struct span sum = { 0 };
-	size_t votes = 0;
-
-	for (const struct span *span = spans; span < spans + count; span++) {
-		if (!span->is_usable)
+	for (const struct log_span *span = spans; span < spans + count; span++) {
+		if (!is_usable(span))
 			continue;
 		sum.ns += span->ns;
 		sum.gain_ns += span->gain_ns;
 		sum.doubt_ns = MAX(sum.doubt_ns, span->doubt_ns);
 	}
-	for (const struct span *span = spans; span < spans + count; span++)
-		votes += span->is_usable &&
-			 span->gain_ns * copysign(1, sum.gain_ns) > CRYSTAL_TOLERANCE * span->ns;
-	return 2 * votes > count && fabs(sum.gain_ns) - sum.doubt_ns > CRYSTAL_TOLERANCE * sum.ns;
+	return sum;
+}
+
+/* Most spans must show it too, or one pause would do. */
+static bool is_off_nominal(const struct log_span *spans, size_t count, const struct log_span *sum)
+{
+	size_t votes = 0;
+
+	for (const struct log_span *span = spans; span < spans + count; span++)
+		votes += is_usable(span) &&
+			 span->gain_ns * copysign(1, sum->gain_ns) > CRYSTAL_TOLERANCE * span->ns;
+	return 2 * votes > count &&
+	       fabs(sum->gain_ns) - sum->doubt_ns > CRYSTAL_TOLERANCE * sum->ns;
 }
 
 double short_log_wander(const struct reading_log *log, uint64_t step_ticks)
 {
-	struct span spans[MOST_BURSTS];
+	struct log_span spans[MOST_BURSTS], sum;
 	double seen = 0, hidden = INFINITY, looks = 0;
 	size_t count = 0, bends = 0, leaps = 0;
 
 	if (log->burst_count > MOST_BURSTS)
 		return 0;
 	for (size_t i = 1; i < log->burst_count; i++)
-		spans[count++] = span_to(log, &log->bursts[i], step_ticks);
-	for (const struct span *a = spans, *b = a + 1; b < spans + count; a++, b++) {
+		spans[count++] = log_span_to(log, i, step_ticks);
+	sum = add_up(spans, count);
+	/* One that is this slow may sleep, which a large allowance would hide. */
+	if (sum.gain_ns < -OSCILLATOR_TOLERANCE * sum.ns)
+		return 0;
+	for (const struct log_span *a = spans, *b = a + 1; b < spans + count; a++, b++) {
 		double apart_s = MAX((a->ns + b->ns) / 2e9, 1), doubt, change;
 
-		if (!a->is_usable || !b->is_usable)
+		if (!is_usable(a) || !is_usable(b))
 			continue;
 		doubt = a->doubt_ns / a->ns + b->doubt_ns / b->ns;
 		change = fabs(a->gain_ns / a->ns - b->gain_ns / b->ns) - doubt;
@@ -95,7 +73,8 @@ double short_log_wander(const struct reading_log *log, uint64_t step_ticks)
 		looks++;
 	}
 	/* A few of either are false bursts or events. Many leaps leave only order to go by. */
-	if (looks == 0 || 4 * leaps > count || !(is_off_nominal(spans, count) || 4 * bends > count))
+	if (looks == 0 || 4 * leaps > count ||
+	    !(is_off_nominal(spans, count, &sum) || 4 * bends > count))
 		return 0;
 	return WANDER_MARGIN * MIN((seen + hidden) * pow(ODDS, 1 / looks), MOST_CHANGE);
 }

@@ -33,7 +33,7 @@ static struct range rate_so_far(const struct table_wrap *state, double nominal, 
 
 /* False if the count has to begin again. */
 static bool count_on(const struct table_wrap *state, const struct table_options *options,
-		     const struct timesync_reading *reading, uint64_t *ticks)
+		     const struct timesync_reading *reading, uint64_t *ticks, bool *is_on_course)
 {
 	const struct timesync_reading *last = &state->last;
 	const uint64_t wrap = options->wrap_ticks;
@@ -54,10 +54,9 @@ static bool count_on(const struct table_wrap *state, const struct table_options 
 	const bool is_silence =
 		longest_ns > SILENCE_GAPS * (double)state->longest_gap_ns && state->longest_gap_ns;
 
+	*is_on_course = moved >= fits.least && moved <= fits.most;
 	if (doubt >= (double)wrap * (is_silence ? SILENCE_DOUBT_LAPS : 1) ||
 	    (double)last->ticks + moved >= 0x1p63)
-		return false;
-	if ((moved < fits.least || moved > fits.most) && (double)reading->ticks <= fits.most)
 		return false;
 	*ticks = last->ticks + rise + (uint64_t)(int64_t)laps * wrap;
 	return *ticks >= wrap;
@@ -67,15 +66,16 @@ bool table_wrap_add_laps(struct table_wrap *state, const struct table_options *o
 			 struct timesync_reading *reading)
 {
 	const bool has_begun = state->last.ticks != 0;
+	bool is_on_course = false;
 	uint64_t ticks = 0;
-	const bool goes_on = has_begun && count_on(state, options, reading, &ticks);
+	const bool goes_on = has_begun && count_on(state, options, reading, &ticks, &is_on_course);
 
 	reading->ticks = goes_on ? ticks : options->wrap_ticks + reading->ticks;
 	if (has_begun)
 		state->longest_gap_ns =
 			MAX(state->longest_gap_ns, reading->after_ns - state->last.before_ns);
 	state->last = *reading;
-	if (!goes_on)
+	if (!goes_on || !is_on_course)
 		state->first = *reading;
 	return has_begun && !goes_on;
 }

@@ -11,6 +11,7 @@ struct rate_range {
 
 struct counter_shape {
 	uint64_t mask;
+	uint64_t lap_ticks; /* as in struct tracker_config */
 	uint64_t step_ticks;
 	bool step_is_assumed; /* it goes into the margins, but must not shift the best guess */
 };
@@ -38,6 +39,17 @@ static inline double rate_middle(struct rate_range rate)
 static inline struct rate_range rate_overlap(struct rate_range a, struct rate_range b)
 {
 	return (struct rate_range){ MAX(a.least, b.least), MIN(a.most, b.most) };
+}
+
+/* The highest value that the device itself shows. */
+static inline uint64_t counter_top(const struct counter_shape *shape)
+{
+	return shape->lap_ticks ? shape->lap_ticks - 1 : shape->mask;
+}
+
+static inline uint64_t counter_shown(const struct counter_shape *shape, uint64_t ticks)
+{
+	return shape->lap_ticks ? ticks % shape->lap_ticks : ticks & shape->mask;
 }
 
 /* What a device that is off or gone replies. */

@@ -151,7 +151,7 @@ static uint64_t rise(const struct epoch *epoch, const struct order_point *from,
 	rules.is_unsteady = epoch->is_unsteady && to->after_ns - from->still_ns <=
 							  SILENCE_PERIODS * epoch_usual_ns(epoch);
 	if (epoch->config.mode == TRACKER_LOGGED && !epoch->is_unsteady)
-		rules.unseen_ns = (double)(epoch->shape.mask == UINT64_MAX ?
+		rules.unseen_ns = (double)(counter_top(&epoch->shape) == UINT64_MAX ?
 						   LONGEST_UNSEEN_NS :
 						   pace_lifetime_ns(&epoch->pace, &epoch->config));
 	return order_rise(&rules, from, to);

@@ -70,13 +70,14 @@ static double order_reach(const struct order_rules *rules, const struct order_po
 bool order_fits_restart(const struct order_rules *rules, const struct order_point *from,
 			const struct order_point *to)
 {
-	return (double)(to->ticks & rules->shape.mask) <= order_reach(rules, from, to);
+	return (double)counter_shown(&rules->shape, to->ticks) <= order_reach(rules, from, to);
 }
 
 uint64_t order_rise(const struct order_rules *rules, const struct order_point *from,
 		    const struct order_point *to)
 {
-	uint64_t mask = rules->shape.mask, moved = (to->ticks - from->ticks) & mask;
+	uint64_t moved = (to->ticks - from->ticks) & rules->shape.mask;
+	double top = (double)counter_top(&rules->shape);
 	double reach = order_reach(rules, from, to);
 	double most = (rules->is_unsteady ? MOST_SPEED_UP : 1) * reach +
 		      rules->unseen_ns / rules->fastest_ns;
@@ -85,13 +86,11 @@ uint64_t order_rise(const struct order_rules *rules, const struct order_point *f
 	if (llabs(to->host.boottime_offset_ns - from->still_host.boottime_offset_ns) >=
 	    LEAST_SUSPEND_NS)
 		return 0;
-	if (to->after_ns <= from->still_ns || reach > (double)mask ||
-	    (double)moved > MIN(most, MAX(reach, (double)mask / 2)) ||
-	    from->ticks + moved < from->ticks)
+	if (to->after_ns <= from->still_ns || reach > top ||
+	    (double)moved > MIN(most, MAX(reach, top / 2)) || from->ticks + moved < from->ticks)
 		return 0;
 	/* A steady counter may have met with any fault: a restart, or a jump past the wrap. */
-	if (!rules->is_unsteady &&
-	    (order_fits_restart(rules, from, to) || 2 * reach > (double)mask))
+	if (!rules->is_unsteady && (order_fits_restart(rules, from, to) || 2 * reach > top))
 		return 0;
 	return moved;
 }

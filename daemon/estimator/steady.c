@@ -24,7 +24,7 @@ static bool follows_silence(const struct epoch *epoch, const struct burst_interv
 static bool may_fit_by_chance(const struct epoch *epoch, const struct burst_interval *first,
 			      bool is_within_allowance)
 {
-	double wrap_ns = (double)epoch->shape.mask * epoch->line.bounds.rate.least;
+	double wrap_ns = (double)counter_top(&epoch->shape) * epoch->line.bounds.rate.least;
 	double off_ns = knot_maker_miss_ns(&epoch->maker, first) +
 			(double)(first->latest_ns - first->earliest_ns);
 

@@ -74,23 +74,18 @@ static void note_roughness(struct step_window *window, const struct timesync_rea
 			    readings[0].ticks == readings[count - 1].ticks;
 }
 
-/* Whether a burst shows one value for at least half of its readings. */
-static bool is_half_still(const struct timesync_reading *readings, size_t count)
+/* Whether the counter both stands still and moves by many ticks at once within a burst. */
+static bool shows_leap(const struct timesync_reading *readings, size_t count, uint64_t mask)
 {
-	const uint64_t middle = readings[count / 2].ticks;
+	bool has_stood = false, has_leapt = false;
 
-	return count > 2 && (middle == readings[0].ticks || middle == readings[count - 1].ticks);
-}
+	for (size_t i = 1; i < count; i++) {
+		uint64_t move = (readings[i].ticks - readings[i - 1].ticks) & mask;
 
-static bool shows_leap(const struct timesync_reading *readings, size_t count, uint64_t mask,
-		       double ns_per_tick)
-{
-	const struct timesync_reading *last = &readings[count - 1];
-
-	return is_half_still(readings, count) &&
-	       (double)((last->ticks - readings[0].ticks) & mask) >
-		       LEAST_HOP_TICKS +
-			       (double)(last->after_ns - readings[0].before_ns) / ns_per_tick;
+		has_stood |= move == 0;
+		has_leapt |= move >= LEAST_HOP_TICKS;
+	}
+	return has_stood && has_leapt;
 }
 
 /* Resyncs on a beat give moves that are all but multiples. A false value is seldom that close. */
@@ -243,11 +238,12 @@ static uint64_t step_behind_beat(const struct step_finder *finder, double ns_per
 static uint64_t first_guess(struct step_finder *finder, const struct timesync_reading *readings,
 			    size_t count, double ns_per_tick)
 {
-	const struct timesync_reading *last = &readings[count - 1];
+	const struct timesync_reading *middle = &readings[count / 2], *last = &readings[count - 1];
 	const struct step_window *window = &finder->window;
 	uint64_t step = window_step(window, ns_per_tick), divisor = window->tick_divisor;
 	uint64_t usual = (uint64_t)(LONGEST_ASSUMED_NS / ns_per_tick);
-	bool has_held = is_half_still(readings, count) &&
+	bool has_held = count > 2 &&
+			(middle->ticks == readings[0].ticks || middle->ticks == last->ticks) &&
 			(double)last->before_ns - (double)readings[0].after_ns > 8 * ns_per_tick;
 
 	if (step > 1 && (has_held || (double)step * ns_per_tick <= LONGEST_GUESS_NS))
@@ -276,7 +272,7 @@ uint64_t step_finder_feed(struct step_finder *finder, const struct timesync_read
 		finder->window.least_hop_ticks = hop;
 	finder->is_assumed = false;
 	note_roughness(&finder->window, readings, count, mask, ns_per_tick);
-	finder->window.has_leapt |= shows_leap(readings, count, mask, ns_per_tick);
+	finder->window.has_leapt |= shows_leap(readings, count, mask);
 	for (size_t i = 0; i < count; i++)
 		note_move(finder, &readings[i], mask);
 

@@ -23,7 +23,7 @@ struct step_window {
 	double widest_ns; /* of the brackets */
 	bool has_bursts; /* of more than one reading */
 	bool has_slipped; /* one beat brought no move, or two */
-	bool has_leapt; /* in a burst it stood, and then moved further than the time allows */
+	bool has_leapt; /* one burst showed it both stand still and move by many ticks */
 	bool is_rough; /* some burst did not show that the counter moves smoothly */
 };
 

@@ -52,6 +52,7 @@ int tracker_new(const struct tracker_config *config, const struct knot *last, st
 	epoch = &(*out)->epoch;
 	epoch->config = *config;
 	epoch->shape.mask = counter_mask(config->bits);
+	epoch->shape.lap_ticks = config->lap_ticks;
 	epoch->shape.step_ticks = MAX(config->step_ticks, 1);
 	epoch->fastest_ns = 1e9 / config->nominal_hz;
 	epoch->steady_until_ns = INT64_MIN;

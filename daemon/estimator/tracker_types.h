@@ -50,6 +50,7 @@ struct tracker_config {
 	uint64_t first_step_ticks; /* holds until the readings show one; 0 if unknown */
 	bool first_step_is_assumed;
 	unsigned int bits;
+	uint64_t lap_ticks; /* it really wraps here, but the readings count on; else 0 */
 	uint32_t wander_ppb;
 	uint32_t boot_tag;
 	int64_t min_period_ns; /* after a disturbance */

@@ -130,6 +130,48 @@ def test_a_restart_of_an_unsteady_counter_is_seen_though_it_soon_passes_its_old_
     assert "in 2 epochs," in fit(log_of(counter, range(0, 50 * S, S)), 1e6, "--bits", 32).stdout
 
 
+@pytest.mark.parametrize("speeds", [
+    [0.5, 0.8], [0.25, 1, 0.5, 0.8, 0.3], [0.9] + [1] * 9, [1] * 9 + [0.5], [1] * 8 + [0, 0.5],
+], ids=str)
+def test_order_bounds_the_bursts_that_no_line_takes_at_either_end(fit, output, speeds):
+    counter = at_speeds(1e6, [*speeds, 1], S)
+    end_ns = len(speeds) * S
+    assert "in 1 epoch," in fit(log_of(counter, range(0, end_ns + 1, S)), 1e6).stdout
+    assert len(list(answers(output, counter, moments_in(MS, end_ns - MS)))) == 400
+
+
+def test_a_stamp_before_the_first_knot_allows_for_the_burst_that_was_left_out(fit, output):
+    counter = at_speeds(1e6, [1] * 70 + [1.5] * 600)
+    fit(log_of(counter, range(0, 6 * S, S)), 1e6, "--wrap", 10**11)
+    assert len(list(answers(output, counter, [100 * MS, 500 * MS, 900 * MS]))) == 3
+
+
+def test_a_counter_that_sleeps_keeps_its_epoch_across_wraps_at_any_value(fit):
+    running = at_speeds(1e6, random.Random(1).choices([0.2, 0.5, 1], k=90), S)
+    rows = log_of(lambda ns: running(ns) % 6_000_000, range(0, 90 * S, S))
+    assert "in 1 epoch," in fit(rows, 1e6, "--wrap", 6_000_000).stdout
+
+
+@pytest.mark.parametrize("off_ns, epochs", [(0, 1), (30 * MS, 2), (-30 * MS, 2)])
+@pytest.mark.parametrize("wrap, options", [
+    (2**26, ["--bits", 26]), (60_000_000, ["--wrap", 60_000_000]),
+])
+def test_a_gap_that_ends_just_off_the_line_may_hide_boots(fit, wrap, options, off_ns, epochs):
+    def counter(ns):
+        return (10**7 + (ns + off_ns * (ns > 100 * S)) // 1000) % wrap
+
+    rows = log_of(counter, [*range(0, 30 * S, S), *range(400 * S, 430 * S, S)])
+    assert f"in {epochs} epoch" in fit(rows, 1e6, *options).stdout
+
+
+def test_a_step_that_is_as_long_as_the_brackets_is_found_in_a_short_log(fit, output):
+    def counter(ns):
+        return (10**9 + ns // 1000) // 1000 * 1000
+
+    fit(log_of(counter, range(0, 5 * S, 1_000_137_000), 16, 300 * US, 7 * US), 1e6)
+    assert len(list(answers(output, counter, moments_in(20 * MS, 4 * S)))) == 400
+
+
 def test_a_silence_of_whole_wraps_and_one_period_is_no_step(fit, output):
     def counter(ns):
         return ns * 19_200_000 // S % 2**32

@@ -1,0 +1,39 @@
+#include "log_span.h"
+
+#include <math.h>
+
+#include "daemon/estimator/rate_bounds.h"
+
+static const struct timesync_reading *narrowest(const struct reading_log *log, size_t burst)
+{
+	const struct timesync_reading *best = &log->readings[log->bursts[burst].first];
+	const struct timesync_reading *end = best + log->bursts[burst].count;
+
+	for (const struct timesync_reading *other = best; other < end; other++)
+		if (other->after_ns - other->before_ns < best->after_ns - best->before_ns)
+			best = other;
+	return best;
+}
+
+struct log_span log_span_to(const struct reading_log *log, size_t burst, uint64_t step_ticks)
+{
+	const struct counter_shape shape = { .mask = log->mask, .lap_ticks = log->lap_ticks };
+	const struct timesync_reading *from = narrowest(log, burst - 1),
+				      *to = narrowest(log, burst);
+	const double tick_ns = 1e9 / log->nominal_hz;
+	const double least_ns = (double)(to->before_ns - from->after_ns);
+	const double most_ns = (double)(to->after_ns - from->before_ns);
+	const double ns = (least_ns + most_ns) / 2;
+	const double moved_ns = (double)((to->ticks - from->ticks) & log->mask) * tick_ns;
+
+	return (struct log_span){
+		.ns = ns,
+		.gain_ns = remainder(moved_ns - ns, ((double)log->mask + 1) * tick_ns),
+		.doubt_ns = (most_ns - least_ns) / 2 + (double)step_ticks * tick_ns,
+		/* Brackets with no width are times of arrival. */
+		.is_sound = least_ns > 0 && most_ns > least_ns &&
+			    !counter_is_blank(&shape, from->ticks) &&
+			    !counter_is_blank(&shape, to->ticks),
+		.fits_restart = (double)counter_shown(&shape, to->ticks) * tick_ns <= most_ns,
+	};
+}
