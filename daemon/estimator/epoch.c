@@ -32,7 +32,7 @@ void epoch_resume(struct epoch *epoch, const struct knot *last)
 		&epoch->line.bounds, last->wander_ppb / 1e9, &interval,
 		(struct rate_range){ ns_per_tick * (1 - spread), ns_per_tick * (1 + spread) });
 	host_log_resume(&epoch->host_log, last);
-	epoch->is_open = true;
+	epoch->is_open = epoch->pace.is_resumed = true;
 	epoch->stand_lower_ns = interval.earliest_ns;
 	epoch->is_unsteady = last->spread_ppb == SPREAD_UNKNOWN_PPB;
 	epoch->line.knots = SIZE_MAX;

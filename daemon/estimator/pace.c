@@ -52,7 +52,7 @@ static int64_t observed_ns(const struct pace *pace)
 		second_ns = MAX(second_ns, MIN(longest_ns, pace->intervals_ns[i]));
 		longest_ns = MAX(longest_ns, pace->intervals_ns[i]);
 	}
-	return pace->bursts > 2 ? second_ns : longest_ns;
+	return pace->bursts > 2 || pace->is_resumed ? second_ns : longest_ns;
 }
 
 int64_t pace_usual_ns(const struct pace *pace, const struct tracker_config *config)

@@ -13,6 +13,7 @@ struct pace {
 	int64_t last_burst_ns;
 	int64_t intervals_ns[PACE_INTERVALS];
 	int64_t disturbed_ns;
+	bool is_resumed; /* a line is known already, so the first interval may be a silence */
 	double excess_knots; /* how far the knots so far are ahead of their average ration */
 };
 

@@ -277,6 +277,26 @@ static void test_a_small_step_while_the_daemon_is_down_leaves_no_doubt(void **st
 	rig_check_answered(rig, 40, 48);
 }
 
+/* The silence is the only interval between two pushes that the new daemon has seen. */
+static void test_a_reset_in_a_silence_after_the_first_push(void **state)
+{
+	for (int reset_s = 400; reset_s < 600; reset_s += 10) {
+		struct rig *rig = rig_renew(state);
+
+		rig->device.hz = 19.2e6;
+		rig->device.bits = 32;
+		rig->config.mode = TRACKER_PUSHED;
+		rig_fault(rig, SIM_RESET, reset_s, 0, 0);
+		rig_run_until(rig, 8);
+		rig_stop_daemon(rig);
+		rig_skip_to(rig, 376);
+		rig_run_until(rig, 376.4);
+		rig_skip_to(rig, 8950);
+		rig_run_until(rig, 8962);
+		assert_int_equal(rig->last.epoch, 2);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -298,6 +318,7 @@ int main(void)
 		RIG_TEST(test_a_counter_that_settles_at_a_sixteenth_of_its_speed),
 		RIG_TEST(test_bursts_that_are_lost_from_a_sharp_beat),
 		RIG_TEST(test_a_small_step_while_the_daemon_is_down_leaves_no_doubt),
+		RIG_TEST(test_a_reset_in_a_silence_after_the_first_push),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
