@@ -45,11 +45,10 @@ static void take(struct place_search *search, const struct place *place)
 {
 	struct choice *choice = (struct choice *)search;
 	const struct region *region = place->region;
-	const struct stamp_matcher *matcher = search->stamp->matcher;
 	double distance_ns = weigh(search->query, place->offset_ns);
 	bool is_first = !choice->count;
 
-	choice->count += matcher && matcher->wants_first ? is_first : MIN(place->count, 2);
+	choice->count += MIN(place->count, 2);
 	choice->has_watched_place |=
 		region->kind == REGION_WATCHED &&
 		place->ticks <= region->to->ticks + segment_forecast_ticks(region->to);
@@ -217,7 +216,7 @@ static int choose(struct view *view, const struct query *query, const struct mom
 static int choose_for_query(struct view *view, const struct query *query,
 			    struct sought_stamp *stamp, struct choice *out)
 {
-	bool has_near = query_has_near(query) && !(stamp->matcher && stamp->matcher->wants_first);
+	bool has_near = query_has_near(query);
 	int r;
 
 	if (has_near && !query->moment_count)

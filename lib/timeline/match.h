@@ -12,7 +12,6 @@ struct stamp_matcher {
 	/* Ticks from one match to the next, rounded; 0 if it does not repeat. */
 	int128_t (*period)(const struct stamp_matcher *matcher, const struct epoch_record *epoch);
 	uint32_t after_epoch; /* 0, or only places later than that epoch compete */
-	bool wants_first; /* take the earliest place, rather than refuse several */
 	bool reaches_back; /* see segment_reach_back() */
 };
 

@@ -1,7 +1,6 @@
 #include "places.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "segment.h"
 
@@ -173,16 +172,12 @@ static double least_age_ns(const struct stretch *stretch, uint64_t ticks)
 	       (1 - MIN(stretch->last.spread_ppb / 1e9, 1.0 / RATE_ROOM));
 }
 
-/* A forecast that is run backwards covers no step of the clock, and no earlier restart, so the
- * question must rule that out. */
+/* A forecast that is run backwards covers no earlier restart, so the question must rule one out. */
 static bool may_reach_back(const struct place_search *search, const struct region *region)
 {
 	const struct stamp_matcher *matcher = search->stamp->matcher;
 
 	if (region->kind != REGION_HEAD || !matcher || !matcher->reaches_back)
-		return false;
-	if (region->from && region->from->boot_tag == region->to->boot_tag &&
-	    llabs(knot_step_ns(region->from, region->to)) >= KNOT_LEAST_STEP_NS)
 		return false;
 	if (search->query->epoch || !search->near)
 		return search->query->epoch || matcher->after_epoch || !region->from;

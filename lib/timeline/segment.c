@@ -286,6 +286,7 @@ int segment_reach_back(struct view *view, uint32_t epoch, uint64_t ticks, int cl
 		       struct placement *out)
 {
 	struct line *line = &out->segment.line;
+	struct stretch before;
 	struct knot first;
 	uint64_t position, count;
 	double age_s, doubt_ppb;
@@ -303,6 +304,13 @@ int segment_reach_back(struct view *view, uint32_t epoch, uint64_t ticks, int cl
 		return -ERANGE;
 	if (first.arrival_slope || (first.flags & TIMESYNC_KNOT_VOID))
 		return -ENODATA;
+	r = view_stretch_before(view, position, &before);
+	if (r < 0)
+		return r;
+	/* Nothing says on which side of a step of the clock the ticks fell. */
+	if (r > 0 && before.last.boot_tag == first.boot_tag &&
+	    llabs(knot_step_ns(&before.last, &first)) >= KNOT_LEAST_STEP_NS)
+		return -ERANGE;
 
 	/* The margins are those of the line's far end, so it goes only twice as far as it must. */
 	count = MIN(2 * (first.ticks - ticks), segment_reach_ticks(&first));

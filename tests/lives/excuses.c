@@ -122,6 +122,13 @@ static bool is_overtaken_backcast(const struct miss *miss)
 	return has_paused(life, stamp->made_ns, first->made_ns);
 }
 
+/* A client may still have the life's first knots when its source has not. */
+static bool was_set_just_after(const struct stamp *stamp, const struct knot_truth *first)
+{
+	return first->run > stamp->run && world.runs[first->run].start_ticks > 0 &&
+	       first->made_ns - stamp->made_ns < BLIND_NS;
+}
+
 /* The other truth: the stamp is from the history, and any near time is rough. */
 static bool was_set_unwatched(const struct miss *miss)
 {
@@ -135,7 +142,8 @@ static bool was_set_unwatched(const struct miss *miss)
 		return before &&
 		       (!follows_from_before(miss) || (next_was_set && stamp->run != before->run));
 	if (!before)
-		return next_was_set && after->made_ns - stamp->made_ns < BLIND_NS;
+		return was_set_just_after(stamp, after) ||
+		       was_set_just_after(stamp, miss->life->knots);
 	return !after && !follows_from_before(miss) &&
 	       (stamp->made_ns - before->made_ns < BLIND_NS || miss->answer->form == FORM_NEAR_NOW);
 }
