@@ -288,7 +288,7 @@ int segment_reach_back(struct view *view, uint32_t epoch, uint64_t ticks, int cl
 	struct line *line = &out->segment.line;
 	struct stretch before;
 	struct knot first;
-	uint64_t position, count;
+	uint64_t position, count, most_count;
 	double age_s, doubt_ppb;
 	int r;
 
@@ -299,8 +299,11 @@ int segment_reach_back(struct view *view, uint32_t epoch, uint64_t ticks, int cl
 		r = position < view->end ? view_get(view, position, &first) : -ERANGE;
 	if (r != 0)
 		return r;
-	if (first.epoch != epoch || ticks >= first.ticks ||
-	    first.ticks - ticks > segment_reach_ticks(&first))
+	most_count = segment_reach_ticks(&first);
+	/* Before this boot, only the wall clock was the same clock. */
+	if (clock != CLOCK_REALTIME)
+		most_count = MIN(most_count, ticks_after(&first, first.monotonic_ns));
+	if (first.epoch != epoch || ticks >= first.ticks || first.ticks - ticks > most_count)
 		return -ERANGE;
 	if (first.arrival_slope || (first.flags & TIMESYNC_KNOT_VOID))
 		return -ENODATA;
@@ -313,7 +316,7 @@ int segment_reach_back(struct view *view, uint32_t epoch, uint64_t ticks, int cl
 		return -ERANGE;
 
 	/* The margins are those of the line's far end, so it goes only twice as far as it must. */
-	count = MIN(2 * (first.ticks - ticks), segment_reach_ticks(&first));
+	count = MIN(2 * (first.ticks - ticks), most_count);
 	start_at(&first, clock, forecast_slope(&first, clock), 1, out);
 	line->origin_ticks = first.ticks - segment_reach_ticks(&first);
 	line->origin_ns += view_namespace_offset_ns(view, clock) -

@@ -140,13 +140,13 @@ static void test_lives_that_once_went_wrong(void **state)
 			/* A client is left with a deleted page, whose forecast has yet to run out.
 			 */
 			"seed 3561; bits 64; hz 1e+06; wait 0.4788; reset; wait 1.136; ask; start; wait 3.089; release; wait 0.2571; reset; wait 2.768; reset; wait 0.04619; resume; wait 13.31; ask; kill; lose-pages; period 1; wait 0.2016; pause 0.5298; start; wait 0.1345; ask; ask",
-			/* Stamps in seconds reach back before a first reading, but not past a zero
-			   or a step. */
+			/* Stamps in seconds reach back, but not past a zero, a step or a boot. */
 			"seed 772; hz 1.92e+07; seconds; wait 3.698; reset; wait 8.949; start; wait 11.4; ask",
 			"seed 1346; bits 32; seconds; wait 2.101; reset; wait 1.366; bits 48; wait 0.2216; start; wait 2.815; stop; wait 1.118e+04; step -210; wait 4917; lock; start; wait 2.27; ask",
 			"seed 433; bits 64; hz 5e+07; seconds; wait 5.945; start; wait 3.664; reset; wait 10.83; max-age 36.93; wait 8.986; ask; suspend 1.281; wait 7.531; ask",
 			"seed 6757; bits 24; hz 32768; pushed; seconds; set 2.469e+04; wait 4.049; reset; wait 7.478; start; wait 3.124; reset; wait 0.03465; set 21.42; wait 0.3403; stop; reboot 9.693; step -12.16; reset; period 1; wait 0.4606; hz 1e+06; wait 0.4346; start; wait 7.048; ask",
-			/* The counter stands on the first value of the history, or of a later
+			"seed 41569; bits 32; hz 1.68e+08; pushed; seconds; wait 0.892; reset; wait 21.49; reset; wait 12.04; step -52.29; wait 4.816; start; wait 8.246; pause 0.04851; wait 24.07; ask; hz 32768; wait 0.2267; stop; reboot 5.319; period 2; wait 0.135; start; wait 6.674; reset; wait 7.679; ask",
+		/* The counter stands on the first value of the history, or of a later
 			   epoch. */
 			"seed 1446; bits 32; hz 32768; wait 15.49; pause 1.814; start; wait 7.295; ask",
 			"seed 636; hz 32768; start; wait 5.925; release; wait 6.166; pause 17.05; resume; wait 1.49; ask",
