@@ -289,12 +289,12 @@ static int explain_no_fit(struct view *view, const struct query *query,
 }
 
 /* For a near time past the newest knot, what comes next may prove nearer: a restart, or the newest
- * epoch, once a segment of it spans that time. */
+ * epoch, once a segment of it spans that time. A time that was skipped may yet be shown. */
 static bool may_yet_lose(const struct choice *choice)
 {
 	const struct place_search *search = &choice->search;
 
-	return search->restart_ns <= choice->distance_ns ||
+	return search->query->is_skipped || search->restart_ns <= choice->distance_ns ||
 	       (search->is_near_after_history && choice->epoch != search->view->newest.epoch);
 }
 

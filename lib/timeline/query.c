@@ -22,6 +22,7 @@ struct reading_of_time {
 	 * as far as the knot on either side. */
 	int64_t miss_ns;
 	bool is_in_long_gap;
+	bool is_skipped; /* if it is missed, then by a step forwards */
 	bool is_outside; /* before all knots or after them */
 };
 
@@ -90,6 +91,7 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch,
 	out->is_outside = r == 0;
 	if (out->is_outside)
 		neighbour = knot;
+	out->is_skipped = !out->is_outside && is_after == (realtime_ns < neighbour.realtime_ns);
 	if (neighbour.boot_tag != knot.boot_tag) {
 		int64_t gap_ns = reach_towards_other_boot_ns(&knot, &neighbour, is_after);
 
@@ -166,8 +168,8 @@ static int find_run(struct view *view, int64_t realtime_ns, struct query *query,
 /* Every moment at which the wall clock may have shown the time; else the nearest that it came. */
 static int find_moments(struct view *view, int64_t realtime_ns, struct query *query)
 {
-	int64_t least_miss_ns = INT64_MAX;
-	struct moment nearest = { 0 }, outside = { 0 };
+	struct reading_of_time nearest = { .miss_ns = INT64_MAX };
+	struct moment outside = { 0 };
 	bool is_near_a_knot = false;
 	struct stretch stretch;
 	uint64_t first, later_position;
@@ -190,17 +192,18 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 			outside = found.moment;
 		}
 		is_near_a_knot |= found.miss_ns == 0 && !found.is_in_long_gap;
-		if (found.miss_ns < least_miss_ns) {
-			least_miss_ns = found.miss_ns;
-			nearest = found.moment;
-		}
+		if (found.miss_ns < nearest.miss_ns)
+			nearest = found;
 	}
 	if (r < 0)
 		return r;
 	/* A moment in a long gap is no likelier than one far outside the history. */
 	if (query->moment_count && outside.realtime_ns && !is_near_a_knot)
 		return add_moment(query, outside);
-	return query->moment_count || least_miss_ns == INT64_MAX ? 0 : add_moment(query, nearest);
+	if (query->moment_count || nearest.miss_ns == INT64_MAX)
+		return 0;
+	query->is_skipped = nearest.is_skipped;
+	return add_moment(query, nearest.moment);
 }
 
 /* The wall clock is read only if the newest knot does not give it. */

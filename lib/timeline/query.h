@@ -50,6 +50,7 @@ struct query {
 	uint32_t predicted;
 	uint32_t is_predicting; /* the daemon is, so the time since the newest knot is watched */
 	uint32_t depends_on_clock; /* its answers may change while the page does not */
+	uint32_t is_skipped; /* a step passed over the near time */
 	int64_t unrepeated_ns; /* near times from here on have just one moment */
 	uint64_t near_position; /* of a knot beside such a time; otherwise 0 */
 	/* The near time: several moments if the wall clock was stepped back over it. With no near

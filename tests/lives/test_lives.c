@@ -41,134 +41,112 @@ static void check(const struct tally *tally)
 		    MOST_CALM_REFUSALS * (double)tally->calm_questions);
 }
 
+/* clang-format off */
+static const char *const schedules[] = {
+	/* A reset during a release, an outage, a reboot; and two in one gap. */
+	"start; wait 30; release; wait 600; reset; wait 900; resume; wait 20; ask",
+	"start; wait 30; stop; wait 40; reset; wait 15; ask; reset; wait 100; start; wait 9; ask",
+	"start; wait 20; ask; reboot 10; reset; start; wait 20; ask",
+	"bits 32; hz 50e6; start; wait 20; release; wait 500; reset; wait 90; resume; wait 20; ask",
+	/* An epoch ages out. */
+	"max-age 12; start; wait 10; ask; reset; wait 10; ask; wait 10; ask; wait 20; ask",
+	/* The store is locked at the start, and its history must join the device again. */
+	"start; wait 20; ask; lose-pages; reset; lock; start; wait 9; ask; unlock; wait 9; ask",
+	/* Pages are replaced, or lost with the store, while a client idles. */
+	"start; wait 9; ask; period 0.5; reset; start; wait 9; ask",
+	"start; wait 9; ask; lose-pages; lose-store; reset; start; wait 9; ask",
+	/* An epoch that the store never got keeps its number. */
+	"start; wait 9; lock; reset; wait 9; ask; kill; lose-pages; unlock; reset; start; wait 9; ask",
+	/* Stamps from before the first reading, also once it has aged out or the clock is set
+	 * back. */
+	"wait 13; start; wait 9; reset; wait 15; ask; max-age 8; wait 9; ask; step -44; wait 5; ask",
+	"bits 32; hz 168e6; wait 255; reset; wait 59; start; wait 8; step -70; wait 0.02; ask",
+	/* A client that has converted goes on doing so after the daemon has stopped. */
+	"start; wait 20; ask; stop; ask; reset; wait 20; ask",
+	"start; wait 20; ask; kill; reset; wait 16; ask",
+	/* A young counter that is reset in a long gap comes back close to its old line. */
+	"start; wait 5; reset; wait 0.02; release; wait 3733; resume; wait 12; ask",
+	"start; wait 20; lock; lose-pages; reset; start; wait 10; lose-pages; wait 4111; start; wait 5; unlock; ask",
+	/* Two boots show the same wall-clock times. */
+	"start; wait 20; stop; reboot 100; reset; step -115; start; wait 20; ask",
+	"start; wait 9; stop; reboot 1697; reset; wait 3; start; wait 1; step -2106; wait 9; ask",
+	"bits 32; hz 168e6; start; wait 25; reboot 1233; reset; start; wait 6; step -573; wait 9; ask",
+	"start; wait 20; stop; reboot 100; reset; step -115; wait 10; start; wait 20; ask",
+	/* The same in the gap of a reboot, with stand-ins for lost knots beside it. */
+	"seed 3009; bits 24; hz 1e6; wait 13.09; reset; wait 9.222; start; wait 3.959; step -40.05; wait 5.612; stop; reboot 25.29; reset; wait 4.822; reset; wait 1.071; set 526.9; wait 21.85; lock; start; wait 9.826; unlock; ask",
+	/* A step back must not shorten the history that a locked store keeps out of reach. */
+	"seed 4521; hz 5e7; wait 4.803; reset; wait 2.06; start; wait 15.32; step -2388; wait 6.49; stop; reboot 16.91; reset; wait 12.13; lock; start; wait 7.566; ask",
+	/* A stream that runs past the newest knot must not fall back into an earlier epoch. */
+	"seed 2573; hz 19.2e6; wait 1.978; start; wait 8.889; pause 1.05; wait 0.6663; pause 1.093; wait 5.559; ask; reset; wait 12.96; ask",
+	/* An export from a page that was just deleted must not take in its successor's knots. */
+	"seed 2079; hz 5e7; wait 136.5; reset; wait 55.97; start; wait 8.558; stop; lose-pages; wait 0.9291; start; wait 14.03; ask; max-age 4.749; wait 0.07693; kill; lose-pages; wait 0.3556; lock; start; wait 0.1391; ask",
+	/* A counter that wraps within a second is reset in a gap, and lands close to its line. */
+	"seed 934; bits 24; hz 19.2e6; wait 7.843; start; wait 11.39; release; wait 18.34; reset; wait 4.078; resume; wait 7.772; ask",
+	/* The wall clock shows a time in the gap of a reboot, and again in a later gap. */
+	"seed 261; wait 20.62; pause 2.576; start; wait 21.7; stop; reboot 6.312; reset; wait 20.61; reset; wait 16.09; start; wait 15.08; step -72.23; wait 8.437; release; wait 4.473; reset; wait 10.53; reset; wait 11.65; resume; wait 18.04; ask",
+	/* The counter stands on the value that is the first to be read after a reboot. */
+	"seed 1351; bits 24; hz 32768; wait 28.47; reset; wait 1.846; pause 4.554; start; wait 2.798; max-age 47.32; wait 0.2627; ask; pause 0.8331; wait 19.07; stop; reboot 303.2; wait 19.61; pause 0.8632; start; wait 10.03; ask",
+	/* A stamp from just before a step back is later than the knot that first shows the step. */
+	"seed 3858; hz 32768; set 43.29; wait 0.2146; bits 64; wait 0.7423; ask; start; wait 14.71; reset; wait 9.372; ask; step -9.731; wait 4.826; reset; wait 6.451; ask",
+	/* A near time just past the end of an excerpt, with two epochs about as near. */
+	"seed 2372; wait 1.002; reset; wait 0.4355; start; wait 17.63; stop; reboot 5.412; reset; period 2; wait 7885; reset; wait 319.4; ask; start; wait 0.06071; ask; stop; period 1; wait 76.87; reset; wait 3.857; start; wait 12.61; release; wait 1.331; bits 32; wait 0.3253; resume; wait 0.2747; reset; wait 20.54; ask; ask",
+	/* Quick resyncs, a tenth of a second apart, must not pass for the counter's step. */
+	"seed 1297; bits 24; hz 32768; wait 3.32; ask; start; wait 8.048; reset; wait 14.19; reset; wait 21.88; ask; ask",
+	/* A store that lags cannot know that the clock which tells it "now" was set back. */
+	"seed 131; hz 5e7; set 3025; wait 1.854; reset; wait 0.9872; start; wait 12.75; release; wait 1762; resume; wait 0.4115; ask; reset; wait 7.017; step -9.377; wait 15.61; ask",
+	/* A stamp from just before the zero of the first epoch, whose rate is still rough. */
+	"seed 4231; bits 24; hz 32768; wait 25.79; reset; wait 9.853; start; wait 4.465; kill; lose-pages; wait 0.3038; start; wait 4.433; ask",
+	/* The clock is stepped while the counter shows an epoch's first value. */
+	"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step -11; wait 15; ask",
+	"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step 11; wait 15; ask",
+	"hz 2e6; start; wait 9; ask; stop; hz 1e6; start; wait 9; ask",
+	/* The clock is set back in a reboot, by less than the host was down, or by more. */
+	"start; wait 20; stop; reboot 10; step -25; reset; wait 30; start; wait 20; ask",
+	"seed 2942; bits 24; hz 2e6; start; wait 16; stop; reboot 113.5; wait 102.6; reset; wait 41.65; step -201.6; wait 48.04; start; wait 12.07; ask",
+	"seed 4868; seconds; wait 10.02; start; wait 4.046; kill; reboot 39.1; step -56.2; reset; wait 3.718; reset; wait 57.88; start; wait 17.21; ask",
+	"seed 2824; hz 1.92e+07; pushed; set 981.5; wait 1.576; bits 64; wait 0.06832; bits 48; wait 0.4581; start; wait 2.702; step 172; wait 7.577; stop; reboot 8.181; step -10.45; reset; wait 1.596; bits 48; wait 1.536; ask; start; wait 0.02314; ask",
+	/* The same while the store is out of reach, and after knots that it never got. */
+	"seed 2971; bits 24; hz 1e+06; wait 0.04541; reset; wait 0.3081; start; wait 7.36; stop; reboot 6.137; step -18.42; reset; period 1; wait 0.1185; bits 48; wait 1.076; lock; start; wait 9.657; ask; unlock; reset; wait 6.269; unlock; kill; period 0.5; wait 0.3103; reset; wait 0.5294; hz 1.92e+07; wait 15.99; start; wait 4.18; ask",
+	"seed 7670; bits 24; hz 32768; wait 1.16; start; wait 3.841; lock; wait 1.44; unlock; lock; wait 9.683; step -69.69; wait 0.02642; stop; reboot 5.344; reset; wait 0.4843; pause 0.673; start; wait 2.088; ask; unlock; ask",
+	/* A time from a long gap comes round again just past the end of an excerpt. */
+	"seed 2920; bits 24; hz 32768; seconds; wait 5.425; reset; wait 8.23; reset; wait 92.85; start; wait 23.32; pause 0.02558; wait 10.1; kill; wait 453.7; step -622.8; wait 3583; start; wait 7.605; lock; wait 10.37; ask; unlock; ask",
+	/* An answer that trusts a forecast must not outlive it in a cache. */
+	"seed 12894; bits 64; hz 1.68e+08; wait 2034; bits 32; wait 4917; start; wait 20.59; reset; wait 0.06219; ask; kill; wait 1.779; reset; wait 10.62; pause 4.133; ask; lock; start; wait 4.364; reset; wait 0.07396; ask",
+	/* A client is left with a deleted page, whose forecast has yet to run out. */
+	"seed 3561; bits 64; hz 1e+06; wait 0.4788; reset; wait 1.136; ask; start; wait 3.089; release; wait 0.2571; reset; wait 2.768; reset; wait 0.04619; resume; wait 13.31; ask; kill; lose-pages; period 1; wait 0.2016; pause 0.5298; start; wait 0.1345; ask; ask",
+	/* Stamps in seconds reach back, but not past a zero, a step or a boot. */
+	"seed 772; hz 1.92e+07; seconds; wait 3.698; reset; wait 8.949; start; wait 11.4; ask",
+	"seed 1346; bits 32; seconds; wait 2.101; reset; wait 1.366; bits 48; wait 0.2216; start; wait 2.815; stop; wait 1.118e+04; step -210; wait 4917; lock; start; wait 2.27; ask",
+	"seed 433; bits 64; hz 5e+07; seconds; wait 5.945; start; wait 3.664; reset; wait 10.83; max-age 36.93; wait 8.986; ask; suspend 1.281; wait 7.531; ask",
+	"seed 6757; bits 24; hz 32768; pushed; seconds; set 2.469e+04; wait 4.049; reset; wait 7.478; start; wait 3.124; reset; wait 0.03465; set 21.42; wait 0.3403; stop; reboot 9.693; step -12.16; reset; period 1; wait 0.4606; hz 1e+06; wait 0.4346; start; wait 7.048; ask",
+	"seed 41569; bits 32; hz 1.68e+08; pushed; seconds; wait 0.892; reset; wait 21.49; reset; wait 12.04; step -52.29; wait 4.816; start; wait 8.246; pause 0.04851; wait 24.07; ask; hz 32768; wait 0.2267; stop; reboot 5.319; period 2; wait 0.135; start; wait 6.674; reset; wait 7.679; ask",
+	/* The counter stands on the first value of the history, or of a later epoch. */
+	"seed 1446; bits 32; hz 32768; wait 15.49; pause 1.814; start; wait 7.295; ask",
+	"seed 636; hz 32768; start; wait 5.925; release; wait 6.166; pause 17.05; resume; wait 1.49; ask",
+	/* A pusher's new width is lost in a crash, and it pushes on. */
+	"seed 1615; bits 24; hz 32768; pushed; wait 1081; ask; start; wait 3.598; stop; lose-pages; wait 9.096; bits 32; wait 0.4436; start; wait 0.9962; kill; lose-pages; wait 1.912e+04; reset; wait 700; start; wait 9.522; ask",
+	/* After a restart and one push, a long silence must not pass for the usual pace. */
+	"seed 25795; bits 32; hz 1.92e+07; pushed; start; wait 8; stop; wait 368.2; start; wait 0.3847; release; wait 232.1; reset; wait 8339; resume; wait 12.13; ask",
+	/* A near time from outside the history, which the clock may have shown in a gap too. */
+	"seed 947; bits 32; hz 1e+06; wait 14.44; reset; wait 85.44; start; wait 21.92; suspend 49.09; wait 11.73; release; wait 9081; step -2183; wait 1789; resume; wait 6.204; ask; reset; wait 0.1186; ask; release; wait 0.6096; reset; wait 0.1286; reset; wait 0.9068; resume; wait 23.5; ask",
+	"seed 478; bits 24; hz 1e+06; wait 2.474; start; wait 11.78; release; wait 3.326; step -13.95; wait 9.144; resume; wait 10.32; reset; wait 11.8; ask",
+	/* The same for a time of a later boot, which a step in an earlier one had skipped. */
+	"seed 4136; bits 64; hz 5e+07; pushed; set 2296; wait 1100; start; wait 2.054; stop; reboot 44.31; step -80.34; reset; wait 1.266; reset; wait 2.741; start; wait 6.759; step 281.9; wait 6.37; ask; kill; reboot 30.73; wait 3.491; reset; wait 0.9577; reset; wait 1.428; step -60.78; wait 8.906; pause 0.4178; lock; start; wait 15.39; unlock; bits 32; wait 6.397; unlock; ask",
+	/* A later gap, or a long segment, must not draw a settled answer away. */
+	"seed 4297; bits 32; hz 5e+07; seconds; wait 9.44; bits 48; wait 1.996; start; wait 3.009; stop; wait 5.256; reset; wait 0.4826; start; wait 13.28; hz 2e+06; wait 11.85; ask; pause 0.1696; wait 19.74; ask",
+	"seed 1220; bits 32; hz 1e+06; wait 0.5571; set 131.3; wait 13.84; hz 1.92e+07; wait 2.926; start; wait 5.685; stop; reboot 503.5; lose-store; wait 0.8556; reset; wait 1.18; lock; start; wait 0.1763; ask; reset; wait 0.053; unlock; release; wait 8.367; resume; wait 12.24; unlock; ask",
+	/* An epoch's record of all before it does not tell all, so the search must go on. */
+	"seed 17620; bits 64; hz 1.68e+08; seconds; wait 8.296; reset; wait 5.254; start; wait 4.933; stop; reboot 33.54; step -42.42; reset; wait 0.7361; hz 1e+06; wait 0.4371; ask; lock; start; wait 23.45; ask; unlock; lock; wait 0.316; unlock; suspend 1.169; wait 20.63; ask",
+	"seed 19930; bits 32; hz 1.68e+08; seconds; wait 611; reset; wait 1.194e+04; reset; wait 976.7; start; wait 4.907; release; wait 0.8474; bits 64; wait 2.294; reset; wait 17.46; ask; resume; wait 4.61; lock; wait 6.85; ask; pause 0.07503; wait 8.439; ask",
+	/* A rough near time is skipped by one step, and shown after another. */
+	"seed 46703; bits 24; hz 1e+06; wait 0.3921; reset; wait 1.332; start; wait 15.88; step 29; wait 11.95; ask; step -29.87; wait 7.347; ask; pause 3.07; wait 9.302; pause 0.5397; wait 22.48; ask",
+	/* Two resets within one period. */
+	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
+};
+/* clang-format on */
+
 static void test_lives_that_once_went_wrong(void **state)
 {
-	static const char
-		*const schedules[] = {
-			/* A reset during a release, an outage, a reboot; and two in one gap. */
-			"start; wait 30; release; wait 600; reset; wait 900; resume; wait 20; ask",
-			"start; wait 30; stop; wait 40; reset; wait 15; ask; reset; wait 100; start; wait 9; ask",
-			"start; wait 20; ask; reboot 10; reset; start; wait 20; ask",
-			"bits 32; hz 50e6; start; wait 20; release; wait 500; reset; wait 90; resume; wait 20; ask",
-			/* An epoch ages out. */
-			"max-age 12; start; wait 10; ask; reset; wait 10; ask; wait 10; ask; wait 20; ask",
-			/* The store is locked at the start, and its history must join the device
-			   again. */
-			"start; wait 20; ask; lose-pages; reset; lock; start; wait 9; ask; unlock; wait 9; ask",
-			/* Pages are replaced, or lost with the store, while a client idles. */
-			"start; wait 9; ask; period 0.5; reset; start; wait 9; ask",
-			"start; wait 9; ask; lose-pages; lose-store; reset; start; wait 9; ask",
-			/* An epoch that the store never got keeps its number. */
-			"start; wait 9; lock; reset; wait 9; ask; kill; lose-pages; unlock; reset; start; wait 9; ask",
-			/* Stamps from before the first reading, also once it has aged out or the
-			   clock is set back. */
-			"wait 13; start; wait 9; reset; wait 15; ask; max-age 8; wait 9; ask; step -44; wait 5; ask",
-			"bits 32; hz 168e6; wait 255; reset; wait 59; start; wait 8; step -70; wait 0.02; ask",
-			/* A client that has converted goes on doing so after the daemon has
-			   stopped. */
-			"start; wait 20; ask; stop; ask; reset; wait 20; ask",
-			"start; wait 20; ask; kill; reset; wait 16; ask",
-			/* A young counter that is reset in a long gap comes back close to its old
-			   line. */
-			"start; wait 5; reset; wait 0.02; release; wait 3733; resume; wait 12; ask",
-			"start; wait 20; lock; lose-pages; reset; start; wait 10; lose-pages; wait 4111; start; wait 5; unlock; ask",
-			/* Two boots show the same wall-clock times. */
-			"start; wait 20; stop; reboot 100; reset; step -115; start; wait 20; ask",
-			"start; wait 9; stop; reboot 1697; reset; wait 3; start; wait 1; step -2106; wait 9; ask",
-			"bits 32; hz 168e6; start; wait 25; reboot 1233; reset; start; wait 6; step -573; wait 9; ask",
-			"start; wait 20; stop; reboot 100; reset; step -115; wait 10; start; wait 20; ask",
-			/* The same in the gap of a reboot, with stand-ins for lost knots beside it.
-			 */
-			"seed 3009; bits 24; hz 1e6; wait 13.09; reset; wait 9.222; start; wait 3.959; step -40.05; wait 5.612; stop; reboot 25.29; reset; wait 4.822; reset; wait 1.071; set 526.9; wait 21.85; lock; start; wait 9.826; unlock; ask",
-			/* A step back must not shorten the history that a locked store keeps out of
-			 * reach.
-			 */
-			"seed 4521; hz 5e7; wait 4.803; reset; wait 2.06; start; wait 15.32; step -2388; wait 6.49; stop; reboot 16.91; reset; wait 12.13; lock; start; wait 7.566; ask",
-			/* A stream that runs past the newest knot must not fall back into an
-			 * earlier epoch.
-			 */
-			"seed 2573; hz 19.2e6; wait 1.978; start; wait 8.889; pause 1.05; wait 0.6663; pause 1.093; wait 5.559; ask; reset; wait 12.96; ask",
-			/* An export from a page that was just deleted must not take in its
-			   successor's knots. */
-			"seed 2079; hz 5e7; wait 136.5; reset; wait 55.97; start; wait 8.558; stop; lose-pages; wait 0.9291; start; wait 14.03; ask; max-age 4.749; wait 0.07693; kill; lose-pages; wait 0.3556; lock; start; wait 0.1391; ask",
-			/* A counter that wraps within a second is reset in a gap, and lands close
-			   to its line. */
-			"seed 934; bits 24; hz 19.2e6; wait 7.843; start; wait 11.39; release; wait 18.34; reset; wait 4.078; resume; wait 7.772; ask",
-			/* The wall clock shows a time in the gap of a reboot, and again in a later
-			   gap. */
-			"seed 261; wait 20.62; pause 2.576; start; wait 21.7; stop; reboot 6.312; reset; wait 20.61; reset; wait 16.09; start; wait 15.08; step -72.23; wait 8.437; release; wait 4.473; reset; wait 10.53; reset; wait 11.65; resume; wait 18.04; ask",
-			/* The counter stands on the value that is the first to be read after a
-			   reboot. */
-			"seed 1351; bits 24; hz 32768; wait 28.47; reset; wait 1.846; pause 4.554; start; wait 2.798; max-age 47.32; wait 0.2627; ask; pause 0.8331; wait 19.07; stop; reboot 303.2; wait 19.61; pause 0.8632; start; wait 10.03; ask",
-			/* A stamp from just before a step back is later than the knot that first
-			   shows the step. */
-			"seed 3858; hz 32768; set 43.29; wait 0.2146; bits 64; wait 0.7423; ask; start; wait 14.71; reset; wait 9.372; ask; step -9.731; wait 4.826; reset; wait 6.451; ask",
-			/* A near time just past the end of an excerpt, with two epochs about as
-			   near. */
-			"seed 2372; wait 1.002; reset; wait 0.4355; start; wait 17.63; stop; reboot 5.412; reset; period 2; wait 7885; reset; wait 319.4; ask; start; wait 0.06071; ask; stop; period 1; wait 76.87; reset; wait 3.857; start; wait 12.61; release; wait 1.331; bits 32; wait 0.3253; resume; wait 0.2747; reset; wait 20.54; ask; ask",
-			/* Quick resyncs, a tenth of a second apart, must not pass for the counter's
-			 * step.
-			 */
-			"seed 1297; bits 24; hz 32768; wait 3.32; ask; start; wait 8.048; reset; wait 14.19; reset; wait 21.88; ask; ask",
-			/* A store that lags cannot know that the clock which tells it "now" was set
-			 * back.
-			 */
-			"seed 131; hz 5e7; set 3025; wait 1.854; reset; wait 0.9872; start; wait 12.75; release; wait 1762; resume; wait 0.4115; ask; reset; wait 7.017; step -9.377; wait 15.61; ask",
-			/* A stamp from just before the zero of the first epoch, whose rate is still
-			 * rough.
-			 */
-			"seed 4231; bits 24; hz 32768; wait 25.79; reset; wait 9.853; start; wait 4.465; kill; lose-pages; wait 0.3038; start; wait 4.433; ask",
-			/* The clock is stepped while the counter shows an epoch's first value. */
-			"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step -11; wait 15; ask",
-			"seed 2869; bits 32; hz 1e6; wait 0.7947; start; wait 4.08; hz 32768; wait 5.111; reset; wait 0.07273; ask; step 11; wait 15; ask",
-			"hz 2e6; start; wait 9; ask; stop; hz 1e6; start; wait 9; ask",
-			/* The clock is set back in a reboot, by less than the host was down, or by
-			   more. */
-			"start; wait 20; stop; reboot 10; step -25; reset; wait 30; start; wait 20; ask",
-			"seed 2942; bits 24; hz 2e6; start; wait 16; stop; reboot 113.5; wait 102.6; reset; wait 41.65; step -201.6; wait 48.04; start; wait 12.07; ask",
-			"seed 4868; seconds; wait 10.02; start; wait 4.046; kill; reboot 39.1; step -56.2; reset; wait 3.718; reset; wait 57.88; start; wait 17.21; ask",
-			"seed 2824; hz 1.92e+07; pushed; set 981.5; wait 1.576; bits 64; wait 0.06832; bits 48; wait 0.4581; start; wait 2.702; step 172; wait 7.577; stop; reboot 8.181; step -10.45; reset; wait 1.596; bits 48; wait 1.536; ask; start; wait 0.02314; ask",
-			/* The same while the store is out of reach, and after knots that it never
-			   got. */
-			"seed 2971; bits 24; hz 1e+06; wait 0.04541; reset; wait 0.3081; start; wait 7.36; stop; reboot 6.137; step -18.42; reset; period 1; wait 0.1185; bits 48; wait 1.076; lock; start; wait 9.657; ask; unlock; reset; wait 6.269; unlock; kill; period 0.5; wait 0.3103; reset; wait 0.5294; hz 1.92e+07; wait 15.99; start; wait 4.18; ask",
-			"seed 7670; bits 24; hz 32768; wait 1.16; start; wait 3.841; lock; wait 1.44; unlock; lock; wait 9.683; step -69.69; wait 0.02642; stop; reboot 5.344; reset; wait 0.4843; pause 0.673; start; wait 2.088; ask; unlock; ask",
-			/* A time from a long gap comes round again just past the end of an excerpt.
-			 */
-			"seed 2920; bits 24; hz 32768; seconds; wait 5.425; reset; wait 8.23; reset; wait 92.85; start; wait 23.32; pause 0.02558; wait 10.1; kill; wait 453.7; step -622.8; wait 3583; start; wait 7.605; lock; wait 10.37; ask; unlock; ask",
-			/* An answer that trusts a forecast must not outlive it in a cache. */
-			"seed 12894; bits 64; hz 1.68e+08; wait 2034; bits 32; wait 4917; start; wait 20.59; reset; wait 0.06219; ask; kill; wait 1.779; reset; wait 10.62; pause 4.133; ask; lock; start; wait 4.364; reset; wait 0.07396; ask",
-			/* A client is left with a deleted page, whose forecast has yet to run out.
-			 */
-			"seed 3561; bits 64; hz 1e+06; wait 0.4788; reset; wait 1.136; ask; start; wait 3.089; release; wait 0.2571; reset; wait 2.768; reset; wait 0.04619; resume; wait 13.31; ask; kill; lose-pages; period 1; wait 0.2016; pause 0.5298; start; wait 0.1345; ask; ask",
-			/* Stamps in seconds reach back, but not past a zero, a step or a boot. */
-			"seed 772; hz 1.92e+07; seconds; wait 3.698; reset; wait 8.949; start; wait 11.4; ask",
-			"seed 1346; bits 32; seconds; wait 2.101; reset; wait 1.366; bits 48; wait 0.2216; start; wait 2.815; stop; wait 1.118e+04; step -210; wait 4917; lock; start; wait 2.27; ask",
-			"seed 433; bits 64; hz 5e+07; seconds; wait 5.945; start; wait 3.664; reset; wait 10.83; max-age 36.93; wait 8.986; ask; suspend 1.281; wait 7.531; ask",
-			"seed 6757; bits 24; hz 32768; pushed; seconds; set 2.469e+04; wait 4.049; reset; wait 7.478; start; wait 3.124; reset; wait 0.03465; set 21.42; wait 0.3403; stop; reboot 9.693; step -12.16; reset; period 1; wait 0.4606; hz 1e+06; wait 0.4346; start; wait 7.048; ask",
-			"seed 41569; bits 32; hz 1.68e+08; pushed; seconds; wait 0.892; reset; wait 21.49; reset; wait 12.04; step -52.29; wait 4.816; start; wait 8.246; pause 0.04851; wait 24.07; ask; hz 32768; wait 0.2267; stop; reboot 5.319; period 2; wait 0.135; start; wait 6.674; reset; wait 7.679; ask",
-		/* The counter stands on the first value of the history, or of a later
-			   epoch. */
-			"seed 1446; bits 32; hz 32768; wait 15.49; pause 1.814; start; wait 7.295; ask",
-			"seed 636; hz 32768; start; wait 5.925; release; wait 6.166; pause 17.05; resume; wait 1.49; ask",
-			/* A pusher's new width is lost in a crash, and it pushes on. */
-			"seed 1615; bits 24; hz 32768; pushed; wait 1081; ask; start; wait 3.598; stop; lose-pages; wait 9.096; bits 32; wait 0.4436; start; wait 0.9962; kill; lose-pages; wait 1.912e+04; reset; wait 700; start; wait 9.522; ask",
-			/* A near time from outside the history, which the clock may have shown in a
-			   gap too. */
-			"seed 947; bits 32; hz 1e+06; wait 14.44; reset; wait 85.44; start; wait 21.92; suspend 49.09; wait 11.73; release; wait 9081; step -2183; wait 1789; resume; wait 6.204; ask; reset; wait 0.1186; ask; release; wait 0.6096; reset; wait 0.1286; reset; wait 0.9068; resume; wait 23.5; ask",
-			"seed 478; bits 24; hz 1e+06; wait 2.474; start; wait 11.78; release; wait 3.326; step -13.95; wait 9.144; resume; wait 10.32; reset; wait 11.8; ask",
-			/* The same for a time of a later boot, which a step in an earlier one had
-			   skipped. */
-			"seed 4136; bits 64; hz 5e+07; pushed; set 2296; wait 1100; start; wait 2.054; stop; reboot 44.31; step -80.34; reset; wait 1.266; reset; wait 2.741; start; wait 6.759; step 281.9; wait 6.37; ask; kill; reboot 30.73; wait 3.491; reset; wait 0.9577; reset; wait 1.428; step -60.78; wait 8.906; pause 0.4178; lock; start; wait 15.39; unlock; bits 32; wait 6.397; unlock; ask",
-			/* A later gap, or a long segment, must not draw a settled answer away. */
-			"seed 4297; bits 32; hz 5e+07; seconds; wait 9.44; bits 48; wait 1.996; start; wait 3.009; stop; wait 5.256; reset; wait 0.4826; start; wait 13.28; hz 2e+06; wait 11.85; ask; pause 0.1696; wait 19.74; ask",
-			"seed 1220; bits 32; hz 1e+06; wait 0.5571; set 131.3; wait 13.84; hz 1.92e+07; wait 2.926; start; wait 5.685; stop; reboot 503.5; lose-store; wait 0.8556; reset; wait 1.18; lock; start; wait 0.1763; ask; reset; wait 0.053; unlock; release; wait 8.367; resume; wait 12.24; unlock; ask",
-			/* An epoch's record of all before it does not tell all, so the search must
-			   go on. */
-			"seed 17620; bits 64; hz 1.68e+08; seconds; wait 8.296; reset; wait 5.254; start; wait 4.933; stop; reboot 33.54; step -42.42; reset; wait 0.7361; hz 1e+06; wait 0.4371; ask; lock; start; wait 23.45; ask; unlock; lock; wait 0.316; unlock; suspend 1.169; wait 20.63; ask",
-			"seed 19930; bits 32; hz 1.68e+08; seconds; wait 611; reset; wait 1.194e+04; reset; wait 976.7; start; wait 4.907; release; wait 0.8474; bits 64; wait 2.294; reset; wait 17.46; ask; resume; wait 4.61; lock; wait 6.85; ask; pause 0.07503; wait 8.439; ask",
-			/* Two resets within one period. */
-			"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
-		};
 	struct tally tally = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(schedules); i++)
