@@ -1,4 +1,4 @@
-/* libcsv splits the fields. It is fed a line at a time, so that each row keeps its own text. */
+/* libcsv reads quoted fields. It is fed a line at a time, so that each row keeps its own text. */
 #include "csv_reader.h"
 
 #include <assert.h>
@@ -281,9 +281,10 @@ bool csv_reader_is_drained(const struct csv_reader *reader)
 	return !reader->first_row_is_next && line_reader_is_drained(&reader->lines);
 }
 
-static void on_field(void *field, size_t length, void *context)
+/* @field is copied unless it lasts as long as the row. */
+static inline void add_field(struct csv_reader *reader, const char *field, size_t length,
+			     bool lasts)
 {
-	struct csv_reader *reader = context;
 	size_t index = reader->row.field_count++;
 
 	if (length)
@@ -295,11 +296,39 @@ static void on_field(void *field, size_t length, void *context)
 		if (column->index != index)
 			continue;
 		column->text.length = 0;
-		byte_buffer_append(&column->text, field, length);
-		reader->row.cells[i] =
-			(struct csv_cell){ length ? column->text.bytes : "", length, NULL };
-		if (UNLIKELY(length && !isdigit(*(unsigned char *)field)))
+		byte_buffer_append(&column->text, field, lasts ? 0 : length);
+		reader->row.cells[i] = (struct csv_cell){ lasts	 ? field :
+							  length ? column->text.bytes :
+								   "",
+							  length, NULL };
+		if (UNLIKELY(length && !isdigit((unsigned char)*field)))
 			reader->names_in_row += names_column(column, field, length, &exact);
+	}
+}
+
+static void on_field(void *field, size_t length, void *context)
+{
+	add_field(context, field, length, false);
+}
+
+static bool is_blank(char byte)
+{
+	return byte == ' ' || byte == '\t';
+}
+
+/* A row with no quote is split as libcsv would, which takes a quarter of a conversion's time. */
+static void split_plain(struct csv_reader *reader, const char *at, const char *end)
+{
+	for (const char *next; !reader->row_ended; at = next + 1) {
+		const char *stop = memchr(at, reader->parser.delim_char, (size_t)(end - at));
+
+		reader->row_ended = !stop;
+		next = stop = stop ?: end;
+		while (at < stop && is_blank(*at))
+			at++;
+		while (at < stop && is_blank(stop[-1]))
+			stop--;
+		add_field(reader, at, (size_t)(stop - at), true);
 	}
 }
 
@@ -400,12 +429,16 @@ int csv_reader_next(struct csv_reader *reader, const struct csv_row **out)
 {
 	struct csv_row *row = &reader->row;
 	int r = reader->first_row_is_next ? 1 : line_reader_next(&reader->lines, &row->line);
+	size_t skipped;
 
 	if (r <= 0)
 		return r;
 	row->field_count = reader->filled_width = reader->names_in_row = 0;
 	reader->row_ended = false;
-	if (!feed(reader, &row->line, input_bom_length(row->line.text, row->line.length)))
+	skipped = input_bom_length(row->line.text, row->line.length);
+	if (reader->parser.delim_char != ' ' && !memchr(row->line.text, '"', row->line.length))
+		split_plain(reader, row->line.text + skipped, row->line.text + row->line.length);
+	else if (!feed(reader, &row->line, skipped))
 		exit(report_error("out of memory"));
 	if (!reader->row_ended && join_lines(reader))
 		return -1;

@@ -141,6 +141,13 @@ def bench_stamps(bench: Bench, calibration: Command) -> None:
         print_speedup(f"`{work} {options.removesuffix(near).strip()}`, {count:,} lines",
                       bench.measure(command, path), "`mawk`",
                       bench.measure(["mawk", *awk], path))
+    random.Random(3).shuffle(values)
+    (options, stamp), (work, header, line, awk) = forms[0], works[0]
+    path = bench.write(itertools.chain(
+        [header], (line.format(stamp(ticks), ticks % 97) for ticks in values)))
+    print_speedup(f"`{work} {options}`, shuffled, {count:,} lines",
+                  bench.measure([bench.cli, *work.split(), *options.split(), *calibration], path),
+                  "`mawk`", bench.measure(["mawk", *awk], path))
 
 
 def launch_events(id: int, ticks: int) -> str:
