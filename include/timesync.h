@@ -351,8 +351,8 @@ enum timesync_unit {
 };
 
 enum timesync_order {
-	/* With a near time, stamps that wrap follow on, and others stay in the first one's epoch.
-	 */
+	/* With a near time, stamps stay in the first one's epoch and follow its wraps, until one
+	 * steps back where a later epoch fits it. From there, each must fit just one place. */
 	TIMESYNC_ORDER_TABLE,
 	TIMESYNC_ORDER_ANY, /* the query places each stamp */
 	/* It places the first, and each further one takes the first place after the one before. So

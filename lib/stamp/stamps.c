@@ -165,7 +165,9 @@ int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct 
 	if (r != 0)
 		return r;
 	stamp_time(&stamps->source, &stamps->last, stamp.exponent, out);
-	if (UNLIKELY(stamps->last.ticks < stamps->unread.end_ticks))
+	/* In a gap, the bound spans it already. */
+	if (UNLIKELY(stamps->last.ticks < stamps->unread.end_ticks) &&
+	    !stamp_is_in_gap(&stamps->last))
 		out->earliest_ns -= stamps->unread.lead_ns;
 	return 0;
 }

@@ -13,7 +13,7 @@ class Boots:
 
     def __init__(self, folder, boots, hz=10**6, bits=64, ppm=0, first_s=0.05, period_s=0.5,
                  unread=(), from_s=0):
-        self.boots, self.hz, self.ppm = boots, Fraction(hz), ppm
+        self.boots, self.hz, self.ppm, self.unread = boots, Fraction(hz), ppm, unread
         self.text = f"{bits} bits at {hz} Hz in {boots}, unread {unread}"
         rows = ["before_ns,ticks,after_ns"]
         for boot, (_, length_s) in enumerate(boots):

@@ -144,7 +144,9 @@ def check_input(rng, board, form, kind, has_near):
     is_table = kind != "full" and rng.random() < 0.3
     if not lines:
         return [], None
-    if is_table:
+    is_stream = kind == "full" and has_near and not board.unread and rng.random() < 0.3
+    options += ["--order", "stream"] * is_stream
+    if is_table or is_stream:
         lines = [line._replace(has_banner=False) for line in lines]
     trusted, excuse = near_is_true_for(lines, board, form) if has_near else (len(lines), None)
     if is_table and kind == "one boot" and form.wrap_s > 1000:
@@ -158,7 +160,7 @@ def check_input(rng, board, form, kind, has_near):
     case = f"{kind} {'table' if is_table else 'log'} of {board}, {options}: {done.stderr[:500]}"
     assert not wrong or wrong[0] >= trusted, f"{lines[wrong[0]]} got {times[wrong[0]]} in {case}"
     assert done.returncode == (None in times), case
-    if wrong and excuse == "reset" and not done.returncode and form.wrap_s > 1000:
+    if wrong and excuse == "reset" and not (done.returncode or is_stream) and form.wrap_s > 1000:
         assert "later boot" in done.stderr, case
     return [bool(time) for time in times], wrong and excuse
 
