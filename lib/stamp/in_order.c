@@ -48,10 +48,10 @@ static bool limit_by_query(const struct timesync_stamps *stamps, int128_t quanta
 		return stamps->is_stream && stamps->is_sure;
 	}
 	/* A stream is out of order only where no reset explains it. */
-	search.from = near.last;
-	if (stamps->is_stream && stamps->is_sure && step->falls && step->length < 0)
-		return boots_find(&stamps->source, quanta, &search, fit) == 0;
-	*fit = near;
+	search.from = boot_point(stamps->boot + 1, 0);
+	if (!stamps->is_stream || !stamps->is_sure || !step->falls || step->length >= 0 ||
+	    boots_find(&stamps->source, quanta, &search, fit) < 0)
+		*fit = near;
 	return true;
 }
 

@@ -67,11 +67,9 @@ static int place_first(struct timesync_stamps *stamps, int128_t quanta)
 	if (r == 0)
 		r = follow_from_near(stamps, quanta);
 	/* If the first stamp is refused, the next may lie a wrap or a boot from the given time. */
-	if (stamps->boot ||
-	    (r != -EINPROGRESS && (query->flags & TIMESYNC_NEAR) &&
-	     (stamps->method == STAMPS_IN_ORDER || stamp_source_wraps(&stamps->source))))
+	if (stamps->boot || (r != -EINPROGRESS && (query->flags & TIMESYNC_NEAR)))
 		*query = without_near(*query);
-	if (stamps->method == STAMPS_AS_ROWS && r != 0 && !(query->flags & TIMESYNC_NEAR))
+	if (stamps->method == STAMPS_AS_ROWS && r != 0)
 		stamps->method = STAMPS_ALONE;
 	return r;
 }

@@ -108,7 +108,7 @@ def make_lines(rng, board, form, kind):
     return lines
 
 
-def near_is_true_for(lines, board, form):
+def near_is_true_for(lines, board, form, is_stream):
     """How many lines come before a reset that leaves no trace, or a silence of half a wrap. The
     input is the same without either, and --near says that there is neither."""
     has_left_first_boot = False
@@ -119,7 +119,7 @@ def near_is_true_for(lines, board, form):
         if line.boot != before.boot:
             if line.has_banner or new_s < old_s - form.coarse_s - 0.011:
                 has_left_first_boot = True
-            elif not has_left_first_boot or form.wrap_s < 1000:
+            elif is_stream or not has_left_first_boot or form.wrap_s < 1000:
                 return index, "reset"
     return len(lines), None
 
@@ -148,7 +148,8 @@ def check_input(rng, board, form, kind, has_near):
     options += ["--order", "stream"] * is_stream
     if is_table or is_stream:
         lines = [line._replace(has_banner=False) for line in lines]
-    trusted, excuse = near_is_true_for(lines, board, form) if has_near else (len(lines), None)
+    trusted, excuse = (near_is_true_for(lines, board, form, is_stream) if has_near else
+                       (len(lines), None))
     if is_table and kind == "one boot" and form.wrap_s > 1000:
         rng.shuffle(lines)
         options += ["--epoch", lines[0].boot + 1]

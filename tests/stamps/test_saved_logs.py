@@ -125,6 +125,12 @@ def test_near_is_not_passed_on_from_a_first_line_that_is_refused(three):
     assert three.annotate(lines_of(7777, 9), *near(11.5)).seconds == [None, None]
 
 
+def test_a_stream_takes_no_later_wrap_of_the_next_boot(tmp_path):
+    board = Boots(tmp_path, [(0, 3), (4, 60)], hz=1000, bits=13)
+    done = board.annotate(lines_of(1, 2.5, 0.5), *near(1), "--bits", 15, "--order", "stream")
+    assert done.seconds in ([1, 2.5, 4.5], [1, 2.5, None])
+
+
 def convert(board, stamps, *options):
     done = cli("convert", *board.options, "--unit", "s", *options, check=False,
                stdin="".join(f"{stamp}\n" for stamp in stamps))
@@ -144,7 +150,11 @@ def test_a_row_that_steps_back_into_a_later_boot_needs_an_option(tmp_path, bits)
     assert convert(board, [1, 9, 2], *near(12), "--order", "stream").seconds == [12, 20, 24]
 
 
-def test_so_does_a_stamp_on_the_command_line(three):
+def test_near_is_not_passed_on_from_a_first_row_that_is_refused(three):
+    assert convert(three, [7777, 9], *near(11.5)).seconds == [None, None]
+
+
+def test_stamps_on_the_command_line_are_rows_too(three):
     assert convert(three, [], *near(12), 1, 9, 2).seconds == [12, 20, None]
 
 
