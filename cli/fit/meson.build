@@ -9,6 +9,7 @@ log_fit_sources = files(
 cli_sources += log_fit_sources + files(
   'fit.c',
   'table.c',
+  'table_count.c',
   'table_options.c',
   'table_time.c',
   'table_wrap.c',

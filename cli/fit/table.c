@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "cli/io/parse.h"
 #include "cli/io/report.h"
+#include "table_count.h"
 #include "table_time.h"
 #include "table_wrap.h"
 
@@ -36,8 +36,7 @@ struct table {
 /* A row as it was written. */
 struct values {
 	struct table_time before, after;
-	uint64_t ticks;
-	int64_t ticks_doubt_ns; /* how far the count may be from the counter's */
+	struct table_count count;
 	enum column bad_column;
 };
 
@@ -79,11 +78,10 @@ static int64_t host_unit_ns(const struct table *table, enum column column)
 }
 
 /* Nanoseconds may go unsaid only for a wall clock, where any other unit gives the wrong century. */
-static const char *parse_host_time(const struct table *table, const struct csv_row *row,
+static const char *parse_host_time(const struct table *table, const struct csv_cell *cell,
 				   enum column column, struct table_time *time)
 {
 	const struct table_options *options = table->options;
-	const struct csv_cell *cell = &row->cells[column];
 	const int64_t unit_ns = host_unit_ns(table, column);
 	const char *problem = table_time_parse(cell->text, cell->length, unit_ns ? unit_ns : 1,
 					       table->other_point, time);
@@ -100,37 +98,12 @@ static const char *parse_host_time(const struct table *table, const struct csv_r
 	return NULL;
 }
 
-static const char *parse_count(const struct table *table, const struct csv_cell *cell,
-			       struct values *values)
+/* As dmesg and serial terminals print a time. */
+static struct csv_cell without_brackets(struct csv_cell cell)
 {
-	const struct table_options *options = table->options;
-	const long double ticks_per_ns = options->hz / (long double)NS_PER_S;
-	struct table_time time;
-	const char *problem;
-	long double ticks;
-
-	if (!options->unit_ns)
-		return parse_ticks(cell->text, cell->length, &values->ticks);
-	problem = table_time_parse(cell->text, cell->length, options->unit_ns, table->other_point,
-				   &time);
-	if (problem)
-		return problem;
-	ticks = roundl(time.ns * ticks_per_ns);
-	if (ticks >= 0x1p64)
-		return "it does not fit in 64 bits";
-	values->ticks = (uint64_t)ticks;
-	values->ticks_doubt_ns = llroundl(fabsl(ticks / ticks_per_ns - time.ns)) + time.double_ns +
-				 (time.digit_ns > llroundl(1 / ticks_per_ns) ? time.digit_ns : 0);
-	return NULL;
-}
-
-static const char *check_range(const struct table_options *options, uint64_t ticks)
-{
-	if (options->wrap_ticks)
-		return ticks < options->wrap_ticks ? NULL : "the counter never reaches --wrap";
-	if (ticks > counter_mask(options->counter.bits))
-		return "that does not fit the counter's width; check --bits";
-	return NULL;
+	if (cell.length > 2 && cell.text[0] == '[' && cell.text[cell.length - 1] == ']')
+		return (struct csv_cell){ cell.text + 1, cell.length - 2, cell.problem };
+	return cell;
 }
 
 static const char *parse_row(const struct table *table, const struct csv_row *row,
@@ -140,15 +113,18 @@ static const char *parse_row(const struct table *table, const struct csv_row *ro
 
 	for (enum column column = BEFORE; !problem && column < table->options->columns.count;
 	     column++) {
+		const struct csv_cell cell = without_brackets(row->cells[column]);
+
 		values->bad_column = column;
-		if (row->cells[column].problem)
-			problem = row->cells[column].problem;
+		if (cell.problem)
+			problem = cell.problem;
 		else if (column != TICKS)
-			problem = parse_host_time(table, row, column,
+			problem = parse_host_time(table, &cell, column,
 						  column == BEFORE ? &values->before :
 								     &values->after);
-		else if (!(problem = parse_count(table, &row->cells[TICKS], values)))
-			problem = check_range(table->options, values->ticks);
+		else
+			problem = table_count_parse(cell.text, cell.length, table->options,
+						    table->other_point, &values->count);
 	}
 	if (table->options->columns.count <= AFTER)
 		values->after = values->before;
@@ -165,8 +141,8 @@ static struct timesync_reading widen(struct table *table, const struct values *v
 	const struct table_time *before = &values->before, *after = &values->after;
 	/* One exact time in a few hundred looks like a double, but hardly ever two. */
 	const int64_t double_ns = before->double_ns && after->double_ns ? after->double_ns : 0;
-	const int64_t doubt_ns = options->within_ns + values->ticks_doubt_ns + double_ns;
-	struct timesync_reading reading = { before->ns - doubt_ns, values->ticks,
+	const int64_t doubt_ns = options->within_ns + values->count.doubt_ns + double_ns;
+	struct timesync_reading reading = { before->ns - doubt_ns, values->count.ticks,
 					    after->ns + options->host_step_ns + doubt_ns };
 	int64_t digit_ns;
 
@@ -178,7 +154,7 @@ static struct timesync_reading widen(struct table *table, const struct values *v
 
 	/* Where trailing zeros are left out, a coarse time must not look like a step back. */
 	if (table->last.line && before->ns >= table->last_written_before_ns &&
-	    !values->ticks_doubt_ns)
+	    !values->count.doubt_ns)
 		reading.before_ns = MAX(reading.before_ns, table->last.reading.before_ns);
 	return reading;
 }
@@ -205,7 +181,7 @@ static void warn_if_wrapping(struct table *table, const struct table_row *row)
 static void take_values(struct table *table, const struct values *values, struct table_row *out)
 {
 	if (values->after.ns < values->before.ns) {
-		out->reading = (struct timesync_reading){ values->before.ns, values->ticks,
+		out->reading = (struct timesync_reading){ values->before.ns, values->count.ticks,
 							  values->after.ns };
 		return;
 	}

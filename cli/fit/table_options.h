@@ -14,6 +14,7 @@ struct table_options {
 	uint64_t bits, step_ticks, wander_ppb, wrap;
 	int unit_choice, host_unit_choice, clock_choice;
 	int64_t host_step_ns, within_ns;
+	bool is_hex;
 
 	/* table_options_finish() fills these in. */
 	struct timesync_counter counter;
@@ -36,6 +37,7 @@ struct table_options {
 	{ "step", "TICKS", "How much it moves at a time (default: found out)", option_count, &(options)->step_ticks }, \
 	{ "wander-ppb", "PPB", "How much its rate may change in a second (default 2000)", option_count, &(options)->wander_ppb }, \
 	{ "unit", "ticks|s|ms|us|ns", "The table has the count, or the count divided by HZ", option_choice, &(options)->unit_choice }, \
+	{ "hex", NULL, "It is hexadecimal even without 0x", option_flag, &(options)->is_hex }, \
 	{ "columns", "LIST", "BEFORE,TICKS,AFTER or HOST,TICKS, as names or as positions from 1", option_text, &(options)->column_list }, \
 	{ "within", "DURATION", "With HOST,TICKS: how far from that time a read may have been", option_duration, &(options)->within_ns }, \
 	{ "host-unit", "s|ms|us|ns", "The host times' unit (default: as their names end, or ns)", option_choice, &(options)->host_unit_choice }, \

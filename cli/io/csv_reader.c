@@ -17,6 +17,8 @@
 #define FIELD_BLOCK_BYTES ((size_t)1 << 20)
 /* Every line end outside quotes then ends a row, even a blank one. */
 #define PARSER_OPTIONS CSV_REPALL_NL
+#define LEAST_HEX_DIGITS 4 /* shorter words may be names */
+#define MAX_BRACKETED 64
 
 /* The blank stands for any run of blanks and tabs. */
 static const char separators[] = ",;\t| ";
@@ -81,15 +83,36 @@ static bool names_column(const struct column *column, const char *field, size_t 
 	return column->name && is_name(column->name, field, length, exact);
 }
 
-/* It may also be a date. Another separator within it shows that this one is wrong. */
+/* Or a date, a long hex word, or one of them in brackets. Another separator within it shows that
+ * this one is wrong. */
 static bool is_number(const char *field, size_t length)
 {
-	bool is_date = length > 10 && field[4] == '-';
+	const char *end = field + length;
+	bool is_date, is_hex = length >= LEAST_HEX_DIGITS;
 
-	for (size_t i = 0; i < length; i++)
-		if (strchr(";\t|", field[i]) || (field[i] == ' ' && !is_date))
+	if (length && *field == '[' && end[-1] != ']')
+		return false;
+	while (field < end && strchr("[ -", *field))
+		field++;
+	is_date = end - field > 10 && field[4] == '-';
+	for (const char *at = field; at < end; at++) {
+		if (strchr(";\t|", *at) || (*at == ' ' && !is_date))
 			return false;
-	return length && (isdigit((unsigned char)*field) || *field == '.');
+		is_hex &= isxdigit((unsigned char)*at) != 0;
+	}
+	return field < end && (isdigit((unsigned char)*field) || *field == '.' || is_hex);
+}
+
+/* Where a word such as "[  12.345678]" ends, whose blanks separate nothing; else NULL. */
+static const char *end_of_bracketed(const char *text, const char *end)
+{
+	const char *close =
+		*text == '[' ? memchr(text, ']', MIN((size_t)(end - text), MAX_BRACKETED)) : NULL;
+
+	if (!close || (close + 1 < end && !isblank((unsigned char)close[1])) ||
+	    memchr(text, '"', (size_t)(close - text)))
+		return NULL;
+	return is_number(text, (size_t)(close + 1 - text)) ? close + 1 : NULL;
 }
 
 /* Leaves one blank between fields, and drops the '#' before a header. */
@@ -100,13 +123,16 @@ static const char *squeeze(struct csv_reader *reader, const char *text, size_t *
 
 	squeezed->length = 0;
 	while (text < end) {
-		const char *start = text;
+		const char *start = text, *bracketed = end_of_bracketed(text, end);
 
+		text = bracketed ? bracketed : text;
 		while (text < end && !isblank((unsigned char)*text))
 			text++;
 		if (text > start && (squeezed->length || text - start > 1 || *start != '#')) {
 			byte_buffer_append(squeezed, " ", squeezed->length > 0);
+			byte_buffer_append(squeezed, "\"", bracketed != NULL);
 			byte_buffer_append(squeezed, start, (size_t)(text - start));
+			byte_buffer_append(squeezed, "\"", bracketed != NULL);
 		}
 		text += text < end;
 	}

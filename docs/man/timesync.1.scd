@@ -327,6 +327,7 @@ _before_ns_, _ticks_ and _after_ns_, and write a calibration file.
 *--bits*,
 *--wrap*,
 *--step*,
+*--hex*,
 *--unit* and
 *--wander-ppb* describe the counter.
 *--columns*,
@@ -343,6 +344,7 @@ Feed the daemon the same table from standard input, as it is written. Takes
 *--hz*,
 *--bits*,
 *--step*,
+*--hex*,
 *--unit*,
 *--wander-ppb*,
 *--columns*,

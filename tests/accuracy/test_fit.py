@@ -172,3 +172,65 @@ def test_the_log_is_never_overwritten(fit, tmp_path):
 def test_a_name_that_is_no_device_name_is_refused(output):
     done = cli("fit", "--device", "a/b", "--hz", 50e6, "--output", output, stdin=GOOD, check=False)
     assert done.returncode != 0 and "--device takes" in done.stderr
+
+
+def narrow_rows():
+    """A 32-bit counter that passes its sign bit, wraps, and passes it again."""
+    return [(before, ticks % 2**32, after) for before, ticks, after in readings(4000 * MS, 40)]
+
+
+def signed(ticks):
+    return ticks - (ticks >> 31 << 32)
+
+
+@pytest.mark.parametrize("options, spell", [
+    (["--hex"], "{:x}".format), (["--hex"], "{:08X}".format), (["--hex"], hex), ([], signed),
+    ([], "[ {}]".format),
+])
+def test_each_spelling_of_a_count_gives_the_same_times(fit, output, options, spell):
+    def times():
+        return convert(output, [ticks_at(50_500 * MS) % 2**32], "--near", START_NS + 50_000 * MS)
+
+    fit(as_text(narrow_rows()), "--bits", 32)
+    expected = times()
+    fit(as_text((f"[{before}]", spell(ticks), after) for before, ticks, after in narrow_rows()),
+        "--bits", 32, *options)
+    assert times() == expected and abs(expected[0][0] - START_NS - 50_500 * MS) < 1000
+
+
+@pytest.mark.parametrize("options, spell", [(["--hex"], "{:x}".format), ([], signed)])
+def test_microseconds_may_be_hexadecimal_or_signed(fit, output, options, spell):
+    rows = [(START_NS + (us - 2) * 1000, spell(2**31 - 3_000_000 + us), START_NS + (us + 2) * 1000)
+            for us in range(0, 9_000_000, 1_000_003)]
+    fit(as_text(rows), "--bits", 32, "--unit", "us", *options, hz=1e6)
+    [(ns, _, _)] = convert(output, [2**31 + 1_000_000], "--near", START_NS)
+    assert abs(ns - START_NS - 4000 * MS) < 2000
+
+
+@pytest.mark.parametrize("options, count, advice", [
+    ([], "-5", "give its width with --bits"), (["--bits", 16], "-32769", "check --bits"),
+    (["--wrap", 60000], "-5", "give its width with --bits"), ([], "00ff3a", "give --hex"),
+    (["--hex"], "12.5", "not a hexadecimal"), (["--bits", 32, "--unit", "ms"], "-5", "in ticks"),
+])
+def test_a_count_that_needs_an_option_asks_for_it(fit, options, count, advice):
+    done = fit(as_text([(START_NS, count, START_NS + 1000)]), *options, check=False)
+    assert done.returncode == 1 and advice in done.stderr
+
+
+@pytest.mark.parametrize("host, start_ns, options", [
+    ("[{s:5}.{us:06}]", 0, ["--clock", "monotonic", "--host-unit", "s"]),
+    ("[2027-01-15 08:00:{s:02}.{us:06}Z]", START_NS, []),
+])
+@pytest.mark.parametrize("shape", ["{} probe: {}\n", "{},probe,{}\n"])
+@pytest.mark.parametrize("spell, hexadecimal", [(signed, []), ("{:x}".format, ["--hex"])])
+def test_a_log_with_no_header_may_have_any_spelling_from_its_first_row(
+        fit, output, host, start_ns, options, shape, spell, hexadecimal):
+    def counter(us):
+        return 0xE0000000 + 50 * us
+
+    log = "".join(shape.format(host.format(s=us // 10**6, us=us % 10**6), spell(counter(us)))
+                  for us in range(1_000_001, 10_000_000, 1_000_003))
+    done = fit(log, "--bits", 32, "--columns", "1,3", "--within", "10us", *options, *hexadecimal)
+    assert "0 of 9 readings rejected" in done.stdout
+    [(ns, _, _)] = convert(output, [counter(1_500_000)], *options[:2])
+    assert abs(ns - start_ns - 1500 * MS) < 10_000
