@@ -155,11 +155,13 @@ static void extend_newest(struct finder *finder, struct region_walk *walk)
 	const struct timeline *timeline = walk->view->timeline;
 	const struct knot *last = &walk->piece.stretch.last;
 	struct region *watched = &walk->regions[walk->count - 1];
-	int64_t silence_ns =
-		finder->query.moment_count && !timeline->is_one_job ?
-			(int64_t)CLAMP(-moment_offset_ns(finder->query.moments, last), 0, 0x1p62) :
-			0;
+	const struct moment *now = finder->query.moments;
+	int64_t silence_ns = 0;
 
+	if (finder->query.moment_count && !timeline->is_one_job)
+		silence_ns = (int64_t)CLAMP(-moment_offset_ns(now, last),
+					    now->boot_tag == last->boot_tag ? 0 : (double)now->ns,
+					    0x1p62);
 	watched->most_ticks = MAX(MAX(last->ticks + segment_forecast_ticks(last),
 				      knot_most_ticks_after(last, silence_ns)),
 				  timeline->later.epoch_ticks);

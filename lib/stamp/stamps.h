@@ -27,27 +27,25 @@ struct stamp_run {
 /* It owns nothing, so a copy carries on by itself. */
 struct timesync_stamps {
 	struct stamp_source source;
+	struct stamp_place last;
+	struct quanta_range no_rival; /* such stamps need no search to stay in @last's boot */
+	uint128_t latest; /* the point that the query still limits @last to; or 0 */
+	struct unread_boot unread;
+	uint64_t boot; /* of @last; 0 before the first stamp */
+	uint64_t near_ticks; /* of the stamp that the near time placed */
+	uint64_t most_arrived_ticks; /* what the counter can have shown by the end of the arrival */
+	uint32_t after_epoch; /* the last stamp that was looked for lies after this one */
 	int finest_exponent; /* stamps with it cannot narrow the hidden step any further */
-
-	/* The caller may set these. */
-	enum { STAMPS_ALONE, STAMPS_AS_ROWS, STAMPS_IN_ORDER } method;
-	const struct stamp_run *run; /* the next stamp's, if the log has been read ahead */
-	bool can_read_ahead; /* then -EINPROGRESS asks for @run, and for the stamp again */
-
+	enum stamp_doubt doubt;
 	bool is_stream; /* TIMESYNC_ORDER_STREAM */
 	bool has_near;
 	bool is_sure; /* of @last; otherwise that is the earliest place that its stamp can have */
-	struct stamp_place last;
-	uint64_t boot; /* of @last; 0 before the first stamp */
-	uint128_t latest; /* the point that the query still limits @last to; or 0 */
-	uint64_t near_ticks; /* of the stamp that the near time placed */
-	struct quanta_range no_rival; /* such stamps need no search to stay in @last's boot */
-	struct unread_boot unread;
 	bool may_have_missed_reset;
-	enum stamp_doubt doubt;
 
-	uint32_t after_epoch; /* the last stamp that was looked for lies after this one */
-	uint64_t most_arrived_ticks; /* what the counter can have shown by the end of the arrival */
+	/* The caller may set these. */
+	const struct stamp_run *run; /* the next stamp's, if the log has been read ahead */
+	enum { STAMPS_ALONE, STAMPS_AS_ROWS, STAMPS_IN_ORDER } method;
+	bool can_read_ahead; /* then -EINPROGRESS asks for @run, and for the stamp again */
 };
 
 int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
