@@ -297,13 +297,18 @@ static void draw_steps(struct output *output, const struct chart *chart)
 
 static void draw_heading(struct output *output, const struct chart *chart)
 {
+	const struct spread *hz = &chart->nominal_hz;
+
 	output_text(output, "<text class='name' y='-28'>");
 	print_escaped(output, chart->info->name);
+	output_printf(output, "</text>\n<text class='end' x='%d' y='-28'>nominal %s", CHART_COLUMNS,
+		      RATE(hz->count ? hz->least : chart->info->nominal_hz));
+	if (hz->most > hz->least)
+		output_printf(output, " to %s", RATE(hz->most));
 	output_printf(output,
-		      "</text>\n<text class='end' x='%d' y='-28'>nominal %s · resyncs: %" PRIu64
-		      " · epochs: %" PRIu64 " · host steps: %" PRIu64 "</text>\n",
-		      CHART_COLUMNS, RATE(chart->info->nominal_hz), chart->knot_count,
-		      chart->epoch_count, chart->step_count);
+		      " · resyncs: %" PRIu64 " · epochs: %" PRIu64 " · host steps: %" PRIu64
+		      "</text>\n",
+		      chart->knot_count, chart->epoch_count, chart->step_count);
 }
 
 void chart_draw_start(struct output *output, size_t chart_count, const char *host_name)

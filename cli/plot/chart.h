@@ -30,6 +30,7 @@ struct chart {
 	const struct timesync_device_info *info;
 	struct time_range range; /* ends after it starts */
 	uint64_t knot_count, epoch_count, step_count;
+	struct spread nominal_hz; /* of its epochs */
 	/* What the axes must cover. Drift leaves out warming up, whose first guesses would flatten
 	 * the rest. */
 	struct spread extent[SERIES_COUNT];

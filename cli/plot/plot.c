@@ -56,6 +56,7 @@ static void add_knot(struct gatherer *gatherer, const struct timesync_dev_time_i
 	if (new_epoch && timesync_describe_epoch(gatherer->device, knot->epoch, &epoch) == 0)
 		gatherer->info.nominal_hz = epoch.nominal_hz;
 	drift_ppm = knot_drift_ppm(knot, &gatherer->info);
+	spread_add(&chart->nominal_hz, gatherer->info.nominal_hz);
 	column->epoch = knot->epoch;
 	column->starts_epoch |= new_epoch;
 	if (new_epoch)
@@ -138,7 +139,9 @@ static int draw_all(const struct selection *selection, struct output *output)
 	timesync_describe_host(selection->data_source.ts, &host);
 	chart_draw_start(output, selection->count, host.host_name);
 	for (size_t i = 0; i < selection->count; i++) {
-		chart = (struct chart){ .info = &selection->devices[i].info, .range = range };
+		chart = (struct chart){ .info = &selection->devices[i].info,
+					.range = range,
+					.nominal_hz = EMPTY_SPREAD };
 		if (gather(&chart, &selection->data_source, selection->devices[i].device))
 			return EXIT_FAILURE;
 		chart_draw(output, &chart, i);

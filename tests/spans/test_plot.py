@@ -62,3 +62,4 @@ def test_a_new_rate_and_a_reboot_are_named(start_daemon):
         store.execute("UPDATE knots SET boottime_ns = position, boot_tag = 1 WHERE epoch = 3")
     picture = cli("plot", "--file", daemon.store).stdout
     assert "epoch 2: new nominal rate" in picture and "epoch 3: host rebooted" in picture
+    assert "nominal 1000.000000 MHz to 3000.000000 MHz ·" in picture
