@@ -381,7 +381,7 @@ static int conclude(const struct pass *pass)
 	else if (!report->knots)
 		SET_TEXT(
 			report->refusal,
-			"no two bursts agree (%s); check --bits, that the rows are in time order, and --hz, which with only two bursts must be right to 200 ppm",
+			"no two bursts agree (%s); check --bits, that the rows are in time order and span many ticks and brackets, and --hz, which with only two bursts must be right to 200 ppm",
 			report->end_problem ? report->end_problem : "all proved false");
 	else if (is_contradictory)
 		SET_TEXT(
