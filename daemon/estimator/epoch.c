@@ -31,6 +31,8 @@ void epoch_resume(struct epoch *epoch, const struct knot *last)
 	rate_bounds_begin(
 		&epoch->line.bounds, last->wander_ppb / 1e9, &interval,
 		(struct rate_range){ ns_per_tick * (1 - spread), ns_per_tick * (1 + spread) });
+	/* The rate was left open by this allowance, and a smaller one would narrow it falsely. */
+	allowance_raise(&epoch->allowance, last->wander_ppb / 1e9);
 	host_log_resume(&epoch->host_log, last);
 	epoch->is_open = epoch->pace.is_resumed = true;
 	epoch->stand_lower_ns = interval.earliest_ns;

@@ -97,6 +97,26 @@ static void test_a_jump_while_the_daemon_is_down(void **state)
 		    LOOK(19, 22) });
 }
 
+/* The last knot has a large allowance, learnt or configured, and the pause hides in it. */
+static void test_a_pause_while_the_daemon_is_down(void **state)
+{
+	for (int draw = 0; draw < DRAWS; draw++) {
+		struct rig *rig = rig_renew(state);
+
+		rig->config.wander_ppb = 4000000;
+		rig->config.mode = TRACKER_PUSHED;
+		rig->push_delay_s = 0.45;
+		rig->request_ns = 4369;
+		rig_fault(rig, SIM_PAUSE, 13.2, 0.003 * (draw + 1), 0);
+		rig_run_until(rig, 10);
+		rig_stop_daemon(rig);
+		rig->config.wander_ppb = TRACKER_DEFAULT_WANDER_PPB;
+		rig_skip_to(rig, 19);
+		rig_run_until(rig, END_S);
+		rig_check(rig, 19, 22);
+	}
+}
+
 /* The slower line may be asleep, and its margins once passed for time lost in a stand. */
 static void test_replies_that_stick_on_a_slow_line_that_slips(void **state)
 {
@@ -302,6 +322,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(test_a_change_of_speed_just_before_a_burst),
 		RIG_TEST(test_a_jump_while_the_daemon_is_down),
+		RIG_TEST(test_a_pause_while_the_daemon_is_down),
 		RIG_TEST(test_replies_that_stick_on_a_slow_line_that_slips),
 		RIG_TEST(test_a_brief_lie_on_a_noisy_line),
 		RIG_TEST(test_a_jump_just_after_the_clock_stepped_back),
