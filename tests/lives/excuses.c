@@ -275,6 +275,7 @@ static bool is_beyond_unseen_step(const struct miss *miss)
 }
 
 static const char SET_UNWATCHED[] = "a counter that was set or changed while nobody watched";
+static const char SHORTENED_REBOOT[] = "no near time, and a reboot that a step back has shortened";
 static const char UNSEEN_STEP[] = "a step of the wall clock that no kept knots show";
 
 static const struct {
@@ -288,7 +289,7 @@ static const struct {
 	{ is_overtaken_backcast, "a pause, a jump or a step just before an epoch's first reading" },
 	{ is_at_first_zero, "a near time within a millisecond of the first epoch's zero" },
 	{ was_set_unwatched, SET_UNWATCHED },
-	{ is_in_shortened_reboot, "no near time, and a reboot that a step back has shortened" },
+	{ is_in_shortened_reboot, SHORTENED_REBOOT },
 	{ is_between_opposite_steps,
 	  "steps of the wall clock one way and back, between two resyncs" },
 	{ is_beyond_unseen_step, UNSEEN_STEP },
@@ -330,8 +331,11 @@ const char *excuse_for_change(const struct life *life, const struct answer *answ
 	while (last + 1 < life->knots + life->knot_count &&
 	       last[1].made_ns <= stamp->settled_end_ns[answer->form])
 		last++;
+	/* The knots that showed the truth have gone. */
 	if (answer->source->count && is_beyond_unseen_step(&miss))
 		return UNSEEN_STEP;
+	if (!answer_is_right(answer) && is_in_shortened_reboot(&miss))
+		return SHORTENED_REBOOT;
 	if (answer->form != FORM_ROUGH_NEAR || near_ns < last->made_ns)
 		return NULL;
 	/* The first answer was settled because no restart could have come nearer. */

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/estimator/host_log.h"
 #include "lib/base/random.h"
 
 #define STAMPS_PER_WAIT 3
@@ -43,7 +44,7 @@ struct stamp *life_make_stamp(struct life *life)
 		.is_in_pause = run->paused_ns && world.now_ns <= run->resumes_ns,
 		.paused_at_ns = run->paused_at_ns,
 		.is_calm = daemon_burst_due_ns() < INT64_MAX && !life->step_back_count &&
-			   world.now_ns - life->event_ns > CALM_NS,
+			   world.now_ns - MAX(life->event_ns, life->deaf_until_ns) > CALM_NS,
 	};
 	return &life->stamps[life->stamp_count++];
 }
@@ -215,6 +216,9 @@ static void reboot(struct life *life, double down_s)
 
 static void tell_of_step(struct life *life)
 {
+	/* A push that may have been read before the step is dropped. */
+	if (the_daemon.is_pushed)
+		life->deaf_until_ns = world.now_ns + LATEST_PUSH_NS;
 	if (the_daemon.source)
 		source_on_clock_step(the_daemon.source);
 	else

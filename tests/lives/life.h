@@ -96,6 +96,7 @@ struct life {
 	char file_path[PATH_MAX];
 	sqlite3 *locker; /* holds the store's lock, or is NULL */
 	int64_t event_ns; /* true time of the last event */
+	int64_t deaf_until_ns; /* true time; the daemon may drop pushes until then */
 	bool has_unstored_knots; /* perhaps: the daemon was killed, or its store locked */
 	int64_t lost_ns; /* knots from before then may be lost */
 	bool has_lost_pages;

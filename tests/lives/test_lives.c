@@ -117,12 +117,12 @@ static const char *const schedules[] = {
 	/* Stamps in seconds reach back, but not past a zero, a step or a boot. */
 	"seed 772; hz 1.92e+07; seconds; wait 3.698; reset; wait 8.949; start; wait 11.4; ask",
 	"seed 1346; bits 32; seconds; wait 2.101; reset; wait 1.366; bits 48; wait 0.2216; start; wait 2.815; stop; wait 1.118e+04; step -210; wait 4917; lock; start; wait 2.27; ask",
-	"seed 433; bits 64; hz 5e+07; seconds; wait 5.945; start; wait 3.664; reset; wait 10.83; max-age 36.93; wait 8.986; ask; suspend 1.281; wait 7.531; ask",
+	"seed 433; bits 64; hz 5e+07; seconds; wait 5.945; start; wait 3.664; reset; wait 10.83; max-age 36.93; wait 8.986; ask; suspend 1.281; wait 7.531; stop; wait 10.77; start; wait 4.268; ask",
 	"seed 6757; bits 24; hz 32768; pushed; seconds; set 2.469e+04; wait 4.049; reset; wait 7.478; start; wait 3.124; reset; wait 0.03465; set 21.42; wait 0.3403; stop; reboot 9.693; step -12.16; reset; period 1; wait 0.4606; hz 1e+06; wait 0.4346; start; wait 7.048; ask",
 	"seed 41569; bits 32; hz 1.68e+08; pushed; seconds; wait 0.892; reset; wait 21.49; reset; wait 12.04; step -52.29; wait 4.816; start; wait 8.246; pause 0.04851; wait 24.07; ask; hz 32768; wait 0.2267; stop; reboot 5.319; period 2; wait 0.135; start; wait 6.674; reset; wait 7.679; ask",
 	/* The counter stands on the first value of the history, or of a later epoch. */
 	"seed 1446; bits 32; hz 32768; wait 15.49; pause 1.814; start; wait 7.295; ask",
-	"seed 636; hz 32768; start; wait 5.925; release; wait 6.166; pause 17.05; resume; wait 1.49; ask",
+	"seed 636; bits 64; hz 5e+07; seconds; set 382.4; wait 28.11; reset; wait 5.178; reset; wait 12.27; start; wait 21.29; hz 32768; wait 5.925; ask; release; wait 6.166; pause 17.05; resume; wait 1.49; ask",
 	/* A pusher's new width is lost in a crash, and it pushes on. */
 	"seed 1615; bits 24; hz 32768; pushed; wait 1081; ask; start; wait 3.598; stop; lose-pages; wait 9.096; bits 32; wait 0.4436; start; wait 0.9962; kill; lose-pages; wait 1.912e+04; reset; wait 700; start; wait 9.522; ask",
 	/* After a restart and one push, a long silence must not pass for the usual pace. */
