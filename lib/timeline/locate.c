@@ -231,6 +231,8 @@ static int choose_for_query(struct view *view, const struct query *query,
 			return -ENOTUNIQ;
 		if (other_r == 0 && r == 0) {
 			out->best.may_reach_back &= other.best.may_reach_back;
+			out->best.unwatched_ns =
+				MAX(out->best.unwatched_ns, other.best.unwatched_ns);
 			out->search.before_history_ns =
 				MAX(out->search.before_history_ns, other.search.before_history_ns);
 		}
@@ -298,6 +300,26 @@ static bool may_yet_lose(const struct choice *choice)
 	       (search->is_near_after_history && choice->epoch != search->view->newest.epoch);
 }
 
+/* Until its first reading the counter may have stood still, so that bound takes in the near time.
+ */
+static int find_segment(struct view *view, const struct choice *choice, struct placement *out)
+{
+	const struct query *query = choice->search.query;
+	uint64_t ticks = choice->best.ticks;
+	double stood_ns = 0;
+	int r = segment_find(view, choice->epoch, ticks, query->clock, query->predicted, out);
+
+	if (r == 0 && out->segment.line.origin_ticks == ticks)
+		stood_ns = choice->search.before_history_ns;
+	if ((r == -ERANGE || r == -ENODATA) && choice->best.may_reach_back) {
+		r = segment_reach_back(view, choice->epoch, ticks, query->clock, out);
+		stood_ns = choice->best.unwatched_ns;
+	}
+	if (r == 0)
+		out->segment.margins.early_ns += (int64_t)CLAMP(stood_ns, 0, 0x1p60);
+	return r;
+}
+
 /* Gives the segment in extended ticks, which @stamp's window then lies round. */
 static int search(struct view *view, const struct query *query, struct sought_stamp *stamp,
 		  uint64_t *extended_ticks, struct placement *out)
@@ -308,19 +330,12 @@ static int search(struct view *view, const struct query *query, struct sought_st
 	if (r != 0)
 		return r < 0 ? r : explain_no_fit(view, query, stamp);
 	*extended_ticks = choice.best.ticks;
-	r = segment_find(view, choice.epoch, choice.best.ticks, query->clock, query->predicted,
-			 out);
-	if ((r == -ERANGE || r == -ENODATA) && choice.best.may_reach_back)
-		r = segment_reach_back(view, choice.epoch, choice.best.ticks, query->clock, out);
+	r = find_segment(view, &choice, out);
 	if (r == -ERANGE && choice.count > 1 && choice.has_watched_place)
 		return -ENOTUNIQ;
 	if (r < 0)
 		return r;
 
-	/* The counter may have stood on its first value ever since the near time. */
-	if (out->segment.line.origin_ticks == choice.best.ticks)
-		out->segment.margins.early_ns +=
-			(int64_t)MIN(choice.search.before_history_ns, 0x1p60);
 	/* The same stamp moves further in an epoch with a higher rate. */
 	if (stamp->matcher && choice.search.fastest_hz > choice.nominal_hz) {
 		double share = choice.nominal_hz / choice.search.fastest_hz * (1 - 0x1p-40);

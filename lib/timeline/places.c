@@ -173,17 +173,25 @@ static double least_age_ns(const struct stretch *stretch, uint64_t ticks)
 }
 
 /* A forecast that is run backwards covers no earlier restart, so the question must rule one out. */
-static bool may_reach_back(const struct place_search *search, const struct region *region)
+static void judge_reach_back(const struct place_search *search, struct place *place)
 {
 	const struct stamp_matcher *matcher = search->stamp->matcher;
+	const struct region *region = place->region;
+	const struct knot *first = region->to;
 
 	if (region->kind != REGION_HEAD || !matcher || !matcher->reaches_back)
-		return false;
-	if (search->query->epoch || !search->near)
-		return search->query->epoch || matcher->after_epoch || !region->from;
-	return (region->from ? offsets_of_gap(search->near, region->from, region->to).to_ns :
-			       moment_offset_ns(search->near, region->to)) <=
-	       least_age_ns(region->stretch, region->to->ticks) - region->to->late_ns;
+		return;
+	if (!search->near) {
+		place->may_reach_back =
+			search->query->epoch || matcher->after_epoch || !region->from;
+		return;
+	}
+	place->unwatched_ns = region->from ?
+				      offsets_of_gap(search->near, region->from, first).to_ns :
+				      moment_offset_ns(search->near, first);
+	place->may_reach_back =
+		search->query->epoch ||
+		place->unwatched_ns <= least_age_ns(region->stretch, first->ticks) - first->late_ns;
 }
 
 /* Returns 1 if the region holds a place. */
@@ -201,7 +209,7 @@ static int try_region(struct place_search *search, const struct region *region)
 			   match_anywhere(search, region, &place);
 	if (r <= 0)
 		return r;
-	place.may_reach_back = may_reach_back(search, region);
+	judge_reach_back(search, &place);
 	search->take(search, &place);
 	return 1;
 }

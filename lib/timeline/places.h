@@ -14,6 +14,8 @@ struct place {
 	/* These only with a near time. */
 	double offset_ns; /* from the near time, on the side where it lies */
 	double exact_ns; /* the most that its size can be; the offset is the least */
+	double unwatched_ns; /* with @may_reach_back: from the near time to the epoch's first knot
+			      */
 	bool is_beside_near; /* in the piece that the near time is in, or leads on from */
 };
 

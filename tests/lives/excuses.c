@@ -119,7 +119,8 @@ static bool is_overtaken_backcast(const struct miss *miss)
 		return !miss->before || miss->before->boot != first->boot;
 	if (first->run != stamp->run)
 		return world.runs[first->run].start_ticks > 0;
-	return has_paused(life, stamp->made_ns, first->made_ns);
+	return miss->answer->form != FORM_EXACT_NEAR && miss->answer->form != FORM_EPOCH_AND_NEAR &&
+	       has_paused(life, stamp->made_ns, first->made_ns);
 }
 
 /* A client may still have the life's first knots when its source has not. */
@@ -142,7 +143,7 @@ static bool was_set_unwatched(const struct miss *miss)
 		return before &&
 		       (!follows_from_before(miss) || (next_was_set && stamp->run != before->run));
 	if (!before)
-		return was_set_just_after(stamp, after) ||
+		return (after && was_set_just_after(stamp, after)) ||
 		       was_set_just_after(stamp, miss->life->knots);
 	return !after && !follows_from_before(miss) &&
 	       (stamp->made_ns - before->made_ns < BLIND_NS || miss->answer->form == FORM_NEAR_NOW);

@@ -121,6 +121,7 @@ static const char *const schedules[] = {
 	"seed 6757; bits 24; hz 32768; pushed; seconds; set 2.469e+04; wait 4.049; reset; wait 7.478; start; wait 3.124; reset; wait 0.03465; set 21.42; wait 0.3403; stop; reboot 9.693; step -12.16; reset; period 1; wait 0.4606; hz 1e+06; wait 0.4346; start; wait 7.048; ask",
 	"seed 41569; bits 32; hz 1.68e+08; pushed; seconds; wait 0.892; reset; wait 21.49; reset; wait 12.04; step -52.29; wait 4.816; start; wait 8.246; pause 0.04851; wait 24.07; ask; hz 32768; wait 0.2267; stop; reboot 5.319; period 2; wait 0.135; start; wait 6.674; reset; wait 7.679; ask",
 	/* The counter stands on the first value of the history, or of a later epoch. */
+	"seed 259; bits 32; hz 5e+07; seconds; wait 0.8896; pause 0.4689; start; wait 2.912; ask",
 	"seed 1446; bits 32; hz 32768; wait 15.49; pause 1.814; start; wait 7.295; ask",
 	"seed 636; bits 64; hz 5e+07; seconds; set 382.4; wait 28.11; reset; wait 5.178; reset; wait 12.27; start; wait 21.29; hz 32768; wait 5.925; ask; release; wait 6.166; pause 17.05; resume; wait 1.49; ask",
 	/* A pusher's new width is lost in a crash, and it pushes on. */
