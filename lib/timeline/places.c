@@ -151,13 +151,25 @@ static int match_near(struct place_search *search, const struct region *region, 
 	return 1;
 }
 
+/* The range that is left of an epoch omits its earlier wraps, which a stamp may count. */
+static bool match_past_wrap(struct place_search *search, const struct region *region,
+			    int128_t *match)
+{
+	const struct knot *edge = region->to ? region->to : region->from;
+
+	return region->kind == REGION_GONE && search->stamp->matcher &&
+	       sought_match(search->stamp, region->epoch,
+			    (int128_t)counter_mask(knot_bits(edge)) + 1, UINT64_MAX, match);
+}
+
 static int match_anywhere(struct place_search *search, const struct region *region,
 			  struct place *place)
 {
 	int128_t period = sought_period(search->stamp, region->epoch), match;
 
 	if (!sought_match(search->stamp, region->epoch, region->least_ticks, region->most_ticks,
-			  &match))
+			  &match) &&
+	    !match_past_wrap(search, region, &match))
 		return 0;
 	place->ticks = (uint64_t)match;
 	place->count += period ? (uint64_t)((region->most_ticks - match) / period) : 0;

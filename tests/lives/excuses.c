@@ -276,7 +276,6 @@ static bool is_beyond_unseen_step(const struct miss *miss)
 }
 
 static const char SET_UNWATCHED[] = "a counter that was set or changed while nobody watched";
-static const char SHORTENED_REBOOT[] = "no near time, and a reboot that a step back has shortened";
 static const char UNSEEN_STEP[] = "a step of the wall clock that no kept knots show";
 
 static const struct {
@@ -290,7 +289,7 @@ static const struct {
 	{ is_overtaken_backcast, "a pause, a jump or a step just before an epoch's first reading" },
 	{ is_at_first_zero, "a near time within a millisecond of the first epoch's zero" },
 	{ was_set_unwatched, SET_UNWATCHED },
-	{ is_in_shortened_reboot, SHORTENED_REBOOT },
+	{ is_in_shortened_reboot, "no near time, and a reboot that a step back has shortened" },
 	{ is_between_opposite_steps,
 	  "steps of the wall clock one way and back, between two resyncs" },
 	{ is_beyond_unseen_step, UNSEEN_STEP },
@@ -322,6 +321,17 @@ static struct miss find_miss(const struct life *life, const struct answer *answe
 	return miss;
 }
 
+static bool has_lost_next_knot(const struct miss *miss)
+{
+	const struct knot_truth *next = miss->life->knots, *end = next + miss->life->knot_count;
+	const struct knot_truth *first_kept = miss->answer->source->first_kept;
+
+	while (next < end && next->made_ns < miss->stamp->made_ns)
+		next++;
+	return next < end && next->made_ns < miss->life->lost_ns &&
+	       (next != miss->after || !first_kept || next < first_kept);
+}
+
 const char *excuse_for_change(const struct life *life, const struct answer *answer)
 {
 	const struct stamp *stamp = answer->stamp;
@@ -332,11 +342,11 @@ const char *excuse_for_change(const struct life *life, const struct answer *answ
 	while (last + 1 < life->knots + life->knot_count &&
 	       last[1].made_ns <= stamp->settled_end_ns[answer->form])
 		last++;
-	/* The knots that showed the truth have gone. */
+	/* With the knots that showed the truth, the means to refuse may have gone too. */
 	if (answer->source->count && is_beyond_unseen_step(&miss))
 		return UNSEEN_STEP;
-	if (!answer_is_right(answer) && is_in_shortened_reboot(&miss))
-		return SHORTENED_REBOOT;
+	if (!answer_is_right(answer) && has_lost_next_knot(&miss))
+		return excuse_for(life, answer);
 	if (answer->form != FORM_ROUGH_NEAR || near_ns < last->made_ns)
 		return NULL;
 	/* The first answer was settled because no restart could have come nearer. */

@@ -141,6 +141,8 @@ static const char *const schedules[] = {
 	"seed 19930; bits 32; hz 1.68e+08; seconds; wait 611; reset; wait 1.194e+04; reset; wait 976.7; start; wait 4.907; release; wait 0.8474; bits 64; wait 2.294; reset; wait 17.46; ask; resume; wait 4.61; lock; wait 6.85; ask; pause 0.07503; wait 8.439; ask",
 	/* A rough near time is skipped by one step, and shown after another. */
 	"seed 46703; bits 24; hz 1e+06; wait 0.3921; reset; wait 1.332; start; wait 15.88; step 29; wait 11.95; ask; step -29.87; wait 7.347; ask; pause 3.07; wait 9.302; pause 0.5397; wait 22.48; ask",
+	/* A stamp in seconds counts wraps of an epoch that an excerpt leaves out. */
+	"seed 501; bits 64; hz 1.68e+08; seconds; wait 541.5; bits 32; wait 562.6; start; wait 15.46; lock; wait 19.97; hz 1.92e+07; wait 18.81; unlock; lock; wait 17.7; ask; stop; period 0.5; wait 8.826; start; wait 12.66; unlock; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
