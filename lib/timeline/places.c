@@ -429,10 +429,11 @@ static bool is_done(struct place_search *search, const struct region_walk *walk)
 		return false;
 	if (search->query->moment_count <= 1 && is_beyond_all_earlier(search, piece))
 		return true;
-	/* Before a step back, an older piece may be the nearer. */
-	if (search->near && search->near->realtime_ns < search->query->unrepeated_ns)
-		return false;
-	return search->has_enough && search->has_enough(search, distance_ns);
+	/* Before a step back, an older piece may have come nearer. */
+	if (search->near)
+		distance_ns = MIN(distance_ns, (double)((int128_t)search->near->realtime_ns -
+							search->query->unrepeated_ns));
+	return distance_ns >= 0 && search->has_enough && search->has_enough(search, distance_ns);
 }
 
 int places_find(struct place_search *search)
