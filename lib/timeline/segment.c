@@ -282,11 +282,30 @@ uint64_t segment_reach_ticks(const struct knot *first)
 	return MIN(slope_ticks_in(first->raw_slope, REACH_BACK_NS), first->ticks);
 }
 
+/* Knots that are gone may have settled those ticks, and a step may lie on either side of them. */
+static int check_gap_before(struct view *view, uint64_t position, const struct knot *first)
+{
+	struct knot previous;
+	int r;
+
+	if (first->arrival_slope ||
+	    (first->flags & (TIMESYNC_KNOT_VOID | TIMESYNC_KNOT_AFTER_LOSS)))
+		return -ENODATA;
+	if (position == view->oldest)
+		return 0;
+	r = view_get(view, position - 1, &previous);
+	if (r != 0 || (previous.flags & KNOT_FILLER))
+		return r != 0 ? r : -ENODATA;
+	if (previous.boot_tag == first->boot_tag &&
+	    llabs(knot_step_ns(&previous, first)) >= KNOT_LEAST_STEP_NS)
+		return -ERANGE;
+	return 0;
+}
+
 int segment_reach_back(struct view *view, uint32_t epoch, uint64_t ticks, int clock,
 		       struct placement *out)
 {
 	struct line *line = &out->segment.line;
-	struct stretch before;
 	struct knot first;
 	uint64_t position, count, most_count;
 	double age_s, doubt_ppb;
@@ -305,15 +324,9 @@ int segment_reach_back(struct view *view, uint32_t epoch, uint64_t ticks, int cl
 		most_count = MIN(most_count, ticks_after(&first, first.monotonic_ns));
 	if (first.epoch != epoch || ticks >= first.ticks || first.ticks - ticks > most_count)
 		return -ERANGE;
-	if (first.arrival_slope || (first.flags & TIMESYNC_KNOT_VOID))
-		return -ENODATA;
-	r = view_stretch_before(view, position, &before);
-	if (r < 0)
+	r = check_gap_before(view, position, &first);
+	if (r != 0)
 		return r;
-	/* Nothing says on which side of a step of the clock the ticks fell. */
-	if (r > 0 && before.last.boot_tag == first.boot_tag &&
-	    llabs(knot_step_ns(&before.last, &first)) >= KNOT_LEAST_STEP_NS)
-		return -ERANGE;
 
 	/* The margins are those of the line's far end, so it goes only twice as far as it must. */
 	count = MIN(2 * (first.ticks - ticks), most_count);

@@ -115,7 +115,7 @@ static bool is_overtaken_backcast(const struct miss *miss)
 	    stamp->made_ns > first->made_ns ||
 	    (miss->before && miss->before + 1 != first && miss->after != first))
 		return false;
-	if (has_stepped(stamp, first))
+	if (has_stepped(stamp, first) || stamp->slept_ns < first->slept_ns)
 		return !miss->before || miss->before->boot != first->boot;
 	if (first->run != stamp->run)
 		return world.runs[first->run].start_ticks > 0;

@@ -29,6 +29,7 @@ struct stamp {
 	int clock; /* that it is asked on */
 	int64_t true_ns; /* on that clock */
 	int64_t wall_ns;
+	int64_t slept_ns; /* in its boot */
 	int64_t rough_ns;
 	bool is_in_pause;
 	int64_t paused_at_ns; /* true time, if it is */
@@ -42,6 +43,7 @@ struct knot_truth {
 	int64_t made_ns; /* true time */
 	int64_t realtime_ns;
 	int64_t uptime_ns;
+	int64_t slept_ns;
 	int64_t early_ns, late_ns;
 	uint64_t ticks;
 	uint64_t position;

@@ -145,6 +145,8 @@ static const char *const schedules[] = {
 	"seed 501; bits 64; hz 1.68e+08; seconds; wait 541.5; bits 32; wait 562.6; start; wait 15.46; lock; wait 19.97; hz 1.92e+07; wait 18.81; unlock; lock; wait 17.7; ask; stop; period 0.5; wait 8.826; start; wait 12.66; unlock; ask",
 	/* The nearest place is in an earlier boot, just before its clock was set back. */
 	"seed 19068; bits 64; hz 1.92e+07; seconds; wait 0.8769; reset; wait 0.553; reset; wait 0.9033; start; wait 17.84; step -128.7; wait 6.099; stop; reboot 78.93; reset; period 1; wait 3.791; reset; wait 25.7; reset; wait 6.914; lock; start; wait 22.26; ask; unlock; reset; wait 13.43; reset; wait 11.69; ask",
+	/* Nothing reaches back over knots that were lost. */
+	"seed 32977; bits 32; hz 5e+07; seconds; wait 5.442; reset; wait 210.1; start; wait 2.338; stop; reboot 927.3; reset; wait 1.015e+04; lock; start; wait 17.45; ask; stop; lose-pages; wait 3.559; start; wait 6.512; unlock; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
