@@ -338,6 +338,11 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 		return MIN(r, 0);
 	if (moment_offset_ns(search->near, &oldest->first) > oldest->first.early_ns)
 		search->before_history_ns = moment_offset_ns(search->near, &oldest->first);
+	/* A step back that has aged out hides how long before the history the near time was. */
+	if (search->view->oldest && search->before_history_ns > 0 &&
+	    search->query->moment_count == 1 &&
+	    search->near->realtime_ns <= oldest->epoch.repeated_ns)
+		take_blind(search, NULL, first);
 	age_ns = MIN(age_ns, least_age_ns(&oldest->stretch, ticks));
 	if (r == 0 && moment_offset_ns(search->near, first) >
 			      age_ns + first->early_ns + (is_after_gap ? 0 : (double)ZERO_DOUBT_NS))

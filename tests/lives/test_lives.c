@@ -147,6 +147,8 @@ static const char *const schedules[] = {
 	"seed 19068; bits 64; hz 1.92e+07; seconds; wait 0.8769; reset; wait 0.553; reset; wait 0.9033; start; wait 17.84; step -128.7; wait 6.099; stop; reboot 78.93; reset; period 1; wait 3.791; reset; wait 25.7; reset; wait 6.914; lock; start; wait 22.26; ask; unlock; reset; wait 13.43; reset; wait 11.69; ask",
 	/* Nothing reaches back over knots that were lost. */
 	"seed 32977; bits 32; hz 5e+07; seconds; wait 5.442; reset; wait 210.1; start; wait 2.338; stop; reboot 927.3; reset; wait 1.015e+04; lock; start; wait 17.45; ask; stop; lose-pages; wait 3.559; start; wait 6.512; unlock; ask",
+	/* A step back ages out, with the knots round a near time. */
+	"seed 191; bits 32; hz 1.68e+08; wait 9.879; start; wait 21.85; lock; wait 4.462; ask; unlock; step -11.93; wait 5.58; ask; unlock; max-age 12.72; wait 4.959; unlock; max-age 9.044; wait 5.938; ask; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
