@@ -249,6 +249,9 @@ static int from_neighbours(const struct view *view, const struct knot *before,
 			       forecast(before, ticks, after->ticks, clock, out);
 	if (has_start)
 		return past_the_end(view, before, after, ticks, clock, predicted, out);
+	/* The bound of an epoch's first value rests on the knot before, which is gone. */
+	if (has_end && !before && view->oldest && ticks == after->ticks)
+		return -ENODATA;
 	if (has_end)
 		return before_the_start(before, after, ticks, clock, predicted, out);
 	return after && !before && view->oldest ? -ENODATA : -ERANGE;

@@ -149,6 +149,8 @@ static const char *const schedules[] = {
 	"seed 32977; bits 32; hz 5e+07; seconds; wait 5.442; reset; wait 210.1; start; wait 2.338; stop; reboot 927.3; reset; wait 1.015e+04; lock; start; wait 17.45; ask; stop; lose-pages; wait 3.559; start; wait 6.512; unlock; ask",
 	/* A step back ages out, with the knots round a near time. */
 	"seed 191; bits 32; hz 1.68e+08; wait 9.879; start; wait 21.85; lock; wait 4.462; ask; unlock; step -11.93; wait 5.58; ask; unlock; max-age 12.72; wait 4.959; unlock; max-age 9.044; wait 5.938; ask; ask",
+	/* An excerpt begins with a value on which the counter had stood. */
+	"seed 18764; bits 24; hz 1e+06; wait 1.668e+04; reset; wait 1.302e+04; start; wait 5.223; max-age 25.68; wait 17.11; ask; release; wait 0.05606; bits 48; wait 0.05158; bits 64; wait 0.08369; resume; wait 7.031; stop; wait 25.83; reset; wait 0.3649; hz 32768; wait 3.549; step -57.25; wait 11.2; pause 0.4302; start; wait 6.543; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
