@@ -101,6 +101,8 @@ static void take(struct finder *finder, const struct region *region,
 	fit->last = MAX(fit->last, boot_point(finder->boot, stamp_ticks(scale, last)));
 	if (point > fit->first)
 		return;
+	if (finder->boot != point_boot(fit->first))
+		fit->unread = (struct unread_boot){ 0 };
 	fit->first = point;
 	fit->place = (struct stamp_place){
 		.scale = *scale,

@@ -68,6 +68,8 @@ static int go_to(struct timesync_stamps *stamps, const struct boot_fit *fit, boo
 	stamps->latest = is_limited ? fit->last : 0;
 	stamps->no_rival = NO_QUANTA;
 	if (!stamps->is_sure) {
+		/* No bound covers the unread boot, so the next line may still be from it. */
+		stamps->boot -= fit->unread.end_ticks > 0;
 		stamps->after_epoch = (uint32_t)((stamps->boot - 1) / 2);
 		if (boot_is_unseen(stamps->boot) && stamps->boot + 1 >= point_boot(fit->last))
 			stamps->doubt = DOUBT_UNREAD_BOOT;
@@ -130,7 +132,7 @@ bool in_order_fits_later_boot(const struct timesync_stamps *stamps, uint128_t un
 	struct boot_fit fit;
 
 	return stamps->latest && stamps->is_sure && !stamps->is_stream &&
-	       !last->is_in_newest_epoch && last->ticks != stamps->near_ticks &&
+	       !last->is_in_newest_epoch && stamps->answered > 1 &&
 	       boots_find(&stamps->source, last->parts / last->scale.per_quantum, &search, &fit) ==
 		       0;
 }

@@ -43,7 +43,6 @@ static int follow_from_near(struct timesync_stamps *stamps, int128_t quanta)
 	struct boot_fit fit;
 
 	stamps->has_near = true;
-	stamps->near_ticks = stamps->last.ticks;
 	stamps->latest = search.until;
 	if (may_be_unread && stamps->method == STAMPS_IN_ORDER)
 		return in_order_place(stamps, quanta, NULL);
@@ -162,6 +161,7 @@ int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct 
 						       place_line(stamps, quanta);
 	if (r != 0)
 		return r;
+	stamps->answered++;
 	stamp_time(&stamps->source, &stamps->last, stamp.exponent, out);
 	/* In a gap, the bound spans it already. */
 	if (UNLIKELY(stamps->last.ticks < stamps->unread.end_ticks) &&

@@ -32,7 +32,7 @@ struct timesync_stamps {
 	uint128_t latest; /* the point that the query still limits @last to; or 0 */
 	struct unread_boot unread;
 	uint64_t boot; /* of @last; 0 before the first stamp */
-	uint64_t near_ticks; /* of the stamp that the near time placed */
+	uint64_t answered;
 	uint64_t most_arrived_ticks; /* what the counter can have shown by the end of the arrival */
 	uint32_t after_epoch; /* the last stamp that was looked for lies after this one */
 	int finest_exponent; /* stamps with it cannot narrow the hidden step any further */

@@ -108,6 +108,15 @@ def test_the_bound_covers_an_unread_boot_whose_lines_run_on_into_the_next(tmp_pa
         assert boot == 1 or latest - earliest < 10**5
 
 
+def test_a_long_unread_boot_stays_a_rival_past_the_end_of_the_next(tmp_path):
+    board = Boots(tmp_path, [(0, 3), (4, 14), (19, 4), (24, 22)], unread={1})
+    assert board.annotate(lines_of(2, 1.5, 4, 9, 20)).seconds == [None] * 4 + [44]
+
+
+def test_a_stamp_that_repeats_the_first_gets_the_warning_too(three):
+    assert "later boot" in three.annotate(lines_of(2, 2), *near(2)).stderr
+
+
 def test_a_step_back_with_no_cause_ends_the_times(three):
     done = three.annotate(lines_of(2, 8, 3, 9), *near(24))
     assert (done.returncode, done.seconds) == (1, [24, 30, None, None])
