@@ -25,9 +25,13 @@ static inline bool is_at(const struct scan *scan, const char *at, char byte)
 	return at < scan->end && *at == byte;
 }
 
-static bool is_one_of(const struct scan *scan, const char *at, const char *bytes)
+static inline bool is_one_of(const struct scan *scan, const char *at, const char *bytes)
 {
-	return at < scan->end && *at && strchr(bytes, *at);
+	for (; at < scan->end && *bytes; bytes++) {
+		if (*at == *bytes)
+			return true;
+	}
+	return false;
 }
 
 static const char *skip_digits(const struct scan *scan, const char *at)
@@ -208,6 +212,23 @@ static bool displaces_prefix(const struct stamp *stamp, enum stamp_rank rank)
 	       (stamp->unit != TIMESYNC_UNIT_S || stamp->number.exponent <= -LEAST_BARE_DECIMALS);
 }
 
+/* Each known form has a point, a comma or a parenthesis before a digit, or a bracket after one. So
+ * most lines need no search behind their number. */
+static bool may_hold_known_form(const struct scan *scan, const char *start)
+{
+	const char *end = start + MIN(scan->end - start, MAX_PREFIX_BYTES / 2);
+
+	for (const char *mark = ".,(]"; *mark; mark++) {
+		for (const char *at = start; (at = memchr(at, *mark, (size_t)(end - at))); at++) {
+			const char *digit = *mark == ']' ? at - 1 : at + 1;
+
+			if (digit < scan->end && isdigit((unsigned char)*digit))
+				return true;
+		}
+	}
+	return false;
+}
+
 static enum stamp_rank read_at_start(const struct scan *scan, const char *at)
 {
 	enum stamp_rank first_rank = RANK_NONE, rank;
@@ -230,7 +251,8 @@ static enum stamp_rank read_at_start(const struct scan *scan, const char *at)
 		if (first_rank && displaces_prefix(scan->stamp, rank))
 			return rank;
 		if (rank && !first_rank) {
-			if (!rest || LIKELY(!may_be_prefix(scan->stamp)))
+			if (!rest || !may_be_prefix(scan->stamp) ||
+			    !may_hold_known_form(scan, rest))
 				return rank;
 			first = *scan->stamp;
 			first_rank = rank;

@@ -46,6 +46,7 @@ def test_each_known_form_converts_behind_each_prefix(board, ns, form):
     "[1] [    5.001000] up", "[00:00:30.123] [00:00:05.001,000] up", "[00:00:30] I (5001) up",
     "[123] [    5.001000] up", "[4194304] I (5001) up", "[  77] 5.001000 INFO up",
     "812:[    5.001000] up", "   12\t[00:00:05.001,000] up", "[5001000] [1.5] V",
+    "[123] [  5001][I] up", "[123] 6,339,5001000,-;up", "[123] I: [00:00:05.001,000] up",
     "uart:~$ hel[00:00:05.001,000] up"])
 def test_a_number_or_a_time_of_day_before_a_known_form_is_not_the_stamp(board, ns, line):
     assert board.annotate([line]).times[0][0] == ns
