@@ -11,8 +11,10 @@
 #define BLIND_NS (60 * NS_PER_S)
 #define ZERO_DOUBT_NS NS_PER_MS
 #define LEAST_STEP_NS NS_PER_MS
-/* A restart that lands within this share of a wrap of the old line passes for wander. */
+/* A restart passes for wander if it lands within this share of a wrap of the old line, or within
+ * what a crystal drifts in minutes. */
 #define CHANCE_SHARE 1000
+#define DRIFT_S 2e-3
 
 /* A wrong answer, with the knots that its source has or had on either side of the stamp. */
 struct miss {
@@ -302,7 +304,8 @@ void excuse_note_neighbours(struct life *life, const struct knot_truth *earlier,
 	const struct counter_run *run = &world.runs[later->run];
 	uint64_t mask = counter_mask(run->bits);
 	uint64_t apart = (world_ticks(later->run) - world_ticks(earlier->run)) & mask;
-	bool fits_by_chance = mask < UINT64_MAX && MIN(apart, mask - apart) <= mask / CHANCE_SHARE;
+	uint64_t most_apart = MAX(mask / CHANCE_SHARE, (uint64_t)(DRIFT_S * run->nominal_hz));
+	bool fits_by_chance = mask < UINT64_MAX && MIN(apart, mask - apart) <= most_apart;
 
 	later->hides_restart =
 		earlier->run != later->run && (run->start_ticks > 0 || fits_by_chance);
