@@ -361,10 +361,16 @@ const char *excuse_for_change(const struct life *life, const struct answer *answ
 
 bool excuse_may_lapse(const struct life *life, const struct answer *answer)
 {
-	struct miss miss = find_miss(life, answer);
+	struct miss miss;
 
+	/* A wide bound in another place can hold the truth by chance. */
+	if (answer_is_right(answer) &&
+	    (!life->step_back_count ||
+	     answer->time.latest_ns - answer->time.earliest_ns < NS_PER_S))
+		return false;
+	miss = find_miss(life, answer);
 	return answer->source->count && has_near_time(&miss) &&
-	       (!miss.after || is_beyond_unseen_step(&miss));
+	       ((!miss.after && !answer_is_right(answer)) || is_beyond_unseen_step(&miss));
 }
 
 const char *excuse_for(const struct life *life, const struct answer *answer)

@@ -148,7 +148,7 @@ void excuse_note_neighbours(struct life *life, const struct knot_truth *earlier,
 const char *excuse_for(const struct life *life, const struct answer *answer);
 /* The same for an answer that differs from a settled one. */
 const char *excuse_for_change(const struct life *life, const struct answer *answer);
-/* Whether a source with other knots may see what this wrong answer's source could not. */
+/* Whether the answer may be misplaced for want of knots, and so binds no source that has them. */
 bool excuse_may_lapse(const struct life *life, const struct answer *answer);
 
 void schedule_generate(uint64_t seed, char schedule[SCHEDULE_SIZE]);

@@ -173,11 +173,10 @@ static void ask_one(struct inquiry *inquiry, struct stamp *stamp, enum form form
 	if (r != 0)
 		return;
 	life->tally->answers++;
-	if (!answer_is_right(answer)) {
+	if (!answer_is_right(answer))
 		complain_unless(life, answer, "wrong", excuse_for(life, answer));
-		if (excuse_may_lapse(life, answer))
-			return;
-	}
+	if (excuse_may_lapse(life, answer))
+		return;
 	/* A source that lags may still be at the provisional answer. */
 	if (stamp->settled_ns[form] && stamp->settled_ns[form] != answer->time.ns &&
 	    (answer->time.settled || (answer->interface != VIA_EXCERPT &&
