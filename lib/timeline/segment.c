@@ -146,6 +146,17 @@ static int forecast(const struct knot *knot, uint64_t ticks, uint64_t most_ticks
 	return 0;
 }
 
+/* A suspend moves the wall clock forwards, and so hides as much of a step back. */
+static int64_t hidden_step_ns(const struct knot *before, const struct knot *after, int clock)
+{
+	int64_t slept_ns =
+		steady_offset_ns(after, CLOCK_BOOTTIME) - steady_offset_ns(before, CLOCK_BOOTTIME);
+
+	if (clock != CLOCK_REALTIME || slept_ns <= 0)
+		return 0;
+	return CLAMP(slept_ns - knot_step_ns(before, after), 0, slept_ns);
+}
+
 /* Nobody saw when the break came or what the counter did, so the bound spans the whole gap. */
 static void widen_over_gap(const struct knot *before, const struct knot *after, int clock,
 			   struct segment *segment)
@@ -154,7 +165,8 @@ static void widen_over_gap(const struct knot *before, const struct knot *after, 
 	int64_t gap_ns =
 		MAX(after->raw_ns - before->raw_ns, after->monotonic_ns - before->monotonic_ns);
 	/* A slew can stretch the extension by a tenth. */
-	int64_t margin_ns = gap_ns + gap_ns / 8 + MAX(step_ns, -step_ns);
+	int64_t margin_ns =
+		gap_ns + gap_ns / 8 + MAX(step_ns, -step_ns) + hidden_step_ns(before, after, clock);
 
 	segment->margins.early_ns = margin_ns + before->early_ns + ROUNDING_NS;
 	segment->margins.late_ns = margin_ns + after->late_ns + ROUNDING_NS;
@@ -170,7 +182,7 @@ static void widen_first_value(const struct knot *previous, const struct knot *fi
 	if (previous->boot_tag != first->boot_tag)
 		return;
 	margins->early_ns += MAX(step_ns, 0);
-	margins->late_ns += MAX(-step_ns, 0);
+	margins->late_ns += MAX(-step_ns, 0) + hidden_step_ns(previous, first, clock);
 }
 
 /* Ticks past the last knot of an epoch. @next begins the next epoch, or is NULL. */

@@ -151,6 +151,10 @@ static const char *const schedules[] = {
 	"seed 191; bits 32; hz 1.68e+08; wait 9.879; start; wait 21.85; lock; wait 4.462; ask; unlock; step -11.93; wait 5.58; ask; unlock; max-age 12.72; wait 4.959; unlock; max-age 9.044; wait 5.938; ask; ask",
 	/* An excerpt begins with a value on which the counter had stood. */
 	"seed 18764; bits 24; hz 1e+06; wait 1.668e+04; reset; wait 1.302e+04; start; wait 5.223; max-age 25.68; wait 17.11; ask; release; wait 0.05606; bits 48; wait 0.05158; bits 64; wait 0.08369; resume; wait 7.031; stop; wait 25.83; reset; wait 0.3649; hz 32768; wait 3.549; step -57.25; wait 11.2; pause 0.4302; start; wait 6.543; ask",
+	/* History that joins again went further than a clock that was set back shows. */
+	"seed 20416; bits 64; hz 5e+07; seconds; wait 18.18; reset; wait 36.73; hz 32768; wait 7.264; start; wait 8.956; release; wait 14.78; resume; wait 0.01982; stop; reboot 6.338; step -43.01; reset; wait 0.3081; reset; wait 0.086; reset; wait 1.319; lock; start; wait 12.54; max-age 19.99; wait 21.72; unlock; ask",
+	/* A suspend hides part of a step back in the same gap. */
+	"seed 31607; bits 64; hz 1.68e+08; pushed; wait 7.425; start; wait 14.57; kill; period 0.5; wait 24.33; reset; wait 3.062; start; wait 20.25; step -149.5; wait 0.0137; ask; suspend 9.58; wait 8.104; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
