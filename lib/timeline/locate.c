@@ -184,6 +184,16 @@ static int find_places_quickly(struct place_search search, struct choice *out)
 	return find_places(search, out);
 }
 
+static void narrow_to_slack(struct place_search *search)
+{
+	double ticks = 0x1p64;
+
+	search->slack_ns = CLAMP(search->slack_ns, 0, 0x1p61);
+	if (search->slowest_ns_per_tick > 0)
+		ticks = MIN(search->slack_ns / search->slowest_ns_per_tick, ticks);
+	sought_narrow(search->stamp, (int128_t)ticks, (int128_t)ticks);
+}
+
 /* Returns 1 if no place fits. */
 static int choose(struct view *view, const struct query *query, const struct moment *near,
 		  struct sought_stamp *stamp, struct choice *out)
@@ -194,8 +204,13 @@ static int choose(struct view *view, const struct query *query, const struct mom
 							   has_enough, .slack_ns = 0 },
 				    out);
 
-	if (r != 0 || !out->count)
-		return r != 0 ? r : 1;
+	if (r != 0)
+		return r;
+	/* Another moment may give the answer, whose line must stop short of this one's places. */
+	if (!out->count) {
+		narrow_to_slack(search);
+		return 1;
+	}
 	if (is_ambiguous(out) || !out->best.has_line)
 		return explain_refusal(out);
 	if (!near)
@@ -206,9 +221,7 @@ static int choose(struct view *view, const struct query *query, const struct mom
 	if (query->method == PLACE_FOLLOWING && out->has_place_ahead && out->count > 1)
 		search->slack_ns =
 			MIN(search->slack_ns, fabs(out->best.offset_ns + MOST_DISORDER_NS));
-	search->slack_ns = CLAMP(search->slack_ns, 0, 0x1p61);
-	reach_ns = MIN(search->slack_ns / search->slowest_ns_per_tick, 0x1p64);
-	sought_narrow(stamp, (int128_t)reach_ns, (int128_t)reach_ns);
+	narrow_to_slack(search);
 	return 0;
 }
 

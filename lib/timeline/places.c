@@ -222,6 +222,13 @@ static int try_region(struct place_search *search, const struct region *region)
 	if (r <= 0)
 		return r;
 	judge_reach_back(search, &place);
+	/* Whatever the wall clock says, an earlier boot is further from now than all of this one.
+	 */
+	if (search->query->method == PLACE_NEAR_NOW && search->near && view_is_live(search->view) &&
+	    region->kind != REGION_GONE && is_in_other_boot(region, search->near)) {
+		place.offset_ns = -fabs(place.offset_ns) - (double)search->near->ns;
+		place.exact_ns += (double)search->near->ns;
+	}
 	search->take(search, &place);
 	return 1;
 }

@@ -155,6 +155,9 @@ static const char *const schedules[] = {
 	"seed 20416; bits 64; hz 5e+07; seconds; wait 18.18; reset; wait 36.73; hz 32768; wait 7.264; start; wait 8.956; release; wait 14.78; resume; wait 0.01982; stop; reboot 6.338; step -43.01; reset; wait 0.3081; reset; wait 0.086; reset; wait 1.319; lock; start; wait 12.54; max-age 19.99; wait 21.72; unlock; ask",
 	/* A suspend hides part of a step back in the same gap. */
 	"seed 31607; bits 64; hz 1.68e+08; pushed; wait 7.425; start; wait 14.57; kill; period 0.5; wait 24.33; reset; wait 3.062; start; wait 20.25; step -149.5; wait 0.0137; ask; suspend 9.58; wait 8.104; ask",
+	/* After a step back, a line that is kept for "now" must cover no other place. */
+	"seed 22699; bits 32; hz 1e+06; pushed; wait 25.96; reset; wait 18.22; start; wait 6.325; hz 32768; wait 4.237; release; wait 9618; step -6508; wait 323.6; resume; wait 19.06; ask",
+	"seed 35750; bits 64; hz 1.68e+08; wait 1.795; reset; wait 0.4214; start; wait 4.66; release; wait 0.6562; reset; wait 0.7119; resume; wait 17.18; stop; reboot 58.73; step -138.1; reset; wait 2.375; reset; wait 1.356; start; wait 12.86; step -0.3581; wait 24.15; ask; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
