@@ -77,6 +77,8 @@ static int sum_up_later(struct view *view, uint64_t last, struct later_history *
 				out->epoch_ticks = MAX(out->epoch_ticks, most);
 			else
 				count_limit_raise(&out->limit, most, region->epoch->nominal_hz);
+			count_limit_take_width(&out->limit, region->epoch->bits, cut.bits,
+					       region->epoch->nominal_hz);
 		}
 		out->epoch_end_ns = walk.piece.stretch.last.realtime_ns;
 		if (walk.piece.epoch.epoch <= cut.epoch &&

@@ -393,18 +393,6 @@ static int try_step(struct place_search *search, struct region_walk *walk)
 	return walk->is_oldest && walk->has_after ? try_oldest(search, walk) : 0;
 }
 
-/* A stamp that counts on across wraps may fit a narrower epoch, however large it is. */
-static bool repeats_before(const struct place_search *search, uint32_t epoch)
-{
-	struct epoch_record record;
-
-	while (search->stamp->matcher && --epoch &&
-	       page_read_epoch(search->view->page, epoch, &record))
-		if (sought_period(search->stamp, &record))
-			return true;
-	return false;
-}
-
 /* Whether the page alone shows that the stamp fits nowhere before this piece. */
 static bool is_beyond_all_earlier(struct place_search *search, const struct piece *piece)
 {
@@ -417,7 +405,7 @@ static bool is_beyond_all_earlier(struct place_search *search, const struct piec
 	if (search->query->epoch)
 		return search->query->epoch == piece->epoch.epoch;
 	if (!page_read_epoch(search->view->page, piece->epoch.epoch, &record) ||
-	    (record.flags & EPOCH_PARTIAL) || repeats_before(search, piece->epoch.epoch))
+	    (record.flags & EPOCH_PARTIAL))
 		return false;
 	earlier = regions_epoch_for_limit(record.earlier);
 	search->fastest_hz = MAX(search->fastest_hz, earlier.nominal_hz);

@@ -142,6 +142,7 @@ static const char *const schedules[] = {
 	/* A rough near time is skipped by one step, and shown after another. */
 	"seed 46703; bits 24; hz 1e+06; wait 0.3921; reset; wait 1.332; start; wait 15.88; step 29; wait 11.95; ask; step -29.87; wait 7.347; ask; pause 3.07; wait 9.302; pause 0.5397; wait 22.48; ask",
 	/* A stamp in seconds counts wraps of an epoch that an excerpt leaves out. */
+	"seed 39104; bits 24; hz 1e+06; seconds; set 2417; wait 38.89; set 327.7; wait 83.21; start; wait 14.31; reset; wait 8.407; bits 64; wait 5.315; stop; wait 355.8; start; wait 0.4016; ask",
 	"seed 501; bits 64; hz 1.68e+08; seconds; wait 541.5; bits 32; wait 562.6; start; wait 15.46; lock; wait 19.97; hz 1.92e+07; wait 18.81; unlock; lock; wait 17.7; ask; stop; period 0.5; wait 8.826; start; wait 12.66; unlock; ask",
 	/* The nearest place is in an earlier boot, just before its clock was set back. */
 	"seed 19068; bits 64; hz 1.92e+07; seconds; wait 0.8769; reset; wait 0.553; reset; wait 0.9033; start; wait 17.84; step -128.7; wait 6.099; stop; reboot 78.93; reset; period 1; wait 3.791; reset; wait 25.7; reset; wait 6.914; lock; start; wait 22.26; ask; unlock; reset; wait 13.43; reset; wait 11.69; ask",
