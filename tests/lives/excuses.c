@@ -259,7 +259,7 @@ static bool is_beyond_unseen_step(const struct miss *miss)
 	const struct life *life = miss->life;
 	int64_t wall_ns = miss->stamp->wall_ns, gap_ns;
 
-	if (!has_near_time(miss) ||
+	if (!has_near_time(miss) || (!before && !after) ||
 	    (answer->form == FORM_NEAR_NOW && answer->interface <= VIA_SOCKET))
 		return false;
 	if (answer->source->first_kept &&
@@ -346,7 +346,7 @@ const char *excuse_for_change(const struct life *life, const struct answer *answ
 	       last[1].made_ns <= stamp->settled_end_ns[answer->form])
 		last++;
 	/* With the knots that showed the truth, the means to refuse may have gone too. */
-	if (answer->source->count && is_beyond_unseen_step(&miss))
+	if (is_beyond_unseen_step(&miss))
 		return UNSEEN_STEP;
 	if (!answer_is_right(answer) && has_lost_next_knot(&miss))
 		return excuse_for(life, answer);
