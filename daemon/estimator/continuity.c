@@ -12,7 +12,6 @@
  */
 #define MOST_RETURN_CHANCE (1.0 / 256)
 #define LONGEST_WAIT_NS (2 * NS_PER_S) /* callers that settle are waiting */
-#define BRIEF_LINE_NS (5 * NS_PER_S) /* withdrawing one by mistake loses little */
 
 /* Runs the agreement on from @past and renumbers it. If that fails, it is left as it was. */
 static bool join(const struct rate_bounds *past, double wander, uint64_t mask,
@@ -105,10 +104,12 @@ static bool is_well_within_wrap(const struct rate_bounds *former, double wander,
 /*
  * After long enough the former line would fit anything. So it must also still be sharp enough to
  * tell itself from the present one: a counter that stayed on that must not fit it by a wide margin.
- * A brief line at the former rate gets no such benefit of the doubt.
+ * A brief line at the former rate gets no such benefit of the doubt: withdrawing it by mistake
+ * loses little.
  */
 bool continuity_returns_to(const struct rate_bounds *former, const struct rate_bounds *present,
-			   double wander, uint64_t mask, const struct burst_interval *interval)
+			   double wander, uint64_t mask, int64_t brief_ns,
+			   const struct burst_interval *interval)
 {
 	struct rate_range old = rate_bounds_at(former, wander, present->last.latest_ns);
 	struct rate_range shared = rate_overlap(present->rate, old);
@@ -116,7 +117,7 @@ bool continuity_returns_to(const struct rate_bounds *former, const struct rate_b
 	int64_t since_ns = interval->latest_ns - stayed.latest_ns;
 	struct rate_bounds offset = *present, blurred = *former;
 	bool is_brief = shared.least <= shared.most &&
-			present->last.latest_ns - former->last.latest_ns <= BRIEF_LINE_NS;
+			present->last.latest_ns - former->last.latest_ns <= brief_ns;
 
 	/* False replies are off by a constant, so their line has the former rate, however blurred.
 	 */

@@ -22,4 +22,5 @@ enum continuity continuity_judge(const struct rate_bounds *past, uint64_t mask, 
 
 /* Whether an interval is back on the @former line, which proves the @present one false. */
 bool continuity_returns_to(const struct rate_bounds *former, const struct rate_bounds *present,
-			   double wander, uint64_t mask, const struct burst_interval *interval);
+			   double wander, uint64_t mask, int64_t brief_ns,
+			   const struct burst_interval *interval);

@@ -269,6 +269,18 @@ static double miss_at_former_rate_ns(const struct epoch *epoch,
 		    (double)(interval->latest_ns - interval->earliest_ns) / 2);
 }
 
+/* Where a slew shows as a change of rate, it may have set the rate of three bursts as well. */
+static bool may_hold_part_of_break(const struct epoch *epoch, unsigned int how)
+{
+	size_t knots = epoch->line.knots;
+
+	if (!epoch->has_former)
+		return false;
+	if (host_log_raw_is_slewed(&epoch->host_log))
+		return knots > 0 && knots < MOST_HELD;
+	return knots == 1 && !(how & KNOT_WAS_HELD);
+}
+
 static void note_line_knot(struct epoch *epoch, int64_t previous_ns)
 {
 	struct line_state *line = &epoch->line;
@@ -300,13 +312,14 @@ void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, 
 	terms.usual_ns = epoch_usual_ns(epoch);
 	if (!line->is_warm)
 		terms.heading.flags = TIMESYNC_KNOT_WARMING_UP;
-	if (line->knots == 1 && epoch->has_former && !(how & KNOT_WAS_HELD))
+	if (may_hold_part_of_break(epoch, how))
 		terms.least_bow_ns =
 			MAX(terms.least_bow_ns, miss_at_former_rate_ns(epoch, &burst->interval));
 	terms.extra_ns = line->unjudged_miss_ns;
 	line->unjudged_miss_ns = 0;
 	if (how & KNOT_ROSE_TO) {
 		terms.heading.flags |= KNOT_ORDER_ONLY;
+		terms.stand_ns = line->first_stand_ns;
 		if (epoch->config.mode == TRACKER_LOGGED && epoch->has_former)
 			terms.extra_ns = unseen_before_line_ns(epoch, &burst->interval);
 	}

@@ -12,11 +12,15 @@
 struct line_state {
 	struct rate_bounds bounds;
 	size_t knots; /* SIZE_MAX if they can no longer be retracted */
+	size_t trial_knots; /* that it proved false; until it has as many, they may do so to it */
 	bool is_first; /* of its epoch */
+	bool began_at_zero; /* as after a restart */
+	bool follows_step; /* of a log's clock, so it was placed on the line before */
 	bool is_warm;
 	bool shows_own_rate; /* a burst has proved by itself that the counter runs this slowly */
 	double asleep; /* otherwise, the share of the time for which it may stand still */
 	double unjudged_miss_ns; /* of bursts since the last knot that agreed with each other */
+	double first_stand_ns; /* how long a stop may have gone on after its first burst */
 };
 
 /* How long a counter that is tracked by order has been back on a line. */

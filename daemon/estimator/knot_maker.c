@@ -121,6 +121,18 @@ static void set_order_bows(struct knot *knot, const struct knot_maker *maker,
 	}
 }
 
+/* A brief slew that only the device shows is like a jump, as large as the rate leaves room for. */
+static double hidden_slew_ns(const struct knot *knot, const struct knot *previous,
+			     const struct knot_terms *terms)
+{
+	double ticks = (double)(knot->ticks - previous->ticks);
+	double span_ns = (double)(knot->raw_ns - previous->raw_ns);
+
+	if (!host_log_raw_is_slewed(terms->host_log))
+		return 0;
+	return MAX(span_ns - ticks * terms->rate.least, ticks * terms->rate.most - span_ns);
+}
+
 static void set_bows(struct knot *knot, const struct knot_maker *maker,
 		     const struct vetted_burst *burst, const struct knot_terms *terms)
 {
@@ -136,7 +148,8 @@ static void set_bows(struct knot *knot, const struct knot_maker *maker,
 	 * before it.
 	 */
 	double pull_ns = knot_maker_miss_ns(maker, &guess);
-	double bow_ns = MAX(wander_ns + knot_maker_miss_ns(maker, &burst->interval), 2 * pull_ns) +
+	double jump_ns = pull_ns + MAX(pull_ns, hidden_slew_ns(knot, previous, terms));
+	double bow_ns = MAX(wander_ns + knot_maker_miss_ns(maker, &burst->interval), jump_ns) +
 			terms->extra_ns;
 	double margin_ns = bow_ns + MAX(MAX(knot->early_ns, knot->late_ns),
 					MAX(previous->early_ns, previous->late_ns));
@@ -229,7 +242,7 @@ void knot_maker_add(struct knot_maker *maker, const struct vetted_burst *burst,
 	struct filter_estimate guess = estimate(maker, burst, terms);
 
 	set_times(&knot, previous, guess.ns, &burst->interval, &burst->host,
-		  (double)terms->shape.step_ticks * terms->rate.most);
+		  (double)terms->shape.step_ticks * terms->rate.most + terms->stand_ns);
 	knot.bracket_ns = round_up_32((double)burst->bracket_ns);
 	set_forecast(&knot, guess.ns_per_tick, &burst->host, terms);
 	if (knot.flags & KNOT_ORDER_ONLY) {

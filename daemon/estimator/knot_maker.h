@@ -20,6 +20,7 @@ struct knot_terms {
 	double least_bow_ns;
 	int64_t usual_ns; /* between bursts */
 	double extra_ns; /* to widen the arriving segment by */
+	double stand_ns; /* how long the counter may have stayed at the knot's value */
 	struct knot heading; /* epoch, flags, bits, boot_tag and lifetime_ms */
 };
 

@@ -14,6 +14,9 @@
 #define MOST_LIVE_WRAP_CHANCE (1.0 / 256)
 #define USUAL_MISS_NS 2e6
 #define USUAL_DRIFT 100e-6 /* of a crystal, over any time */
+/* In a longer gap, too many false replies would pass for a restart. */
+#define LEAST_GAPS_PER_WRAP 16
+#define SHORTEST_BOOT_NS (5 * NS_PER_S) /* withdrawing less by mistake loses little */
 
 static bool follows_silence(const struct epoch *epoch, const struct burst_interval *interval)
 {
@@ -49,9 +52,33 @@ static bool is_across_logged_step(const struct epoch *epoch, const struct host_v
 
 static bool is_back_on_former(const struct epoch *epoch, const struct burst_interval *interval)
 {
-	return epoch->is_open && epoch->has_former &&
-	       continuity_returns_to(&epoch->former, &epoch->line.bounds, epoch->allowance.wander,
-				     epoch->shape.mask, interval);
+	const struct line_state *line = &epoch->line;
+
+	return epoch->is_open && epoch->has_former && !line->follows_step &&
+	       (!line->trial_knots || line->knots < line->trial_knots) &&
+	       continuity_returns_to(&epoch->former, &line->bounds, epoch->allowance.wander,
+				     epoch->shape.mask,
+				     pace_lifetime_ns(&epoch->pace, &epoch->config), interval);
+}
+
+/* Whether the counter shows no more than it can have counted since the last knot. */
+static bool is_just_past_zero(const struct epoch *epoch, const struct burst_interval *interval)
+{
+	const struct rate_bounds *bounds = &epoch->line.bounds;
+	double most_ticks =
+		(double)(interval->latest_ns - bounds->last.earliest_ns) / bounds->rate.least;
+
+	return (double)counter_shown(&epoch->shape, interval->ticks) <= most_ticks &&
+	       LEAST_GAPS_PER_WRAP * most_ticks <= (double)counter_top(&epoch->shape);
+}
+
+/* A line that lasted, and began and ended as restarts do, was a boot, wherever the next lands. */
+static bool was_a_boot(const struct epoch *epoch, const struct burst_interval *next)
+{
+	const struct line_state *line = &epoch->line;
+
+	return line->began_at_zero && is_just_past_zero(epoch, next) &&
+	       line->bounds.last.latest_ns - line->bounds.began_ns > SHORTEST_BOOT_NS;
 }
 
 /* Whether an interval may fit only because a silence or a poorly known rate allows so much. */
@@ -139,7 +166,8 @@ static enum continuity judge(const struct epoch *epoch, struct agreement *agreem
 	if (!epoch->is_open || is_across_logged_step(epoch, &agreement->bursts[0].host))
 		return CONTINUITY_BROKE;
 	if (is_back_on_former(epoch, &agreement->bursts[0].interval) &&
-	    is_back_on_former(epoch, &agreement->bursts[agreement->count - 1].interval))
+	    is_back_on_former(epoch, &agreement->bursts[agreement->count - 1].interval) &&
+	    !was_a_boot(epoch, &agreement->bursts[0].interval))
 		return CONTINUITY_WAS_FALSE;
 	continuity = continuity_judge(&line->bounds, epoch->shape.mask, is_noisy, &joined);
 	/* A silence leaves a wide segment whichever it was, so there is nothing to wait for. */
@@ -170,6 +198,28 @@ static bool rests_on_first_burst(const struct epoch *epoch, const struct agreeme
 				  &first);
 }
 
+/*
+ * A counter that lost time may not have started again yet at a burst in which it did not move. The
+ * allowance hides the rest of that stop, which is as long as the next burst leaves room for.
+ */
+static double longest_first_stand_ns(const struct epoch *epoch, const struct agreement *agreement)
+{
+	const struct vetted_burst *burst = agreement->bursts;
+	const struct burst_interval *first = &burst[0].interval, *next = &burst[1].interval;
+	const struct rate_bounds *former = &epoch->former;
+	struct rate_range rate = rate_bounds_at(former, agreement->wander, next->latest_ns);
+	int64_t span_ns = next->latest_ns - first->latest_ns;
+
+	if (burst->readings[0].ticks != first->ticks ||
+	    (double)(first->ticks - former->last.ticks) * rate_middle(former->rate) >=
+		    (double)(first->latest_ns - former->last.earliest_ns))
+		return 0;
+	if (agreement->count == MOST_HELD)
+		rate = rate_widen(interval_mean_rate(next, &burst[2].interval),
+				  2 * wander_over(agreement->wander, span_ns));
+	return MAX((double)span_ns - (double)(next->ticks - first->ticks) * rate.least, 0);
+}
+
 /* Returns KNOT_ROSE_TO if the epoch goes on, else 0. */
 static unsigned int begin_line(struct epoch *epoch, struct agreement *agreement,
 			       enum continuity continuity, struct tracker_result *out)
@@ -179,25 +229,35 @@ static unsigned int begin_line(struct epoch *epoch, struct agreement *agreement,
 				    .after_ns = first->interval.latest_ns,
 				    .host = first->host };
 	size_t former_knots = epoch->line.knots;
+	bool is_at_zero = epoch->is_open && is_just_past_zero(epoch, &first->interval);
+	bool follows_step = is_across_logged_step(epoch, &first->host);
+	bool was_false = continuity == CONTINUITY_WAS_FALSE;
+	/* Of two lines that have each proved the other false, the first may do so again at any
+	 * time. */
+	size_t trial_knots = was_false && !epoch->line.trial_knots ? former_knots : 0;
 	uint64_t ticks;
 
-	if (continuity == CONTINUITY_WAS_FALSE || continuity == CONTINUITY_FALSE_START) {
+	if (was_false || continuity == CONTINUITY_FALSE_START) {
 		assert(epoch->line.knots != SIZE_MAX);
 		out->retract_count = epoch->line.knots;
 		epoch->held.needs_third |= continuity == CONTINUITY_FALSE_START;
 		epoch_close(epoch);
 	}
-	epoch->has_former = epoch->is_open;
+	epoch->has_former = epoch->is_open || was_false;
 	epoch->former = epoch->line.bounds;
 	epoch->fastest_ns = MIN(epoch->fastest_ns, agreement->bounds.rate.most);
 	ticks = epoch_rise_to(epoch, &next, out);
-	epoch->line = (struct line_state){ .is_first = !ticks };
+	epoch->line = (struct line_state){ .trial_knots = trial_knots,
+					   .is_first = !ticks,
+					   .follows_step = follows_step,
+					   .began_at_zero = is_at_zero };
 	if (!ticks) {
 		epoch_close(epoch);
 		return 0;
 	}
 	agreement_renumber(agreement, ticks - next.ticks);
-	epoch->recent_breaks += !is_across_logged_step(epoch, &first->host);
+	epoch->line.first_stand_ns = longest_first_stand_ns(epoch, agreement);
+	epoch->recent_breaks += !follows_step;
 	epoch->lines_are_brief = epoch_breaks_often(epoch) && former_knots <= MOST_HELD;
 	return KNOT_ROSE_TO;
 }

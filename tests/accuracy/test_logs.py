@@ -238,6 +238,18 @@ def test_a_reset_that_lands_near_an_old_line_proves_nothing_false(fit, size):
 
 
 @sizes
+def test_a_boot_that_lands_on_an_old_line_proves_no_boot_false(fit, size):
+    """The third boot begins two wraps after the first."""
+    starts = [0, 6_400 * MS, 2 * 2**25 * S * 10**6 // (10**6 * 1_000_017), 120 * S]
+    worlds = [World(hz=10**6, bits=25, size=size, reset_at=ns) for ns in starts]
+    log = [burst for world, end_ns in zip(worlds, [*starts[1:], 150 * S])
+           for burst in world.log(range(world.reset_at + 50 * MS, end_ns, 500 * MS))]
+    fitted = fit(worlds[1], log)
+    assert fitted.epochs == 4 and "proved false" not in fitted.warnings
+    fitted.check(7 * S, 66 * S, 2 * US)
+
+
+@sizes
 @pytest.mark.parametrize("value", [0, 2**64 - 1])
 def test_a_run_of_blank_replies_is_bridged(fit, size, value):
     world = World(size=size)

@@ -172,6 +172,18 @@ def test_a_step_that_is_as_long_as_the_brackets_is_found_in_a_short_log(fit, out
     assert len(list(answers(output, counter, moments_in(20 * MS, 4 * S)))) == 400
 
 
+@pytest.mark.parametrize("speed", [0.99, 1.01])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_new_speed_soon_after_a_step_back_proves_nothing_false(fit, speed, seed):
+    """The step is measured by the counter, so the lines on both sides of it are nearly one."""
+    rng = random.Random(seed)
+    counter = at_speeds(32768, [1] * (305 + seed) + [speed] * 500)
+    starts = [i * 100 * MS + rng.randrange(100 * US) for i in range(70)]
+    rows = [(before - 141 * S * (i > 10), ticks, after - 141 * S * (i > 10))
+            for i, (before, ticks, after) in enumerate(log_of(counter, starts))]
+    assert "proved false" not in fit(rows, 32768).stderr
+
+
 def test_a_silence_of_whole_wraps_and_one_period_is_no_step(fit, output):
     def counter(ns):
         return ns * 19_200_000 // S % 2**32

@@ -317,6 +317,51 @@ static void test_a_reset_in_a_silence_after_the_first_push(void **state)
 	}
 }
 
+/* Only the device shows it, and one wide bracket on each side leaves room for it. */
+static void test_a_brief_slew_that_hides_in_the_brackets(void **state)
+{
+	for (int ppm = 60; ppm < 160; ppm += 4)
+		run(state, (struct schedule){ LINK(50e6, -45, 64, 1, 8656, 333),
+					      .refuses_adjtimex = true, .raw_is_slewed = true,
+					      .events = { { HOST_SLEW, 11.945, ppm },
+							  { HOST_SLEW, 12.087, 0 } },
+					      LOOK(11.9, 12.2) });
+}
+
+/* It covers the same share of both segments, so the three bursts lie on a line. */
+static void test_a_slew_among_the_first_bursts_after_a_reset(void **state)
+{
+	run(state,
+	    (struct schedule){ LINK(168e6, 3, 64, 4, 9697, 2145), .push_delay_s = 0.24,
+			       .refuses_adjtimex = true, .raw_is_slewed = true,
+			       .faults = { { SIM_RESET, 11.26, 0, 0 } },
+			       .events = { { HOST_SLEW, 12.44, -135 }, { HOST_SLEW, 13.56, 0 } },
+			       LOOK(12, 14) });
+}
+
+static void test_a_lie_that_undoes_a_jump(void **state)
+{
+	run(state,
+	    (struct schedule){ LINK(1e9, -45, 64, 4, 228, 46),
+			       .faults = { { SIM_JUMP, 5.5, 0, 5e6 }, { SIM_LIE, 15.5, 3, -5e6 } },
+			       .end_s = 40, LOOK(15, 19) });
+}
+
+static void test_a_lie_of_a_few_periods_under_a_wide_allowance(void **state)
+{
+	run(state, (struct schedule){ LINK(1e6, 3, 64, 1, 163, 230), .wander_ppb = 400000,
+				      .faults = { { SIM_LIE, 10.3, 6.8, 50e6 } }, .end_s = 40,
+				      LOOK(11, 17) });
+}
+
+/* The rest of the pause is less than the allowance, so that burst begins the next line. */
+static void test_a_pause_whose_end_the_allowance_hides(void **state)
+{
+	run(state,
+	    (struct schedule){ LINK(19.2e6, 3, 64, 1, 1484, 5477), .wander_ppb = 4000000,
+			       .faults = { { SIM_PAUSE, 10.1, 0.903, 0 } }, LOOK(11, 11.003) });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -340,6 +385,11 @@ int main(void)
 		RIG_TEST(test_bursts_that_are_lost_from_a_sharp_beat),
 		RIG_TEST(test_a_small_step_while_the_daemon_is_down_leaves_no_doubt),
 		RIG_TEST(test_a_reset_in_a_silence_after_the_first_push),
+		RIG_TEST(test_a_brief_slew_that_hides_in_the_brackets),
+		RIG_TEST(test_a_slew_among_the_first_bursts_after_a_reset),
+		RIG_TEST(test_a_lie_that_undoes_a_jump),
+		RIG_TEST(test_a_lie_of_a_few_periods_under_a_wide_allowance),
+		RIG_TEST(test_a_pause_whose_end_the_allowance_hides),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
