@@ -78,6 +78,22 @@ int64_t world_wall_ns(const struct world *world, int64_t moment_ns)
 	return ns;
 }
 
+bool world_is_calm(const struct world *world, int64_t moment_ns)
+{
+	int64_t room_ns = 4 * world->period_ns;
+
+	for (size_t i = 0; i < world->event_count; i++) {
+		const struct world_event *event = &world->events[i];
+
+		if (event->kind >= WORLD_SILENCE && event->kind <= WORLD_PAUSE_IN_SILENCE)
+			return false;
+		if (moment_ns > event->from_ns - room_ns && moment_ns < event->until_ns + room_ns)
+			return false;
+	}
+	return moment_ns > world->bursts_ns[2] &&
+	       moment_ns < world->bursts_ns[world->burst_count - 3];
+}
+
 static uint64_t reply(const struct world *world, int64_t moment_ns)
 {
 	for (const struct world_event *event = world->events;

@@ -58,3 +58,5 @@ void world_describe(const struct world *world);
 
 uint64_t world_ticks(const struct world *world, int64_t moment_ns);
 int64_t world_wall_ns(const struct world *world, int64_t moment_ns);
+/* Whether no event or end of the log is near. */
+bool world_is_calm(const struct world *world, int64_t moment_ns);

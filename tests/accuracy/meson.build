@@ -3,7 +3,8 @@ executable('record_delays', 'record_delays.c', dependencies: lib_internal_dep)
 test('filter', executable('test_filter', 'test_filter.c', dependencies: [check_dep, estimator_dep]),
   protocol: 'tap', env: test_env, suite: ['accuracy', 'single-threaded'])
 
-test('random-logs', executable('test_random_logs', 'test_random_logs.c', 'log_world.c', log_fit_sources,
+test('random-logs', executable('test_random_logs', 'test_random_logs.c', 'log_world.c',
+    'log_excuses.c', log_fit_sources,
     dependencies: [check_dep, estimator_dep]),
   protocol: 'tap', env: test_env, suite: ['accuracy', 'single-threaded'], timeout: 300)
 

@@ -6,13 +6,14 @@
 
 #include "check.h"
 #include "cli/fit/log_fit.h"
-#include "log_world.h"
+#include "log_excuses.h"
 
 #define DEFAULT_LOGS 500
 #define MOMENTS 200
 
 struct counts {
-	uint64_t logs, refused_logs, wrong_logs, below_noise, calm, calm_refused;
+	uint64_t logs, refused_logs, wrong_logs, calm, calm_refused;
+	uint64_t excused[EXCUSES];
 };
 
 static void trace(const struct reading_log *log, const struct log_fit_report *report)
@@ -85,39 +86,6 @@ static int64_t pick_moment_ns(struct world *world)
 	return CLAMP(ns, world->bursts_ns[3], world->bursts_ns[world->burst_count - 4]);
 }
 
-static bool is_calm(const struct world *world, int64_t moment_ns)
-{
-	int64_t room_ns = 4 * world->period_ns;
-
-	for (size_t i = 0; i < world->event_count; i++) {
-		const struct world_event *event = &world->events[i];
-
-		if (event->kind >= WORLD_SILENCE && event->kind <= WORLD_PAUSE_IN_SILENCE)
-			return false;
-		if (moment_ns > event->from_ns - room_ns && moment_ns < event->until_ns + room_ns)
-			return false;
-	}
-	return moment_ns > world->bursts_ns[2] &&
-	       moment_ns < world->bursts_ns[world->burst_count - 3];
-}
-
-/* A fault that moves the counter by less than a bracket reads the same as none. */
-static bool is_below_noise(const struct world *world, int64_t moment_ns, int64_t error_ns)
-{
-	int64_t bracket_ns = 2 * (world->request_ns + world->reply_ns);
-
-	/* Nor does a reading say whether a step of the clock came just before it or just after. */
-	for (size_t i = 0; i < world->event_count; i++)
-		if (world->events[i].kind == WORLD_CLOCK_STEP &&
-		    llabs(moment_ns - world->events[i].from_ns) < bracket_ns)
-			return true;
-	/* An RC oscillator's allowance hides the tail of an event as well. */
-	if (world->kind == WORLD_RC && !is_calm(world, moment_ns))
-		bracket_ns += world->period_ns / 100;
-	return (world->kind != WORLD_CRYSTAL || !is_calm(world, moment_ns)) &&
-	       error_ns < bracket_ns;
-}
-
 /* Returns false for a wrong answer. */
 static bool ask(struct world *world, struct timesync_device *device, uint64_t seed,
 		struct counts *counts)
@@ -127,26 +95,26 @@ static bool ask(struct world *world, struct timesync_device *device, uint64_t se
 						random_below(&world->random, 4) ? TIMESYNC_NEAR : 0,
 					.near_ns = truth_ns };
 	struct timesync_time time;
+	enum excuse excuse;
 	int r = timesync_convert(device, world_ticks(world, moment_ns), &query, &time);
 
-	if (query.flags && is_calm(world, moment_ns)) {
+	if (query.flags && world_is_calm(world, moment_ns)) {
 		counts->calm++;
 		counts->calm_refused += r < 0;
 	}
 	if (r < 0 || (time.earliest_ns <= truth_ns && truth_ns <= time.latest_ns))
 		return true;
-	if (is_below_noise(world, moment_ns,
-			   MAX(time.earliest_ns - truth_ns, truth_ns - time.latest_ns))) {
-		counts->below_noise++;
+	excuse = find_excuse(world, device, moment_ns, query.flags, &time);
+	counts->excused[excuse]++;
+	if (excuse != EXCUSE_NONE && !getenv("TIMESYNC_TEST_TRACE"))
 		return true;
-	}
 	print_message("# seed %" PRIu64 ", at %.9f s, flags %#x, epoch %" PRIu32
 		      ", %s: the truth is outside [%+" PRId64 ", %+" PRId64 "] ns of itself\n",
 		      seed, (double)moment_ns / 1e9, query.flags, time.epoch,
 		      time.settled ? "settled" : "provisional", time.earliest_ns - truth_ns,
 		      time.latest_ns - truth_ns);
 	world_describe(world);
-	return false;
+	return excuse != EXCUSE_NONE;
 }
 
 static void try_log(uint64_t seed, struct counts *counts)
@@ -181,7 +149,12 @@ static void test_no_answer_is_wrong_and_few_are_refused(void **state)
 	print_message("# of %" PRIu64 " logs %" PRIu64 " were refused; of %" PRIu64
 		      " stamps away from events, %" PRIu64 "\n",
 		      counts.logs, counts.refused_logs, counts.calm, counts.calm_refused);
-	print_message("# %" PRIu64 " misses were excused as below the noise\n", counts.below_noise);
+	print_message("# misses excused: %" PRIu64 " below the noise, %" PRIu64
+		      " false under order, %" PRIu64 " hidden by a wrap, %" PRIu64
+		      " provisional past a step\n",
+		      counts.excused[EXCUSE_BELOW_NOISE], counts.excused[EXCUSE_FALSE_UNDER_ORDER],
+		      counts.excused[EXCUSE_HIDDEN_BY_WRAP],
+		      counts.excused[EXCUSE_PROVISIONAL_STEP]);
 	assert_int_equal(counts.wrong_logs, 0);
 	assert_true(counts.refused_logs <= counts.logs / 100);
 	assert_true(counts.calm_refused <= counts.calm / 200);

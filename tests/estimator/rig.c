@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "daemon/estimator/knot_maker.h"
+
 #define START_RAW_NS (1000 * NS_PER_S)
 #define MAX_RESYNCS 100000
 #define SAMPLE_COST_NS 1500
@@ -223,6 +225,8 @@ void rig_resync(struct rig *rig)
 		trace(rig);
 	resync->epoch = rig->last.epoch;
 	resync->blur_ns = (int64_t)rig->last.early_ns + rig->last.late_ns;
+	resync->wander_ppb = rig->result.wander_ppb;
+	resync->is_under_order = rig->last.spread_ppb == SPREAD_UNKNOWN_PPB;
 	resync->forecast_valid = rig->result.forecast_valid;
 	if (rig->result.knot_count)
 		resync->device_seen_ns = resync->began_ns;

@@ -16,7 +16,9 @@ struct resync {
 	int64_t ended_ns;
 	int64_t device_seen_ns; /* when the newest knot's burst began */
 	int64_t blur_ns; /* how wide that knot's margins are together */
+	uint32_t wander_ppb;
 	uint32_t epoch;
+	bool is_under_order; /* only order bounds that knot */
 	bool forecast_valid;
 };
 
@@ -32,6 +34,7 @@ struct rig {
 	double push_delay_s;
 	uint32_t asked_epoch; /* named in queries, unless 0 */
 	bool speed_is_wander; /* so forecasts must hold through changes of speed */
+	bool has_random_faults; /* so some may be of the kinds that cannot be seen */
 	/* Spoils a burst's readings, if set. */
 	void (*spoil)(struct rig *rig, struct timesync_reading *readings, size_t count);
 

@@ -52,6 +52,92 @@ static bool stopped_at_a_knot(const struct rig *rig, int64_t raw_ns)
 	       next->began_ns - pause->from_ns < next->blur_ns && rig->burst_readings == 1;
 }
 
+/* Of the resyncs around a fault: the last to end before it, and the first to begin after. */
+struct around {
+	const struct resync *before, *after;
+};
+
+static bool find_around(const struct rig *rig, int64_t from_ns, int64_t until_ns,
+			struct around *out)
+{
+	const struct resync *end = rig->resyncs + rig->resync_count;
+
+	out->before = out->after = resync_before(rig, from_ns);
+	while (out->after && out->after < end && out->after->began_ns <= until_ns)
+		out->after++;
+	return out->after && out->after < end;
+}
+
+/* Nothing contradicts a reply that order took, if the counter had left its line before. */
+static bool came_under_order(struct around around)
+{
+	const struct resync *before = around.before;
+
+	return before[1].is_under_order &&
+	       (before->is_under_order || before->device_seen_ns != before->began_ns);
+}
+
+/* What the brackets and the allowance left open at the first knot that a lie may have made. */
+static double room_for_lie_ns(struct around around)
+{
+	const struct resync *before = around.before, *next = before + 1;
+	double span_s;
+
+	while (next < around.after && next->device_seen_ns != next->began_ns)
+		next++;
+	span_s = (double)(next->began_ns - before->device_seen_ns) / 1e9;
+	return (double)before->blur_ns + 2.0 * before->wander_ppb * span_s * MAX(span_s, 1);
+}
+
+/* Where only the device shows a slew, one can undo a jump or a pause before the next resync. */
+static bool is_undone_by_slew(const struct rig *rig, const struct sim_fault *fault,
+			      struct around around)
+{
+	int64_t from_ns = around.before->began_ns, until_ns = around.after->began_ns;
+	double gain_ns = (double)(fake_host_time_ns(&rig->host, CLOCK_MONOTONIC_RAW, until_ns) -
+				  fake_host_time_ns(&rig->host, CLOCK_MONOTONIC_RAW, from_ns) -
+				  (until_ns - from_ns));
+	double moved_ns =
+		fault->kind == SIM_JUMP ? fault->size : (double)(fault->from_ns - fault->until_ns);
+
+	return gain_ns * moved_ns > 0 && fabs(gain_ns - moved_ns) <= room_for_lie_ns(around);
+}
+
+/* Whether a fault is of a kind that docs/bounds.md says cannot be seen, and explains the miss. */
+static bool is_unseen(const struct rig *rig, const struct sim_fault *fault, int64_t raw_ns,
+		      int64_t error_ns, bool is_settled)
+{
+	int64_t until_ns = fault->kind == SIM_JUMP ? fault->from_ns : fault->until_ns;
+	double size_ns = fault->kind == SIM_JUMP || fault->kind == SIM_LIE ?
+				 fabs(fault->size) :
+				 (double)(fault->until_ns - fault->from_ns);
+	struct around around;
+
+	if (!find_around(rig, fault->from_ns, until_ns, &around) ||
+	    raw_ns < around.before->began_ns || raw_ns > around.after->ended_ns)
+		return false;
+	if (fault->kind == SIM_JUMP || fault->kind == SIM_PAUSE)
+		return is_undone_by_slew(rig, fault, around) && (double)error_ns <= size_ns;
+	if (fault->kind == SIM_LIE)
+		return size_ns <= room_for_lie_ns(around) &&
+		       (!is_settled || (double)error_ns <= size_ns);
+	if (fault->kind != SIM_STICK)
+		return false;
+	/* A reply that sticks during a burst may be off by less than its bracket. */
+	if (around.before[1].began_ns < fault->from_ns &&
+	    (double)error_ns <= 2 * (rig->request_ns + rig->reply_ns))
+		return true;
+	return came_under_order(around) && (double)error_ns <= size_ns;
+}
+
+static bool is_excused(const struct rig *rig, int64_t raw_ns, int64_t error_ns, bool is_settled)
+{
+	for (size_t i = 0; rig->has_random_faults && i < rig->device.fault_count; i++)
+		if (is_unseen(rig, &rig->device.faults[i], raw_ns, error_ns, is_settled))
+			return true;
+	return stopped_at_a_knot(rig, raw_ns);
+}
+
 bool rig_forecasts_since(const struct rig *rig, double from_s)
 {
 	const struct resync *resync = resync_before(rig, rig_raw_ns(from_s));
@@ -111,7 +197,8 @@ static int64_t ask(struct rig *rig, int64_t raw_ns, int clock, uint32_t flags,
 	    !forecast_is_promised(rig, raw_ns))
 		return -1;
 	if ((truth_ns < out->earliest_ns || truth_ns > out->latest_ns) &&
-	    !stopped_at_a_knot(rig, raw_ns))
+	    !is_excused(rig, raw_ns, MAX(out->earliest_ns - truth_ns, truth_ns - out->latest_ns),
+			out->settled))
 		fail_msg("seed %" PRIu64 ", at %.9f s on clock %d, flags %#x, epoch %" PRIu32
 			 ", %s: the truth is outside [%+" PRId64 ", %+" PRId64 "] ns of itself",
 			 rig->device.seed, (double)(raw_ns - rig_raw_ns(0)) / 1e9, clock, flags,

@@ -110,6 +110,7 @@ static void run_schedule(struct rig *rig)
 	double end_s = (SLOTS + 1) * SLOT_S;
 
 	choose_set_up(rig);
+	rig->has_random_faults = true;
 	for (int slot = 0; slot < SLOTS; slot++) {
 		double start_s = slot * SLOT_S + 10;
 
