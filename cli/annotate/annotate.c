@@ -3,47 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "arrival.h"
+#include "annotation.h"
 #include "follow.h"
-#include "line_stamp.h"
 #include "cli/commands.h"
 #include "cli/io/format.h"
-#include "lib/stamp/step.h"
-
-#define LOOK_AHEAD_BYTES ((size_t)64 << 20)
-#define LOOK_AHEAD_RUNS 100000
 
 enum { FORMAT_ISO, FORMAT_NS };
-
-struct annotation {
-	struct converter converter;
-	struct stamp_finder finder;
-	struct line_reader lines;
-	struct output output;
-	struct arrival arrival;
-	int format;
-	bool bounds;
-	enum stamp_rank started_rank; /* of the stamps that the converter was started for */
-	enum timesync_unit unit; /* theirs */
-	struct stamp_run *runs; /* of the lines that were read ahead */
-	size_t run_count;
-	uint64_t stamped_lines, other_lines;
-	char noted_device[TIMESYNC_NAME_SIZE];
-	int status;
-};
-
-/* A bootloader may count milliseconds where its application counts seconds. */
-static const char *put_in_unit(const struct annotation *job, struct stamp *stamp)
-{
-	bool has_own_unit = stamp->is_clock || job->converter.stamp.unit == OPTION_UNSAID;
-
-	if (stamp->problem || !has_own_unit || stamp->unit == job->unit)
-		return stamp->problem;
-	if (!stamp->unit || !job->unit)
-		return "the log has both ticks and times; check --unit and --pattern";
-	stamp->number = stamp_change_unit(stamp->number, (int)stamp->unit, (int)job->unit);
-	return NULL;
-}
 
 static int start_stamps(struct annotation *job, const struct stamp *stamp)
 {
@@ -58,72 +23,6 @@ static int start_stamps(struct annotation *job, const struct stamp *stamp)
 	job->status = converter_start_log(&job->converter, job->unit);
 	job->converter.stamps.can_read_ahead = true;
 	return job->status;
-}
-
-/* As the banners of Zephyr, MCUboot, ESP32's ROM and NuttX do. */
-static bool tells_of_reset(const struct text_line *line)
-{
-	static const char *const words[] = { "boot", "Boot", "BOOT", "rst:", "NuttShell" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		if (memmem(line->text, line->length, words[i], strlen(words[i])))
-			return true;
-	}
-	return false;
-}
-
-/* Splits the lines at hand into runs, at each step back and boot message. */
-static void find_runs(struct annotation *job)
-{
-	const struct timesync_stamps *stamps = &job->converter.stamps;
-	struct stamp_place before = stamps->last;
-	struct stamp_finder finder = job->finder;
-	struct line_reader rest = job->lines;
-	bool begins_run = true;
-	size_t capacity = 0;
-	struct text_line line;
-	struct stamp stamp;
-	int128_t quanta;
-
-	job->run_count = 0;
-	while (job->run_count < LOOK_AHEAD_RUNS && line_reader_next_at_hand(&rest, &line)) {
-		if (!stamp_find(&finder, &line, &stamp)) {
-			begins_run |= tells_of_reset(&line);
-			continue;
-		}
-		if (put_in_unit(job, &stamp) ||
-		    stamp_quanta(&stamps->source.form, stamp.number, &quanta))
-			continue;
-		if (begins_run || measure_step(&before, quanta, false).falls) {
-			if (job->run_count == capacity)
-				job->runs = must_resize(job->runs, capacity = 2 * capacity + 16,
-							sizeof(*job->runs));
-			job->runs[job->run_count++].first_quanta = quanta;
-		}
-		job->runs[job->run_count - 1].last_quanta = quanta;
-		job->runs[job->run_count - 1].last_line = line.number;
-		before.parts = quanta * before.scale.per_quantum;
-		begins_run = false;
-	}
-}
-
-static int look_ahead(struct annotation *job)
-{
-	size_t length;
-	char *text;
-	int r;
-
-	if (output_flush(&job->output) ||
-	    input_read_ahead(job->lines.input, job->lines.at, LOOK_AHEAD_BYTES, &text, &length))
-		return EXIT_FAILURE;
-	job->lines.at = text;
-	job->lines.end = text + length;
-	if (input_is_live(job->lines.input) && !job->converter.data_source.file)
-		converter_settle(&job->converter);
-	find_runs(job);
-	job->converter.stamps.run = job->runs;
-	r = stamps_limit_runs(&job->converter.stamps, job->runs, job->run_count);
-	return r < 0 ? data_source_fail(&job->converter.data_source, "read the history", r) : 0;
 }
 
 static void write_time(struct annotation *job, const struct timesync_time *time)
@@ -155,19 +54,22 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 		return true;
 	problem = put_in_unit(job, stamp);
 	if (stamps->run && line->number > stamps->run->last_line &&
-	    ++stamps->run == job->runs + job->run_count)
+	    ++stamps->run == job->ahead.runs + job->ahead.run_count)
 		stamps->run = NULL;
 	if (!problem)
 		r = arrival_convert(&job->arrival, stamp->number, &time);
 	if (r == -EINPROGRESS)
 		return false;
 	job->stamped_lines++;
-	if (problem || r < 0)
-		report_bad_value(input_name(job->lines.input), line->number, stamp->text,
-				 stamp->length,
-				 problem ?: converter_strerror(&job->converter, stamp->number, r));
-	else
+	if (!problem && r >= 0) {
 		write_time(job, &time);
+		return true;
+	}
+	problem = problem ?: converter_strerror(&job->converter, stamp->number, r);
+	if (!stamp->text)
+		stamp_find(&job->finder, line, stamp);
+	report_bad_value(input_name(job->lines.input), line->number, stamp->text, stamp->length,
+			 problem);
 	return true;
 }
 
@@ -176,12 +78,17 @@ static void annotate_lines_at_hand(struct annotation *job)
 	struct text_line line;
 	struct stamp stamp;
 
-	while (!job->status && line_reader_next_at_hand(&job->lines, &line)) {
-		if (line.length && line.text[0] == '-' && arrival_take_note(&job->arrival, &line))
+	while (!job->status) {
+		const bool is_seen = take_seen_line(job, &line, &stamp);
+
+		if (!is_seen && !line_reader_next_at_hand(&job->lines, &line))
+			return;
+		if (arrival_may_be_note(&line) && arrival_take_note(&job->arrival, &line))
 			continue;
-		if (!stamp_find(&job->finder, &line, &stamp)) {
+		if (!is_seen && !stamp_find(&job->finder, &line, &stamp)) {
 			job->other_lines += line.length > 0;
-			if (!job->converter.stamps.last.is_in_newest_epoch && tells_of_reset(&line))
+			if (!job->converter.stamps.last.is_in_newest_epoch &&
+			    line_tells_of_reset(&line))
 				stamps_suspect_reset(&job->converter.stamps);
 		} else if (!annotate_stamp(job, &line, &stamp)) {
 			job->lines.at = line.text;
@@ -280,7 +187,8 @@ static int run(struct annotation *job, const char *path, bool follow, const char
 	input_close(job->lines.input);
 	converter_close(&job->converter);
 	pattern_free(job->finder.pattern);
-	free(job->runs);
+	free(job->ahead.runs);
+	free(job->ahead.lines);
 	return status;
 }
 

@@ -27,3 +27,8 @@ bool arrival_take_note(struct arrival *arrival, const struct text_line *line);
 
 /* As converter_convert(), by the arrival if that is known. */
 int arrival_convert(struct arrival *arrival, struct decimal stamp, struct timesync_time *out);
+
+static inline bool arrival_may_be_note(const struct text_line *line)
+{
+	return line->length && line->text[0] == '-';
+}

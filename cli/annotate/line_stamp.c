@@ -339,3 +339,14 @@ void stamp_finder_preview(struct stamp_finder *finder, struct line_reader lines)
 	       line_reader_next_at_hand(&lines, &line))
 		stamp_find(finder, &line, &stamp);
 }
+
+bool line_tells_of_reset(const struct text_line *line)
+{
+	static const char *const words[] = { "boot", "Boot", "BOOT", "rst:", "NuttShell" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (memmem(line->text, line->length, words[i], strlen(words[i])))
+			return true;
+	}
+	return false;
+}

@@ -38,3 +38,6 @@ bool stamp_find(struct stamp_finder *finder, const struct text_line *line, struc
 
 /* Learns the rank from the lines at hand, so that a banner above the first stamp is text. */
 void stamp_finder_preview(struct stamp_finder *finder, struct line_reader lines);
+
+/* As the banners of Zephyr, MCUboot, ESP32's ROM and NuttX do. */
+bool line_tells_of_reset(const struct text_line *line);

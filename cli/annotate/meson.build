@@ -4,5 +4,6 @@ annotate_sources = pattern_sources + files(
   'arrival.c',
   'follow.c',
   'line_stamp.c',
+  'look_ahead.c',
 )
 cli_sources += annotate_sources

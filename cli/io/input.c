@@ -227,6 +227,10 @@ int input_read_ahead(struct input *input, const char *from, size_t limit, char *
 
 	input->given -= whole;
 	drop_given(input);
+	if (!input->ended && input->capacity < limit + CHUNK_BYTES) {
+		input->capacity = limit + CHUNK_BYTES;
+		input->text = must_reserve(input->text, input->capacity);
+	}
 	while (!input->ended && input->filled < limit && has_more_by(input, deadline_ns)) {
 		const char *last;
 

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "lib/base/text.h"
@@ -114,4 +115,16 @@ void *must_resize(void *items, size_t count, size_t item_size)
 	if (!items)
 		exit(report_error("out of memory"));
 	return items;
+}
+
+void *must_reserve(void *bytes, size_t size)
+{
+	const size_t large_page_bytes = 2 << 20;
+	char *start = must_resize(bytes, size, 1);
+	const size_t lead = large_page_bytes - (uintptr_t)start % large_page_bytes;
+
+	/* Faulting in small pages would take as long as the work on them. */
+	if (lead < size)
+		(void)madvise(start + lead, size - lead, MADV_HUGEPAGE);
+	return start;
 }

@@ -29,3 +29,5 @@ int report_finish(int status);
 
 /* realloc() for @count items, which ends the program when memory runs out. */
 void *must_resize(void *items, size_t count, size_t item_size) __attribute__((returns_nonnull));
+/* Likewise, for many megabytes that are filled from the start, perhaps only in part. */
+void *must_reserve(void *bytes, size_t size) __attribute__((returns_nonnull));

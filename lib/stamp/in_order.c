@@ -101,10 +101,9 @@ int in_order_place(struct timesync_stamps *stamps, int128_t quanta, const struct
 		return r;
 	is_limited = limit_by_query(stamps, quanta, step, search, &fit);
 	is_limited_to_one = is_limited && is_one_place(&fit);
-	/* A log that seems to begin in a later boot may begin before the history does. */
+	/* A log with more boots than the history may begin before the history does. */
 	if (!stamps->run && stamps->can_read_ahead &&
-	    (!is_one_place(&fit) ||
-	     (!step && stamp_epoch(&fit.place) > 1 && !stamps->source.query.epoch))) {
+	    (!is_one_place(&fit) || (!step && !stamps->source.query.epoch))) {
 		if (!step)
 			stamps->last = fit.place;
 		return -EINPROGRESS;

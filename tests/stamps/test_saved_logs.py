@@ -86,6 +86,14 @@ def test_a_log_from_before_the_history_is_not_put_into_a_later_boot(tmp_path):
     assert done.seconds == [None] * 6 and "more often than the history" in done.stderr
 
 
+def test_a_log_with_more_boots_than_a_history_of_one_is_refused_whole(tmp_path):
+    board = Boots(tmp_path, [(0, 10)])
+    done = board.annotate(lines_of(2, 8, 3, 9))
+    assert done.seconds == [None] * 4 and "more often than the history" in done.stderr
+    assert board.annotate(lines_of(2, 8, 3, 9), *near(2)).seconds == [2, 8, None, None]
+    assert board.annotate(lines_of(2, 3, 8, 9)).seconds == [2, 3, 8, 9]
+
+
 def test_a_boot_that_was_too_short_to_be_read_does_not_get_the_next_one(tmp_path):
     board = Boots(tmp_path, [(0, 10), (11, 10)])
     done = board.annotate(lines_of(2, 9.5, 0.1, 0.3, 0.1, 5), *near(2))
