@@ -21,7 +21,7 @@ static int start_stamps(struct annotation *job, const struct stamp *stamp)
 	job->started_rank = job->finder.rank;
 	job->unit = unit == OPTION_UNSAID ? stamp->unit : (enum timesync_unit)unit;
 	job->status = converter_start_log(&job->converter, job->unit);
-	job->converter.stamps.can_read_ahead = true;
+	job->converter.stamps.can_read_ahead = job->converter.stamps.method == STAMPS_IN_ORDER;
 	return job->status;
 }
 
@@ -53,6 +53,12 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 	if (!problem && job->started_rank != job->finder.rank && start_stamps(job, stamp))
 		return true;
 	problem = put_in_unit(job, stamp);
+	if (seen_as(&job->ahead, line->number, SEEN_STRAY) && !job->arrival.span.to_ns) {
+		problem =
+			"it is out of order between two stamps that follow on, so it may be garbled";
+		if (!stamps->last.is_in_newest_epoch)
+			stamps_note_boot_message(stamps);
+	}
 	if (stamps->run && line->number > stamps->run->last_line &&
 	    ++stamps->run == job->ahead.runs + job->ahead.run_count)
 		stamps->run = NULL;
@@ -89,7 +95,7 @@ static void annotate_lines_at_hand(struct annotation *job)
 			job->other_lines += line.length > 0;
 			if (!job->converter.stamps.last.is_in_newest_epoch &&
 			    line_tells_of_reset(&line))
-				stamps_suspect_reset(&job->converter.stamps);
+				stamps_note_boot_message(&job->converter.stamps);
 		} else if (!annotate_stamp(job, &line, &stamp)) {
 			job->lines.at = line.text;
 			job->lines.number--;

@@ -5,13 +5,19 @@
 #include "line_stamp.h"
 #include "cli/io/output.h"
 
+enum {
+	SEEN_OTHER, /* it is parsed again */
+	SEEN_STAMP,
+	SEEN_STRAY, /* a stamp that is out of order between two that follow on */
+};
+
 /* What reading ahead found on a line, so that it is parsed only once. */
 struct seen_line {
 	uint64_t digits;
 	uint32_t length;
 	int16_t exponent;
 	uint8_t end_length;
-	bool has_stamp; /* otherwise the line is parsed again */
+	uint8_t kind;
 };
 
 struct lines_ahead {
@@ -54,16 +60,24 @@ static inline const char *put_in_unit(const struct annotation *job, struct stamp
 /* Reads on from the line at hand, and tells the converter how the lines to come limit its place. */
 int look_ahead(struct annotation *job);
 
+static inline const struct seen_line *seen_as(const struct lines_ahead *ahead, uint64_t number,
+					      int kind)
+{
+	const uint64_t index = number - ahead->first_number;
+
+	return index < ahead->line_count && ahead->lines[index].kind == kind ?
+		       &ahead->lines[index] :
+		       NULL;
+}
+
 /* Takes the next line, if reading ahead found its stamp. That stamp lacks its text. */
 static inline bool take_seen_line(struct annotation *job, struct text_line *line,
 				  struct stamp *stamp)
 {
-	const uint64_t index = job->lines.number + 1 - job->ahead.first_number;
-	const struct seen_line *seen;
+	const struct seen_line *seen = seen_as(&job->ahead, job->lines.number + 1, SEEN_STAMP);
 
-	if (index >= job->ahead.line_count || !job->ahead.lines[index].has_stamp)
+	if (!seen)
 		return false;
-	seen = &job->ahead.lines[index];
 	*line = (struct text_line){ job->lines.at, seen->length, seen->end_length,
 				    ++job->lines.number };
 	*stamp = (struct stamp){ .number = { seen->digits, seen->exponent }, .unit = job->unit };

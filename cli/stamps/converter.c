@@ -193,11 +193,11 @@ static const char *explain_ambiguity(const struct converter *converter, struct d
 {
 	static const char *const remedies[] = {
 		[DOUBT_WHICH_BOOT] =
-			"; give --order stream if each boot and wrap has a line here, or convert each boot with --epoch N",
+			"; give --order stream if each boot has a line here and no two are 7/8 of a wrap apart, time switched off included, or convert each boot with --epoch N",
 		[DOUBT_UNREAD_BOOT] =
 			"; or a boot that was too short to be read; give --order stream if the history has each boot, or convert each with --epoch N",
 		[DOUBT_ROW_ORDER] =
-			"; the stamps step back or jump by here, so give --epoch N if they are from one boot, --order stream if they are in time order, or --order any if all lie near --near",
+			"; the stamps step back, jump or begin another thread at or above this one, so give --epoch N if they are from one boot, --order stream if they are in time order, or --order any if all lie near --near",
 	};
 	enum stamp_doubt doubt = converter->stamps.doubt;
 	struct timesync_candidate candidates[CANDIDATES_SHOWN];
@@ -213,9 +213,13 @@ const char *converter_strerror(const struct converter *converter, struct decimal
 {
 	static const char *const doubts[] = {
 		[DOUBT_STEP_BACK] =
-			"the stamps step back by here, and no wrap or reset explains it; give --bits or --wrap if they wrap, or --order any if they are in no order",
+			"the stamps step back at or above this line, and no wrap or reset explains it; give --bits or --wrap if they wrap, or --order any if they are in no order",
 		[DOUBT_TOO_MANY_RESETS] =
 			"the stamps from here on step back more often than the history has boots for; convert each boot with --epoch N, or give --bits or --wrap if they wrap, or --order any if they are in no order",
+		[DOUBT_MISSED_WRAPS] =
+			"the log may reach outside the history, so nothing tells how often the counter wrapped before it was first read; give --near TIME for the first stamp",
+		[DOUBT_NEAR_LOST] =
+			"the stamps wrapped or were reset before any lay in the history; leave out those from before 'timesync history' begins, and give --near for the first that is left",
 		[DOUBT_TOO_EARLY] =
 			"it would lie long before the line arrived; check the device, and --unit, --offset and --bits",
 		[DOUBT_TOO_LATE] =

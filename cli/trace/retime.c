@@ -25,6 +25,7 @@ struct edit {
 	uint8_t ts_length;
 	uint8_t dur_length; /* 0 if there is no dur to convert */
 	bool is_stamp; /* else @ts is not set */
+	bool begins_track;
 };
 
 struct retime {
@@ -34,6 +35,8 @@ struct retime {
 	const struct stamp_options *stamp;
 	int64_t base_ns; /* from which the host's events count */
 	struct spool edits;
+	struct trace_table seen_tracks;
+	struct byte_buffer key;
 	bool saw_bad_value;
 };
 
@@ -51,6 +54,18 @@ static const char *read_stamp(const struct retime *retime, const struct byte_buf
 	return problem && retime->stamp->unit <= TIMESYNC_UNIT_TICKS ? host_time_hint : problem;
 }
 
+/* A trace may be grouped by thread, so a new one need not follow the event before it. */
+static bool begins_track(struct retime *retime, const struct trace_event *event)
+{
+	const size_t count = retime->seen_tracks.count;
+
+	retime->key.length = 0;
+	trace_key_add(&retime->key, event, TRACE_PID);
+	trace_key_add(&retime->key, event, TRACE_TID);
+	trace_table_get(&retime->seen_tracks, retime->key.bytes, retime->key.length);
+	return retime->seen_tracks.count > count;
+}
+
 static int note_event(void *context, const struct trace_event *event, struct trace_reader *reader)
 {
 	const struct byte_buffer *ts = &event->fields[TRACE_TS], *dur = &event->fields[TRACE_DUR];
@@ -66,6 +81,9 @@ static int note_event(void *context, const struct trace_event *event, struct tra
 	edit.ts_length = (uint8_t)ts->length;
 	problem = read_stamp(retime, ts, edit.ts_offset, &edit.ts);
 	edit.is_stamp = !problem;
+	edit.begins_track = edit.choice.device &&
+			    edit.choice.device->converter.stamps.method == STAMPS_AS_ROWS &&
+			    begins_track(retime, event);
 	if (edit.choice.track) {
 		edit.position = trace_selection_position(ts);
 	} else if (!problem && dur->length && !byte_buffer_is(dur, "-1")) {
@@ -127,6 +145,7 @@ static const char *convert_edit(struct retime *retime, struct edit *edit, int64_
 	if (!edit->is_stamp)
 		return host_time_hint;
 	converter = &edit->choice.device->converter;
+	converter->stamps.begins_track = edit->begins_track;
 	r = converter_convert(converter, edit->ts, NULL, &start);
 	if (r < 0)
 		return converter_strerror(converter, edit->ts, r);
@@ -282,5 +301,7 @@ int trace_retime_main(int argc, char **argv)
 	if (status == 0)
 		status = output_close(&output, run(&retime, &output));
 	trace_selection_close(&retime.selection);
+	trace_table_clear(&retime.seen_tracks);
+	free(retime.key.bytes);
 	return status;
 }

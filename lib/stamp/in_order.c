@@ -83,6 +83,30 @@ static int go_to(struct timesync_stamps *stamps, const struct boot_fit *fit, boo
 	return stamp_move(&stamps->source, &stamps->last, stamps->last.ticks);
 }
 
+static int refuse_at(struct timesync_stamps *stamps, struct boot_fit fit, enum stamp_doubt doubt)
+{
+	fit.last = LAST_POINT;
+	go_to(stamps, &fit, false, false);
+	return refuse(stamps, doubt);
+}
+
+/* Stamps that count on may have wraps from before their epoch's first reading. Only that the
+ * history holds their whole run tells how many. */
+static bool may_miss_wraps(const struct timesync_stamps *stamps, int128_t quanta,
+			   const struct step *step, const struct stamp_place *place)
+{
+	const struct stamp_scale *scale = &place->scale;
+	const int128_t end_parts = stamps->run->last_quanta * scale->per_quantum;
+	const bool begins_run = step ? step->falls : quanta == stamps->run->first_quanta;
+	struct stamp_place end = *place;
+
+	if (!scale->period || scale->own_wrap || end_parts < scale->counter_wrap ||
+	    stamp_epoch_shows_every_wrap(&stamps->source, place))
+		return false;
+	return (!stamps->is_sure && !begins_run) ||
+	       stamp_move(&stamps->source, &end, stamp_ticks(scale, end_parts + place->shift));
+}
+
 int in_order_place(struct timesync_stamps *stamps, int128_t quanta, const struct step *step)
 {
 	struct boot_search search = search_after_last(stamps, step);
@@ -101,24 +125,20 @@ int in_order_place(struct timesync_stamps *stamps, int128_t quanta, const struct
 		return r;
 	is_limited = limit_by_query(stamps, quanta, step, search, &fit);
 	is_limited_to_one = is_limited && is_one_place(&fit);
-	/* A log with more boots than the history may begin before the history does. */
-	if (!stamps->run && stamps->can_read_ahead &&
-	    (!is_one_place(&fit) || (!step && !stamps->source.query.epoch))) {
-		if (!step)
-			stamps->last = fit.place;
+	if (!stamps->run && stamps->can_read_ahead && !is_one_place(&fit))
 		return -EINPROGRESS;
-	}
 	if (stamps->run && !is_limited_to_one) {
 		search.until = MIN(stamps->run->until, is_limited ? fit.last : LAST_POINT);
 		if (boots_find(&stamps->source, quanta, &search, &in_run) == 0) {
 			fit = in_run;
-		} else if (!stamps->has_near) {
+		} else if (!stamps->has_near && !stamps->source.query.epoch) {
 			/* Nothing says which of the runs the history lacks. */
-			fit.last = LAST_POINT;
-			go_to(stamps, &fit, false, false);
-			return refuse(stamps, DOUBT_TOO_MANY_RESETS);
+			return refuse_at(stamps, fit, DOUBT_TOO_MANY_RESETS);
 		}
 	}
+	if (stamps->run && !is_limited && is_one_place(&fit) &&
+	    may_miss_wraps(stamps, quanta, step, &fit.place))
+		return refuse_at(stamps, fit, DOUBT_MISSED_WRAPS);
 	if (point_boot(fit.first) != stamps->boot)
 		stamps->may_have_missed_reset |= in_order_fits_later_boot(stamps, fit.first);
 	return go_to(stamps, &fit, is_limited, is_limited_to_one);

@@ -140,6 +140,20 @@ static int check_lap(const struct stamp_source *source, struct view *view, uint3
 											 r;
 }
 
+bool stamp_epoch_shows_every_wrap(const struct stamp_source *source,
+				  const struct stamp_place *place)
+{
+	const uint32_t epoch = stamp_epoch(place);
+	struct knot first, before, unused;
+	struct view view;
+
+	return timeline_open_view(source->device->timeline, &view) == 0 &&
+	       epochs_find_ends(&view, epoch, &first, &unused) == 0 && epoch > 1 &&
+	       epochs_find_ends(&view, epoch - 1, &unused, &before) == 0 &&
+	       knot_most_ticks_in(&first, knot_gap_ns(&before, &first)) <
+		       first.ticks + stamp_ticks(&place->scale, place->scale.counter_wrap);
+}
+
 int stamp_locate(const struct stamp_source *source, int128_t quanta, struct stamp_search search,
 		 struct stamp_place *out)
 {
@@ -200,16 +214,34 @@ int stamp_list_candidates(const struct stamp_source *source, int128_t quanta,
 	return r < 0 ? r : locate_candidates(&view, &query, &seeker.hook, 0, out, capacity, count);
 }
 
+static bool get_newest_epoch(const struct stamp_source *source, struct epoch_record *out)
+{
+	struct view view;
+
+	return timeline_open_view(source->device->timeline, &view) == 0 &&
+	       epochs_get(&view, view.newest.epoch, out) == 0;
+}
+
 bool stamp_source_wraps(const struct stamp_source *source)
 {
 	struct epoch_record epoch;
-	struct view view;
 
-	if (source->form.wrap || source->form.bits % 64)
-		return true;
-	return timeline_open_view(source->device->timeline, &view) == 0 &&
-	       epochs_get(&view, view.newest.epoch, &epoch) == 0 &&
-	       counter_of(source, &epoch).wrap_ticks;
+	return source->form.wrap || source->form.bits % 64 ||
+	       (get_newest_epoch(source, &epoch) && counter_of(source, &epoch).wrap_ticks);
+}
+
+bool stamp_without_place(const struct stamp_source *source, int128_t quanta,
+			 struct stamp_place *out)
+{
+	struct stamp_seeker seeker = { .source = source, .quanta = quanta };
+	struct epoch_record epoch;
+
+	if (!get_newest_epoch(source, &epoch) || !stamp_scale_for(&seeker, &epoch))
+		return false;
+	*out = (struct stamp_place){ .scale = seeker.scale,
+				     .nominal_hz = epoch.nominal_hz,
+				     .parts = quanta * seeker.scale.per_quantum };
+	return true;
 }
 
 static int find_segment(const struct stamp_source *source, struct view *view, uint32_t epoch,

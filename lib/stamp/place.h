@@ -61,8 +61,16 @@ int stamp_list_candidates(const struct stamp_source *source, int128_t quanta,
 			  struct stamp_search search, struct timesync_candidate *out,
 			  size_t capacity, size_t *count);
 
+/* Whether the gap before the place's epoch is too short for a wrap that its ticks leave out. */
+bool stamp_epoch_shows_every_wrap(const struct stamp_source *source,
+				  const struct stamp_place *place);
+
 /* Whether stamps repeat in the newest epoch. */
 bool stamp_source_wraps(const struct stamp_source *source);
+
+/* Fills in only what measures steps from a stamp, as the newest epoch would have it. */
+bool stamp_without_place(const struct stamp_source *source, int128_t quanta,
+			 struct stamp_place *out);
 
 static inline uint32_t stamp_epoch(const struct stamp_place *place)
 {

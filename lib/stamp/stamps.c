@@ -1,5 +1,7 @@
 #include "stamps.h"
 
+#include <math.h>
+
 #include "in_order.h"
 #include "lib/base/random.h"
 
@@ -43,6 +45,7 @@ static int follow_from_near(struct timesync_stamps *stamps, int128_t quanta)
 	struct boot_fit fit;
 
 	stamps->has_near = true;
+	stamps->first_ticks = stamps->last.ticks;
 	stamps->latest = search.until;
 	if (may_be_unread && stamps->method == STAMPS_IN_ORDER)
 		return in_order_place(stamps, quanta, NULL);
@@ -54,19 +57,54 @@ static int follow_from_near(struct timesync_stamps *stamps, int128_t quanta)
 	return 0;
 }
 
+/* The near time was the first stamp's. Until one has a place, it moves on as they do. */
+static int move_near(struct timesync_stamps *stamps, int128_t quanta)
+{
+	const bool is_row = stamps->method == STAMPS_AS_ROWS;
+	const struct step step = measure_step(&stamps->last, quanta, is_row);
+	const bool may_wrap = step.wrap && (step.falls || (is_row && is_long_jump(&step)));
+	const bool is_reset = step.falls && !is_row && (!may_wrap || stamps->follows_boot_message);
+	struct timesync_query *query = &stamps->source.query;
+	const double moved_ns = parts_ns(&stamps->last, step.length);
+
+	if (stamps->doubt == DOUBT_NEAR_LOST ||
+	    (!is_reset && (may_wrap || stamps->follows_boot_message)))
+		return refuse(stamps, DOUBT_NEAR_LOST);
+	if (!stamp_is_possible(&stamps->last.scale, step.parts))
+		return -EDOM;
+	if (is_reset)
+		*query = without_near(*query);
+	else if (fabs(moved_ns + (double)query->near_ns) < 0x1p62)
+		query->near_ns += (int64_t)moved_ns;
+	else
+		return -ERANGE;
+	stamps->near_is_of_last = false;
+	return 0;
+}
+
 static int place_first(struct timesync_stamps *stamps, int128_t quanta)
 {
 	struct timesync_query *query = &stamps->source.query;
-	int r = stamp_locate(&stamps->source, quanta, (struct stamp_search){ 0 }, &stamps->last);
+	int r = stamps->near_is_of_last ? move_near(stamps, quanta) : 0;
+	bool has_scale;
 
+	if (r != 0)
+		return r;
+	stamps->follows_boot_message = false;
+	r = stamp_locate(&stamps->source, quanta, (struct stamp_search){ 0 }, &stamps->last);
+	has_scale = r == 0 || stamp_without_place(&stamps->source, quanta, &stamps->last);
+	if (has_scale && !stamps->run && stamps->can_read_ahead)
+		return -EINPROGRESS;
 	if (!(query->flags & (TIMESYNC_NEAR | TIMESYNC_NEAR_NOW)))
 		return r == 0 || r == -ENOTUNIQ || r == -ERANGE ?
 			       in_order_place(stamps, quanta, NULL) :
 			       r;
 	if (r == 0)
 		r = follow_from_near(stamps, quanta);
-	/* If the first stamp is refused, the next may lie a wrap or a boot from the given time. */
-	if (stamps->boot || (r != -EINPROGRESS && (query->flags & TIMESYNC_NEAR)))
+	stamps->near_is_of_last = !stamps->boot && has_scale && (query->flags & TIMESYNC_NEAR);
+	if (stamps->near_is_of_last)
+		return r;
+	if (stamps->boot || (query->flags & TIMESYNC_NEAR))
 		*query = without_near(*query);
 	if (stamps->method == STAMPS_AS_ROWS && r != 0)
 		stamps->method = STAMPS_ALONE;
@@ -122,6 +160,16 @@ static int leave_first_epoch(struct timesync_stamps *stamps, int128_t quanta, bo
 	return r;
 }
 
+/* Whether a wrap less would still not be before the first row, less the disorder allowed. */
+static bool fits_earlier_lap(const struct timesync_stamps *stamps, const struct step *step)
+{
+	const struct stamp_place *last = &stamps->last;
+
+	return step->wrap &&
+	       stamp_ticks(&last->scale, last->parts + last->shift + step->length - step->wrap +
+						 step->wrap / 8) >= stamps->first_ticks;
+}
+
 /* Rows stay in the first one's epoch until one may be from another. Then each stands alone. */
 static inline int place_row(struct timesync_stamps *stamps, int128_t quanta)
 {
@@ -130,6 +178,7 @@ static inline int place_row(struct timesync_stamps *stamps, int128_t quanta)
 			    reset_explains(stamps, quanta, &step);
 
 	if (LIKELY(!may_be_reset && !is_long_jump(&step) &&
+		   !(stamps->begins_track && fits_earlier_lap(stamps, &step)) &&
 		   take_step(stamps, &step, &stamps->last) == 0))
 		return 0;
 	return leave_first_epoch(stamps, quanta, may_be_reset);

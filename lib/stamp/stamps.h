@@ -13,6 +13,8 @@ enum stamp_doubt {
 	/* With -EILSEQ: */
 	DOUBT_STEP_BACK, /* which no wrap or reset explains */
 	DOUBT_TOO_MANY_RESETS,
+	DOUBT_MISSED_WRAPS,
+	DOUBT_NEAR_LOST,
 	DOUBT_TOO_EARLY, /* these two are for the time of arrival */
 	DOUBT_TOO_LATE,
 };
@@ -33,18 +35,22 @@ struct timesync_stamps {
 	struct unread_boot unread;
 	uint64_t boot; /* of @last; 0 before the first stamp */
 	uint64_t answered;
+	uint64_t first_ticks; /* of the stamp that the near time placed */
 	uint64_t most_arrived_ticks; /* what the counter can have shown by the end of the arrival */
 	uint32_t after_epoch; /* the last stamp that was looked for lies after this one */
 	int finest_exponent; /* stamps with it cannot narrow the hidden step any further */
 	enum stamp_doubt doubt;
 	bool is_stream; /* TIMESYNC_ORDER_STREAM */
 	bool has_near;
+	bool near_is_of_last; /* which was refused; the near time still waits for a place */
 	bool is_sure; /* of @last; otherwise that is the earliest place that its stamp can have */
 	bool may_have_missed_reset;
 
 	/* The caller may set these. */
 	const struct stamp_run *run; /* the next stamp's, if the log has been read ahead */
 	enum { STAMPS_ALONE, STAMPS_AS_ROWS, STAMPS_IN_ORDER } method;
+	bool follows_boot_message; /* matters only while @near_is_of_last */
+	bool begins_track; /* the next row may lie anywhere among those so far */
 	bool can_read_ahead; /* then -EINPROGRESS asks for @run, and for the stamp again */
 };
 
@@ -58,6 +64,12 @@ static inline void stamps_suspect_reset(struct timesync_stamps *stamps)
 {
 	if (!stamps->is_stream)
 		stamps->no_rival = NO_QUANTA;
+}
+
+static inline void stamps_note_boot_message(struct timesync_stamps *stamps)
+{
+	stamps->follows_boot_message = true;
+	stamps_suspect_reset(stamps);
 }
 
 /* Whether stamps were kept in the near time's boot that a later one fits too. */

@@ -53,9 +53,9 @@ def test_a_better_form_within_the_first_lines_makes_bare_numbers_text(counter, n
 
 
 def test_a_count_among_bare_stamps_shifts_no_later_line(counter, ns):
-    done = annotate(counter, f"{TICKS} a\n3 errors\n{TICKS + 5} b\n")
-    assert done.returncode == 1 and "line 2" in done.stderr
-    assert done.stdout.decode() == f"{ns} {TICKS} a\n3 errors\n{TICKS + 5} b\n"
+    done = annotate(counter, f"{TICKS} a\n" * 4 + f"3 errors\n{TICKS} b\n")
+    assert done.returncode == 1 and "line 5" in done.stderr
+    assert done.stdout.decode() == f"{ns} {TICKS} a\n" * 4 + f"3 errors\n{ns} {TICKS} b\n"
 
 
 def test_a_short_stamp_just_after_a_wrap_is_still_a_stamp(wrapping):

@@ -1,5 +1,7 @@
 """Saved logs that span resets and wraps."""
 
+import json
+
 import pytest
 
 from boots import START_NS, Boots, near
@@ -92,6 +94,50 @@ def test_a_log_with_more_boots_than_a_history_of_one_is_refused_whole(tmp_path):
     assert done.seconds == [None] * 4 and "more often than the history" in done.stderr
     assert board.annotate(lines_of(2, 8, 3, 9), *near(2)).seconds == [2, 8, None, None]
     assert board.annotate(lines_of(2, 3, 8, 9)).seconds == [2, 3, 8, 9]
+
+
+@pytest.mark.parametrize("stray", [0.4, 9.4])
+def test_a_stray_stamp_is_refused_alone_or_else_counts_as_a_boot_message(tmp_path, stray):
+    lines = lines_of(1, 2, 3, 4, stray, 4.5, 6)
+    done = Boots(tmp_path, [(0, 10)]).annotate(lines)
+    assert done.seconds == [1, 2, 3, 4, None, 4.5, 6] and "garbled" in done.stderr
+    board = Boots(tmp_path, [(0, 10), (10.1, 10)])
+    assert board.annotate(lines, *near(1)).seconds == [1, 2, 3, 4, None, None, None]
+    assert board.annotate(lines).seconds == [None] * 7
+    assert board.annotate(lines, "--epoch", 1).seconds == [1, 2, 3, 4, None, 4.5, 6]
+
+
+def test_the_near_time_follows_stamps_from_before_the_history(tmp_path):
+    """The counter wraps every 16.8 s, three times before it is first read."""
+    board = Boots(tmp_path, [(0, 130)], bits=24, from_s=60)
+    seconds = range(5, 130, 10)
+    done = board.annotate(lines_of(*seconds), *near(5))
+    assert done.seconds == [s if s > 50 else None for s in seconds]
+    done = board.annotate(lines_of(*(s % 2**24 / 10**6 for s in range(0, 10**8, 5 * 10**6))),
+                          *near(0))
+    assert done.seconds == [None] * 20 and "before any lay in the history" in done.stderr
+
+
+def test_the_near_time_does_not_follow_stamps_past_a_boot_message(tmp_path):
+    board = Boots(tmp_path, [(0, 10), (10.1, 0.4), (30, 60)], bits=24, unread={1})
+    lines = [*lines_of(0.03), "*** Booting ***", *lines_of(*range(1, 40, 3))]
+    done = board.annotate(lines, *near(10.13))
+    assert all(s in (None, 31 + 3 * i) for i, s in enumerate(done.seconds[2:]))
+
+
+def test_a_boot_before_the_history_is_not_moved_into_it_line_by_line(tmp_path):
+    board = Boots(tmp_path, [(0, 100), (101, 20)], from_s=101)
+    assert board.annotate(lines_of(2, 8, 15), *near(2)).seconds == [None] * 3
+    done = cli("convert", *board.options, *near(8), "--unit", "s", 8, 2, 15, check=False)
+    assert done.returncode == 1 and "18000" not in done.stdout
+
+
+@pytest.mark.parametrize("from_s, first_s, last_s", [(60, 5, 125), (66, 2, 50), (0, 45, 165)])
+def test_uptimes_that_reach_outside_the_history_do_not_tell_its_missed_wraps(tmp_path, from_s,
+                                                                             first_s, last_s):
+    board = Boots(tmp_path, [(0, 130)], bits=24, from_s=from_s)
+    done = board.annotate(lines_of(*range(first_s, last_s + 1, 4)))
+    assert set(done.seconds) == {None}
 
 
 def test_a_boot_that_was_too_short_to_be_read_does_not_get_the_next_one(tmp_path):
@@ -264,3 +310,18 @@ def test_a_second_reset_during_that_doubt_is_not_taken_for_the_first(tmp_path):
     board = Boots(tmp_path, [(0, 38), (39, 6), (46, 20)], bits=25)
     done = board.annotate(lines_of(25, 33, 0.5, 3, 0.2, 3, 0.1, 4, 5.5, 9), *near(25))
     assert done.seconds[:2] == [25, 33] and done.seconds[-2:] in ([None, None], [51.5, 55])
+
+
+def test_a_thread_of_a_trace_that_also_fits_a_wrap_earlier_is_refused(tmp_path):
+    board = Boots(tmp_path, [(0, 60)], bits=24)
+
+    def retime(*threads):
+        events = [{"ph": "i", "pid": 0, "tid": tid, "ts": s * 10**6 % 2**24}
+                  for tid, seconds in enumerate(threads) for s in seconds]
+        return cli("trace", "retime", *board.options, "--pid", 0, "--base", START_NS, *near(20),
+                   "-", stdin=json.dumps(events), check=False)
+
+    done = retime([20, 25, 30], [20, 25, 30])
+    assert done.returncode == 1 and "another thread" in done.stderr
+    events = json.loads(retime([20, 25], [30, 35, 40]).stdout)
+    assert [round(e["ts"] / 1e6) for e in events if e["ph"] == "i"] == [20, 25, 30, 35, 40]
