@@ -16,12 +16,16 @@
 #define USUAL_DRIFT 100e-6 /* of a crystal, over any time */
 /* In a longer gap, too many false replies would pass for a restart. */
 #define LEAST_GAPS_PER_WRAP 16
+/* A pusher states no period, and silences that repeat would pass for one. */
+#define PUSHED_SILENCE_NS (60 * NS_PER_S)
 #define SHORTEST_BOOT_NS (5 * NS_PER_S) /* withdrawing less by mistake loses little */
 
 static bool follows_silence(const struct epoch *epoch, const struct burst_interval *interval)
 {
-	return interval->latest_ns - epoch->line.bounds.last.latest_ns >
-	       SILENCE_PERIODS * epoch_usual_ns(epoch);
+	const int64_t gap_ns = interval->latest_ns - epoch->line.bounds.last.latest_ns;
+
+	return gap_ns > SILENCE_PERIODS * epoch_usual_ns(epoch) ||
+	       (epoch->config.mode == TRACKER_PUSHED && gap_ns > PUSHED_SILENCE_NS);
 }
 
 static bool may_fit_by_chance(const struct epoch *epoch, const struct burst_interval *first,

@@ -128,6 +128,7 @@ static const char *const schedules[] = {
 	"seed 1615; bits 24; hz 32768; pushed; wait 1081; ask; start; wait 3.598; stop; lose-pages; wait 9.096; bits 32; wait 0.4436; start; wait 0.9962; kill; lose-pages; wait 1.912e+04; reset; wait 700; start; wait 9.522; ask",
 	/* After a restart and one push, a long silence must not pass for the usual pace. */
 	"seed 25795; bits 32; hz 1.92e+07; pushed; start; wait 8; stop; wait 368.2; start; wait 0.3847; release; wait 232.1; reset; wait 8339; resume; wait 12.13; ask",
+	"seed 17003; bits 24; hz 32768; pushed; set 5.969e+05; wait 10.58; start; wait 14.23; kill; wait 3818; start; wait 4.096; release; wait 2.617; resume; wait 4.651; release; wait 354; reset; wait 320.7; set 1.026; wait 705.4; pause 734.5; ask; resume; wait 0.0101; ask; release; wait 1798; reset; wait 307.5; resume; wait 5.069; ask; ask",
 	/* A near time from outside the history, which the clock may have shown in a gap too. */
 	"seed 947; bits 32; hz 1e+06; wait 14.44; reset; wait 85.44; start; wait 21.92; suspend 49.09; wait 11.73; release; wait 9081; step -2183; wait 1789; resume; wait 6.204; ask; reset; wait 0.1186; ask; release; wait 0.6096; reset; wait 0.1286; reset; wait 0.9068; resume; wait 23.5; ask",
 	"seed 478; bits 24; hz 1e+06; wait 2.474; start; wait 11.78; release; wait 3.326; step -13.95; wait 9.144; resume; wait 10.32; reset; wait 11.8; ask",
