@@ -121,20 +121,24 @@ static void set_order_bows(struct knot *knot, const struct knot_maker *maker,
 	}
 }
 
-/* A brief slew that only the device shows is like a jump, as large as the rate leaves room for. */
-static double hidden_slew_ns(const struct knot *knot, const struct knot *previous,
+/*
+ * A brief slew that only the device shows is like a jump, as large as the rate leaves room for. If
+ * it began in the segment before, it has passed for a new rate there.
+ */
+static double hidden_slew_ns(const struct knot *knot, const struct knot_maker *maker,
 			     const struct knot_terms *terms)
 {
-	double ticks = (double)(knot->ticks - previous->ticks);
-	double span_ns = (double)(knot->raw_ns - previous->raw_ns);
+	double ticks = (double)(knot->ticks - maker->last.ticks);
+	double span_ns = (double)(knot->raw_ns - maker->last.raw_ns);
 
 	if (!host_log_raw_is_slewed(terms->host_log))
 		return 0;
-	return MAX(span_ns - ticks * terms->rate.least, ticks * terms->rate.most - span_ns);
+	return MAX(MAX(span_ns - ticks * terms->rate.least, ticks * terms->rate.most - span_ns),
+		   maker->last_pull * span_ns);
 }
 
-static void set_bows(struct knot *knot, const struct knot_maker *maker,
-		     const struct vetted_burst *burst, const struct knot_terms *terms)
+static void set_bows(struct knot *knot, struct knot_maker *maker, const struct vetted_burst *burst,
+		     const struct knot_terms *terms)
 {
 	const struct knot *previous = &maker->last;
 	int64_t span_ns = knot->raw_ns + knot->late_ns - previous->raw_ns + previous->early_ns;
@@ -148,7 +152,7 @@ static void set_bows(struct knot *knot, const struct knot_maker *maker,
 	 * before it.
 	 */
 	double pull_ns = knot_maker_miss_ns(maker, &guess);
-	double jump_ns = pull_ns + MAX(pull_ns, hidden_slew_ns(knot, previous, terms));
+	double jump_ns = pull_ns + MAX(pull_ns, hidden_slew_ns(knot, maker, terms));
 	double bow_ns = MAX(wander_ns + knot_maker_miss_ns(maker, &burst->interval), jump_ns) +
 			terms->extra_ns;
 	double margin_ns = bow_ns + MAX(MAX(knot->early_ns, knot->late_ns),
@@ -157,6 +161,7 @@ static void set_bows(struct knot *knot, const struct knot_maker *maker,
 				   (double)(knot->raw_ns - previous->raw_ns) -
 			   1;
 
+	maker->last_pull = pull_ns / (double)span_ns;
 	knot->bow_ns = round_up_64(bow_ns);
 	knot->host_bow_ns = round_up_64(host_log_bow_ns(terms->host_log, previous, knot) +
 					MAX(mean_slew, 0) * margin_ns +
@@ -230,6 +235,8 @@ static void finish(struct knot_maker *maker, struct knot *knot, const struct kno
 	assert(!previous ||
 	       (knot->ticks > previous->ticks && knot->monotonic_ns > previous->monotonic_ns));
 	knot_link(knot, previous);
+	if (!previous || (knot->flags & KNOT_ORDER_ONLY))
+		maker->last_pull = 0;
 	maker->last = *knot;
 	maker->last_host = *host;
 }

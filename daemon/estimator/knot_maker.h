@@ -28,6 +28,8 @@ struct knot_maker {
 	struct filter filter;
 	struct knot last; /* its epoch is 0 before the first */
 	struct host_view last_host;
+	double last_pull; /* how far the last knot lay off its forecast, as a share of its segment
+			   */
 	bool rate_is_moving;
 };
 

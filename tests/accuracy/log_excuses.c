@@ -70,15 +70,18 @@ static bool could_have_run_to(const struct world *world, struct gap gap)
 	return (double)moved <= 1.125 * (double)(gap.until_ns - gap.from_ns) * world->hz / 1e9;
 }
 
-/* A dip in speed that moves the counter by less than the allowance does in one period. */
+/* A dip or a pause that moves the counter by less than a bracket and the allowance leave open. */
 static bool is_within_allowance(const struct world *world, const struct world_event *event,
 				const struct knot *before, int64_t error_ns)
 {
-	double moved_ns = fabs(event->size - 1) * (double)(event->until_ns - event->from_ns);
+	double change = event->kind == WORLD_DIP ? fabs(event->size - 1) : 1;
+	double moved_ns = change * (double)(event->until_ns - event->from_ns);
 	double period_s = (double)world->period_ns / 1e9;
 
-	return event->kind == WORLD_DIP && (double)error_ns <= moved_ns &&
-	       moved_ns <= before->wander_ppb * period_s * MAX(period_s, 1);
+	return (event->kind == WORLD_DIP || event->kind == WORLD_PAUSE) &&
+	       (double)error_ns <= moved_ns &&
+	       moved_ns <= 2 * ((double)(world->request_ns + world->reply_ns) +
+				before->wander_ppb * period_s * MAX(period_s, 1));
 }
 
 static bool is_pause_of_whole_wraps(const struct world *world, const struct world_event *event)

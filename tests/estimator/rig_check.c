@@ -77,13 +77,14 @@ static bool came_under_order(struct around around)
 	       (before->is_under_order || before->device_seen_ns != before->began_ns);
 }
 
-/* What the brackets and the allowance left open at the first knot that a lie may have made. */
-static double room_for_lie_ns(struct around around)
+/* What the brackets and the allowance leave open at the next knot after a moment. */
+static double room_after_ns(const struct rig *rig, int64_t raw_ns)
 {
-	const struct resync *before = around.before, *next = before + 1;
+	const struct resync *before = resync_before(rig, raw_ns), *next = before + 1;
 	double span_s;
 
-	while (next < around.after && next->device_seen_ns != next->began_ns)
+	while (next + 1 < rig->resyncs + rig->resync_count &&
+	       next->device_seen_ns != next->began_ns)
 		next++;
 	span_s = (double)(next->began_ns - before->device_seen_ns) / 1e9;
 	return (double)before->blur_ns + 2.0 * before->wander_ppb * span_s * MAX(span_s, 1);
@@ -100,7 +101,21 @@ static bool is_undone_by_slew(const struct rig *rig, const struct sim_fault *fau
 	double moved_ns =
 		fault->kind == SIM_JUMP ? fault->size : (double)(fault->from_ns - fault->until_ns);
 
-	return gain_ns * moved_ns > 0 && fabs(gain_ns - moved_ns) <= room_for_lie_ns(around);
+	return gain_ns * moved_ns > 0 &&
+	       fabs(gain_ns - moved_ns) <= room_after_ns(rig, fault->from_ns);
+}
+
+/* There, the line that replies would return to moves when a slew starts or stops. */
+static bool slew_hides_return(const struct rig *rig, struct around around)
+{
+	for (size_t i = 0; rig->host.raw_is_slewed && i < rig->host.event_count; i++) {
+		const struct host_event *event = &rig->host.events[i];
+
+		if (event->kind >= HOST_SLEW && event->raw_ns > around.before->device_seen_ns &&
+		    event->raw_ns < around.after->ended_ns)
+			return true;
+	}
+	return false;
 }
 
 /* Whether a fault is of a kind that docs/bounds.md says cannot be seen, and explains the miss. */
@@ -118,8 +133,10 @@ static bool is_unseen(const struct rig *rig, const struct sim_fault *fault, int6
 		return false;
 	if (fault->kind == SIM_JUMP || fault->kind == SIM_PAUSE)
 		return is_undone_by_slew(rig, fault, around) && (double)error_ns <= size_ns;
+	/* Noise hides its start, or the return to the old line. */
 	if (fault->kind == SIM_LIE)
-		return size_ns <= room_for_lie_ns(around) &&
+		return size_ns <= MAX(room_after_ns(rig, fault->from_ns),
+				      room_after_ns(rig, fault->until_ns)) &&
 		       (!is_settled || (double)error_ns <= size_ns);
 	if (fault->kind != SIM_STICK)
 		return false;
@@ -127,7 +144,8 @@ static bool is_unseen(const struct rig *rig, const struct sim_fault *fault, int6
 	if (around.before[1].began_ns < fault->from_ns &&
 	    (double)error_ns <= 2 * (rig->request_ns + rig->reply_ns))
 		return true;
-	return came_under_order(around) && (double)error_ns <= size_ns;
+	return (came_under_order(around) || slew_hides_return(rig, around)) &&
+	       (double)error_ns <= size_ns;
 }
 
 static bool is_excused(const struct rig *rig, int64_t raw_ns, int64_t error_ns, bool is_settled)

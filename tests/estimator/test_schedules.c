@@ -339,6 +339,26 @@ static void test_a_slew_among_the_first_bursts_after_a_reset(void **state)
 			       LOOK(12, 14) });
 }
 
+/* The young line takes its first half for the rate, and then the second is no miss. */
+static void test_a_slew_that_two_segments_of_a_young_line_share(void **state)
+{
+	for (int draw = 0; draw < DRAWS; draw++) {
+		struct rig *rig = rig_renew(state);
+
+		rig->host.refuses_adjtimex = rig->host.raw_is_slewed = true;
+		rig->burst_readings = 1;
+		rig->interval_s = 1;
+		rig_fault(rig, SIM_RESET, 10.5, 0, 0);
+		rig_host_event(rig, HOST_SLEW, 11.78, -32);
+		rig_host_event(rig, HOST_SLEW, 12.45, 0);
+		rig_run_until(rig, 11.05);
+		rig_skip_to(rig, 11.1);
+		rig_resync(rig);
+		rig_run_until(rig, END_S);
+		rig_check(rig, 12.3, 12.6);
+	}
+}
+
 static void test_a_lie_that_undoes_a_jump(void **state)
 {
 	run(state,
@@ -387,6 +407,7 @@ int main(void)
 		RIG_TEST(test_a_reset_in_a_silence_after_the_first_push),
 		RIG_TEST(test_a_brief_slew_that_hides_in_the_brackets),
 		RIG_TEST(test_a_slew_among_the_first_bursts_after_a_reset),
+		RIG_TEST(test_a_slew_that_two_segments_of_a_young_line_share),
 		RIG_TEST(test_a_lie_that_undoes_a_jump),
 		RIG_TEST(test_a_lie_of_a_few_periods_under_a_wide_allowance),
 		RIG_TEST(test_a_pause_whose_end_the_allowance_hides),
