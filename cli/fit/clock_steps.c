@@ -13,10 +13,10 @@ static double wrap_ns(const struct clock_steps *steps)
 	return (double)counter_mask(steps->last.bits) * slope_to_double(steps->last.raw_slope);
 }
 
-/* Whether a reading is where the last knot says it would be, so that it is only out of order. */
-static bool is_on_line(const struct clock_steps *steps, const struct timesync_reading *reading)
+/* Whether a reading is where the knot @last says it would be, so that it is only out of order. */
+static bool is_on_line(const struct clock_steps *steps, const struct knot *last,
+		       const struct timesync_reading *reading)
 {
-	const struct knot *last = &steps->last;
 	uint64_t mask = counter_mask(last->bits);
 	double tick_ns = slope_to_double(last->raw_slope);
 	double span_ns = (double)(reading->after_ns - last->realtime_ns);
@@ -31,7 +31,7 @@ static bool is_on_line(const struct clock_steps *steps, const struct timesync_re
 
 /*
  * Order proves nothing of a counter that wraps within a few bursts. If a burst of one comes early
- * and off its line, the times before it may have been shown twice.
+ * and off its line, the times before it may have been shown twice, unless false replies have ended.
  */
 static bool may_hide_step(const struct clock_steps *steps, const struct timesync_reading *first)
 {
@@ -39,7 +39,8 @@ static bool may_hide_step(const struct clock_steps *steps, const struct timesync
 	double least_ns = (double)MIN(ns[0], MIN(ns[1], ns[2]));
 
 	return wrap_ns(steps) < 4 * least_ns &&
-	       (double)(first->after_ns - steps->last_ns) < 0.75 * least_ns;
+	       (double)(first->after_ns - steps->last_ns) < 0.75 * least_ns &&
+	       !(steps->former.epoch && is_on_line(steps, &steps->former, first));
 }
 
 /* One that wraps may have gone round while the logger slept, unless it moved as it usually does. */
@@ -64,7 +65,7 @@ enum clock_step clock_steps_find(struct clock_steps *steps, const struct timesyn
 	if (!last->epoch || (first->after_ns >= steps->last_ns && !may_hide_step(steps, first)))
 		return CLOCK_STEP_NONE;
 	/* One burst with a false time is no step. */
-	if (!next || is_on_line(steps, first) || is_on_line(steps, next))
+	if (!next || is_on_line(steps, last, first) || is_on_line(steps, last, next))
 		return CLOCK_STEP_NONE;
 	counted_ns = (double)((first->ticks - last->ticks) & counter_mask(last->bits)) *
 		     slope_to_double(last->raw_slope);
@@ -85,6 +86,8 @@ void clock_steps_note_knot(struct clock_steps *steps, const struct knot *knot,
 	steps->intervals_ns[2] = steps->intervals_ns[1];
 	steps->intervals_ns[1] = steps->intervals_ns[0];
 	steps->intervals_ns[0] = steps->last.epoch ? knot->raw_ns - steps->last.raw_ns : 0;
+	if (steps->last.epoch && !is_on_line(steps, &steps->last, reading))
+		steps->former = steps->last;
 	steps->last = *knot;
 	steps->last_ns = reading->before_ns;
 	if (knot->lifetime_ms || !steps->lifetime_ns)

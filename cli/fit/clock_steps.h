@@ -11,6 +11,7 @@
 struct clock_steps {
 	int64_t shift_ns; /* what to add to the log's times from now on */
 	struct knot last;
+	struct knot former; /* the last one before the counter left a line */
 	int64_t last_ns; /* when the reading behind that knot began, by the log */
 	int64_t intervals_ns[3]; /* between the latest knots */
 	int64_t lifetime_ns; /* of the last knot that had one */

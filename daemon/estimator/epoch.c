@@ -216,6 +216,20 @@ static double longest_hidden_nap_ns(const struct vetted_burst *burst)
 	return 2 * (double)span_ns / (double)burst->count - NS_PER_US;
 }
 
+/* The longest time for which the burst saw the counter stay at one value. */
+static double longest_seen_nap_ns(const struct vetted_burst *burst)
+{
+	const struct timesync_reading *reached = burst->readings;
+	int64_t longest_ns = 0;
+
+	for (const struct timesync_reading *reading = reached + 1;
+	     reading < burst->readings + burst->count; reading++) {
+		reached = reading->ticks == reached->ticks ? reached : reading;
+		longest_ns = MAX(longest_ns, reading->before_ns - reached->after_ns);
+	}
+	return (double)longest_ns;
+}
+
 static bool is_full_speed(const struct epoch *epoch, struct rate_range rate)
 {
 	return rate.least <= (1 + OSCILLATOR_TOLERANCE) * epoch->fastest_ns ||
@@ -240,9 +254,10 @@ static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burs
 	line->asleep = 0;
 	if (is_full_speed(epoch, rate))
 		return;
+	line->longest_nap_ns = MAX(line->longest_nap_ns, longest_seen_nap_ns(burst));
 	line->shows_own_rate |= epoch_rules_out_sleep(epoch, rate, burst);
 	if (line->shows_own_rate)
-		terms->least_bow_ns = longest_hidden_nap_ns(burst) +
+		terms->least_bow_ns = longest_hidden_nap_ns(burst) + line->longest_nap_ns +
 				      (double)(epoch->shape.step_ticks - 1) * rate.most;
 	else
 		terms->asleep = line->asleep = 1 - epoch->fastest_ns / rate.most;

@@ -19,6 +19,7 @@ struct line_state {
 	bool is_warm;
 	bool shows_own_rate; /* a burst has proved by itself that the counter runs this slowly */
 	double asleep; /* otherwise, the share of the time for which it may stand still */
+	double longest_nap_ns; /* that any of its bursts has shown */
 	double unjudged_miss_ns; /* of bursts since the last knot that agreed with each other */
 	double first_stand_ns; /* how long a stop may have gone on after its first burst */
 };

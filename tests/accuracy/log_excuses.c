@@ -70,6 +70,12 @@ static bool could_have_run_to(const struct world *world, struct gap gap)
 	return (double)moved <= 1.125 * (double)(gap.until_ns - gap.from_ns) * world->hz / 1e9;
 }
 
+/* A jump past the wrap ends the epoch, and nobody saw the values that it was set to in that gap. */
+static bool wraps_in(const struct world *world, struct gap gap)
+{
+	return world_ticks(world, gap.until_ns) < world_ticks(world, gap.from_ns);
+}
+
 /* A dip or a pause that moves the counter by less than a bracket and the allowance leave open. */
 static bool is_within_allowance(const struct world *world, const struct world_event *event,
 				const struct knot *before, int64_t error_ns)
@@ -125,7 +131,8 @@ enum excuse find_excuse(const struct world *world, struct timesync_device *devic
 		if (is_within_allowance(world, event, &before, error_ns))
 			return EXCUSE_BELOW_NOISE;
 		if ((event->kind == WORLD_RESET && could_have_run_to(world, gap)) ||
-		    is_pause_of_whole_wraps(world, event))
+		    is_pause_of_whole_wraps(world, event) ||
+		    (event->kind == WORLD_JUMP && !has_near && wraps_in(world, gap)))
 			return EXCUSE_HIDDEN_BY_WRAP;
 		/* With no near time, a value that the step hid may be taken for another wrap's. */
 		if (is_step && !answer->settled && (is_within_size || !has_near))

@@ -63,6 +63,23 @@ def test_a_counter_that_sleeps_is_bounded_and_named(fit, output, awake_ns, perio
     assert len(list(answers(output, counter, moments_in(2 * MS, 29 * S)))) == 400
 
 
+@pytest.mark.parametrize("seed", range(215, 225))
+def test_naps_that_passed_for_a_step_stay_covered(fit, output, seed):
+    """A reading in a waking moment shows a short move, which ends the belief in that step."""
+    def counter(ns):
+        return 10**9 + (ns // 1_258_148 * 25_162 + min(ns % 1_258_148, 25_162)) * 64 // 1000
+
+    rng, rows = random.Random(seed), []
+    for ns in range(0, 5 * S, 100 * MS):
+        for _ in range(16):
+            read_ns = ns + rng.randrange(60 * US, 120 * US)
+            after_ns = read_ns + rng.randrange(68 * US, 136 * US)
+            rows.append((START_NS + ns, counter(read_ns), START_NS + after_ns))
+            ns = after_ns
+    fit(rows, 64e6)
+    assert len(list(answers(output, counter, moments_in(10 * MS, 4500 * MS)))) == 400
+
+
 @pytest.mark.parametrize("speed", [0.99, 1.01])
 def test_one_dip_or_boost_widens_one_segment(fit, output, speed):
     counter = at_speeds(1.35e9, [speed if i in (450, 451) else 1 for i in range(1100)])
@@ -182,6 +199,12 @@ def test_a_new_speed_soon_after_a_step_back_proves_nothing_false(fit, speed, see
     rows = [(before - 141 * S * (i > 10), ticks, after - 141 * S * (i > 10))
             for i, (before, ticks, after) in enumerate(log_of(counter, starts))]
     assert "proved false" not in fit(rows, 32768).stderr
+
+
+def test_an_early_burst_that_ends_a_lie_is_no_step(fit):
+    starts = [i * 1100 * MS + i * i % 97 * US - 350 * MS * (i >= 16) for i in range(40)]
+    rows = log_of(lambda ns: (ns + 110 * MS * (starts[12] <= ns < starts[16])) % 2**32, starts)
+    assert "proved false" in fit(rows, S, "--bits", 32).stderr
 
 
 def test_a_silence_of_whole_wraps_and_one_period_is_no_step(fit, output):
