@@ -153,6 +153,15 @@ static bool is_stuck(struct tracker *tracker, const struct raw_burst *raw)
 	       (double)(last->before_ns - tracker->newest.after_ns) > 2 * step_ns;
 }
 
+/* A value that has been seen to stand fits the line again after each wrap's time. */
+static bool still_stands(const struct epoch *epoch, const struct raw_burst *raw)
+{
+	uint64_t ticks = epoch->stand.ticks & epoch->shape.mask;
+
+	return epoch->has_stand && raw->readings[0].ticks == ticks &&
+	       raw_burst_last(raw)->ticks == ticks;
+}
+
 /* Only hindsight can widen the knot of a value that it then slept at for a whole period. */
 static bool has_overslept(const struct epoch *epoch, const struct raw_burst *raw)
 {
@@ -218,7 +227,7 @@ static bool track_steady(struct tracker *tracker, const struct raw_burst *raw,
 	struct epoch *epoch = &tracker->epoch;
 	bool is_explained;
 
-	if (epoch->is_open && steady_follow(epoch, raw, out))
+	if (epoch->is_open && !still_stands(epoch, raw) && steady_follow(epoch, raw, out))
 		return true;
 	if (has_overslept(epoch, raw))
 		return false;

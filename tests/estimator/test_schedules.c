@@ -359,6 +359,14 @@ static void test_a_slew_that_two_segments_of_a_young_line_share(void **state)
 	}
 }
 
+/* The fifth burst in it comes one wrap's time after the stop. */
+static void test_a_pause_whose_value_fits_the_line_again(void **state)
+{
+	run(state,
+	    (struct schedule){ LINK(1e9, 0, 32, 1, 51943, 23659), .wander_ppb = 75000,
+			       .faults = { { SIM_PAUSE, 15 - 4.294967, 5.7, 0 } }, LOOK(10, 17) });
+}
+
 static void test_a_lie_that_undoes_a_jump(void **state)
 {
 	run(state,
@@ -408,6 +416,7 @@ int main(void)
 		RIG_TEST(test_a_brief_slew_that_hides_in_the_brackets),
 		RIG_TEST(test_a_slew_among_the_first_bursts_after_a_reset),
 		RIG_TEST(test_a_slew_that_two_segments_of_a_young_line_share),
+		RIG_TEST(test_a_pause_whose_value_fits_the_line_again),
 		RIG_TEST(test_a_lie_that_undoes_a_jump),
 		RIG_TEST(test_a_lie_of_a_few_periods_under_a_wide_allowance),
 		RIG_TEST(test_a_pause_whose_end_the_allowance_hides),
