@@ -219,7 +219,7 @@ const char *converter_strerror(const struct converter *converter, struct decimal
 		[DOUBT_MISSED_WRAPS] =
 			"the log may reach outside the history, so nothing tells how often the counter wrapped before it was first read; give --near TIME for the first stamp",
 		[DOUBT_NEAR_LOST] =
-			"the stamps wrapped or were reset before any lay in the history; leave out those from before 'timesync history' begins, and give --near for the first that is left",
+			"the stamps may have wrapped or been reset before any had a time; leave out those above, and give --near for the first that is left, or give --order any if they are in no order",
 		[DOUBT_TOO_EARLY] =
 			"it would lie long before the line arrived; check the device, and --unit, --offset and --bits",
 		[DOUBT_TOO_LATE] =

@@ -83,6 +83,7 @@ static bool outlasts(struct finder *finder, const struct region *region,
 	late_ticks = (double)MAX((int128_t)fit->place.ticks - region->to->ticks - ticks, 0);
 	fit->unread.end_ticks = MAX(fit->unread.end_ticks,
 				    fit->place.ticks + (uint64_t)(region->most_ticks - ticks) + 1);
+	fit->unread.first_read_ticks = region->to->ticks;
 	fit->unread.lead_ns = knot_gap_ns(region->from, region->to) + region->from->early_ns +
 			      (int64_t)MIN(late_ticks * ns_per_tick(region->to), 0x1p61);
 	return true;

@@ -59,6 +59,7 @@ struct boot_search {
 /* Ticks below @end_ticks may be from such a boot, which began up to @lead_ns earlier. */
 struct unread_boot {
 	uint64_t end_ticks;
+	uint64_t first_read_ticks; /* of the boot after it */
 	int64_t lead_ns;
 };
 

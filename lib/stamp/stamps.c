@@ -62,13 +62,13 @@ static int move_near(struct timesync_stamps *stamps, int128_t quanta)
 {
 	const bool is_row = stamps->method == STAMPS_AS_ROWS;
 	const struct step step = measure_step(&stamps->last, quanta, is_row);
-	const bool may_wrap = step.wrap && (step.falls || (is_row && is_long_jump(&step)));
-	const bool is_reset = step.falls && !is_row && (!may_wrap || stamps->follows_boot_message);
+	const bool is_reset = step.falls && !is_row && (!step.wrap || stamps->follows_boot_message);
+	const bool may_be_reset =
+		step.falls || stamps->follows_boot_message || (is_row && is_long_jump(&step));
 	struct timesync_query *query = &stamps->source.query;
 	const double moved_ns = parts_ns(&stamps->last, step.length);
 
-	if (stamps->doubt == DOUBT_NEAR_LOST ||
-	    (!is_reset && (may_wrap || stamps->follows_boot_message)))
+	if (stamps->doubt == DOUBT_NEAR_LOST || (may_be_reset && !is_reset))
 		return refuse(stamps, DOUBT_NEAR_LOST);
 	if (!stamp_is_possible(&stamps->last.scale, step.parts))
 		return -EDOM;
@@ -212,9 +212,10 @@ int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct 
 		return r;
 	stamps->answered++;
 	stamp_time(&stamps->source, &stamps->last, stamp.exponent, out);
-	/* In a gap, the bound spans it already. */
+	/* Before the epoch's first reading, the bound spans the gap already. */
 	if (UNLIKELY(stamps->last.ticks < stamps->unread.end_ticks) &&
-	    !stamp_is_in_gap(&stamps->last))
+	    (stamps->last.ticks >= stamps->unread.first_read_ticks ||
+	     !stamp_is_in_gap(&stamps->last)))
 		out->earliest_ns -= stamps->unread.lead_ns;
 	return 0;
 }

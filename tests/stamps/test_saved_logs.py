@@ -115,7 +115,7 @@ def test_the_near_time_follows_stamps_from_before_the_history(tmp_path):
     assert done.seconds == [s if s > 50 else None for s in seconds]
     done = board.annotate(lines_of(*(s % 2**24 / 10**6 for s in range(0, 10**8, 5 * 10**6))),
                           *near(0))
-    assert done.seconds == [None] * 20 and "before any lay in the history" in done.stderr
+    assert done.seconds == [None] * 20 and "before any had a time" in done.stderr
 
 
 def test_the_near_time_does_not_follow_stamps_past_a_boot_message(tmp_path):
@@ -123,6 +123,14 @@ def test_the_near_time_does_not_follow_stamps_past_a_boot_message(tmp_path):
     lines = [*lines_of(0.03), "*** Booting ***", *lines_of(*range(1, 40, 3))]
     done = board.annotate(lines, *near(10.13))
     assert all(s in (None, 31 + 3 * i) for i, s in enumerate(done.seconds[2:]))
+
+
+def test_rows_of_an_unread_boot_that_outlast_the_next_one_keep_their_wide_bound(tmp_path):
+    board = Boots(tmp_path, [(0, 50), (51, 13), (65, 1.3), (68, 40)], unread={1})
+    done = cli("convert", *board.options, *near(51.01), "--bounds", 10_000, 1_900_000, check=False)
+    for line, ticks in zip(done.stdout.splitlines(), (10_000, 1_900_000), strict=True):
+        _, earliest_ns, latest_ns = map(int, line.split())
+        assert earliest_ns <= board.true_ns(1, ticks) <= latest_ns
 
 
 def test_a_boot_before_the_history_is_not_moved_into_it_line_by_line(tmp_path):
