@@ -1,6 +1,5 @@
 #include "line_stamp.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "lib/base/util.h"
@@ -8,6 +7,7 @@
 #define ESCAPE '\033'
 #define MAX_PREFIXES 4
 #define MAX_PREFIX_BYTES 64
+#define MAX_LEVEL_LETTERS 8
 /* As the largest process ID has. Zephyr pads its ticks to more. */
 #define MAX_TAG_DIGITS 7
 /* So that "3.3 V" is text. */
@@ -34,9 +34,19 @@ static inline bool is_one_of(const struct scan *scan, const char *at, const char
 	return false;
 }
 
+static inline bool is_digit_at(const struct scan *scan, const char *at)
+{
+	return at < scan->end && *at >= '0' && *at <= '9';
+}
+
+static inline bool is_letter(char byte)
+{
+	return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
+}
+
 static const char *skip_digits(const struct scan *scan, const char *at)
 {
-	while (at < scan->end && isdigit((unsigned char)*at))
+	while (is_digit_at(scan, at))
 		at++;
 	return at;
 }
@@ -78,19 +88,18 @@ static inline const char *read_number(const struct scan *scan, const char *at, b
 /* Where a level such as "INFO", "[WARN ]" or "err:" ends, or a word such as "CPU1:"; else NULL. */
 static const char *skip_level(const struct scan *scan, const char *at)
 {
-	static const char *const words[] = { "trace", "debug",	"dbg",	   "verbose", "info",
-					     "inf",   "notice", "warning", "warn",    "wrn",
-					     "error", "err",	"crit",	   "alert",   "emerg",
-					     "fatal", "cpu",	"core",	   "hart",    "kern",
-					     "user",  "daemon" };
-	const char *start = at = is_at(scan, at, '[') ? skip_blanks(scan, at + 1) : at;
+	static const char words[][MAX_LEVEL_LETTERS] = {
+		"trace", "debug", "dbg",   "verbose", "info", "inf",   "notice", "warning",
+		"warn",	 "wrn",	  "error", "err",     "crit", "alert", "emerg",	 "fatal",
+		"cpu",	 "core",  "hart",  "kern",    "user", "daemon"
+	};
+	char word[MAX_LEVEL_LETTERS] = "";
 
-	while (at < scan->end && at - start < 8 && isalpha((unsigned char)*at))
-		at++;
+	at = is_at(scan, at, '[') ? skip_blanks(scan, at + 1) : at;
+	for (size_t i = 0; i < sizeof(word) && at < scan->end && is_letter(*at); i++)
+		word[i] = *at++ | 0x20;
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		if (at > start && (*start | 0x20) == words[i][0] &&
-		    strlen(words[i]) == (size_t)(at - start) &&
-		    !strncasecmp(start, words[i], (size_t)(at - start))) {
+		if (!memcmp(word, words[i], sizeof(word))) {
 			for (at = skip_digits(scan, at); is_one_of(scan, at, " :]");)
 				at++;
 			return at;
@@ -167,9 +176,22 @@ static enum stamp_rank read_bare(const struct scan *scan, const char *start)
 			       RANK_DEFMT :
 			       RANK_BARE_SECONDS;
 	/* "add" is a word. */
-	while (start < at && isalpha((unsigned char)*start))
+	while (start < at && is_letter(*start))
 		start++;
 	return start < at ? RANK_BARE_COUNT : RANK_NONE;
+}
+
+/* Where a prompt of two words ends, as BusyBox's "/tmp #" and "buildroot login:" do; else NULL. */
+static const char *skip_second_word(const struct scan *scan, const char *first, const char *blank)
+{
+	static const char login[] = " login:";
+
+	if (is_one_of(scan, first, "/~") && is_at(scan, blank, ' ') &&
+	    is_one_of(scan, blank + 1, "$#"))
+		return blank + 2;
+	if ((size_t)(scan->end - blank) >= strlen(login) && !memcmp(blank, login, strlen(login)))
+		return blank + strlen(login);
+	return NULL;
 }
 
 /* Where a prompt ("uart:~$", "00>", "<6>") or a tag in brackets ends; else NULL. */
@@ -182,10 +204,10 @@ static const char *skip_tag(const struct scan *scan, const char *at)
 		return stop ? stop + 1 + is_one_of(scan, stop + 1, ":$#") : NULL;
 	}
 	for (stop = at; stop < limit && (unsigned char)*stop > ' '; stop++) {
-		if (is_one_of(scan, stop, "$#>"))
+		if (*stop == '$' || *stop == '#' || *stop == '>')
 			return stop + 1;
 	}
-	return NULL;
+	return skip_second_word(scan, at, stop);
 }
 
 /* Where "E", "I:", "C0:" or a longer level ends; else NULL. */
@@ -193,7 +215,7 @@ static const char *skip_any_level(const struct scan *scan, const char *at)
 {
 	const char *stop = skip_digits(scan, at + 1);
 
-	if (isupper((unsigned char)*at) && is_one_of(scan, stop, " :"))
+	if (*at >= 'A' && *at <= 'Z' && is_one_of(scan, stop, " :"))
 		return stop + 1;
 	return skip_level(scan, at);
 }
@@ -212,17 +234,16 @@ static bool displaces_prefix(const struct stamp *stamp, enum stamp_rank rank)
 	       (stamp->unit != TIMESYNC_UNIT_S || stamp->number.exponent <= -LEAST_BARE_DECIMALS);
 }
 
-/* Each known form has a point, a comma or a parenthesis before a digit, or a bracket after one. So
- * most lines need no search behind their number. */
+/* Each known form has three decimals, a comma or a parenthesis before a digit, or a bracket after
+ * one. So most lines need no search behind their number. */
 static bool may_hold_known_form(const struct scan *scan, const char *start)
 {
 	const char *end = start + MIN(scan->end - start, MAX_PREFIX_BYTES / 2);
 
 	for (const char *mark = ".,(]"; *mark; mark++) {
 		for (const char *at = start; (at = memchr(at, *mark, (size_t)(end - at))); at++) {
-			const char *digit = *mark == ']' ? at - 1 : at + 1;
-
-			if (digit < scan->end && isdigit((unsigned char)*digit))
+			if (*mark == '.' ? skip_digits(scan, at + 1) - at > LEAST_BARE_DECIMALS :
+					   is_digit_at(scan, *mark == ']' ? at - 1 : at + 1))
 				return true;
 		}
 	}

@@ -31,7 +31,8 @@ FORMS = [
     "00:00:05.001000 [\x1b[32mINFO \x1b[0m] up", "0:00:00:05.001 INFO up", "5001000 INFO up",
 ]
 PREFIXES = ["", "00> ", "uart:~$ ", "nsh> ", "root@board:~# ", "[CPU1] ", "CPU1: ", "INFO ",
-            "I: ", "E ", "C0: ", "<6>", "W: C1: ",
+            "I: ", "E ", "C0: ", "<6>", "W: C1: ", "/ # ", "~ # ", "/tmp # ", "~ $ ",
+            "buildroot login: ",
             "<inf> ", "00> \x1b[1;32mrtt:~$ \x1b[m", "uart:~$ kernel up\x1b[17D\x1b[J"]
 
 
@@ -53,8 +54,9 @@ def test_a_number_or_a_time_of_day_before_a_known_form_is_not_the_stamp(board, n
 
 
 def test_a_count_behind_a_level_is_text(board):
-    done = board.annotate(["I: 3000000 bytes", "error: 4000000 retries", "A 5000000 B"])
-    assert (done.returncode, done.times) == (0, [None] * 3)
+    done = board.annotate(["I: 3000000 bytes", "error: 4000000 retries", "A 5000000 B",
+                           "Step # 6000000 done"])
+    assert (done.returncode, done.times) == (0, [None] * 4)
 
 
 def test_a_bootloader_may_have_another_form_and_the_rest_is_counted(board):
