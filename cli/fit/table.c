@@ -98,10 +98,11 @@ static const char *parse_host_time(const struct table *table, const struct csv_c
 	return NULL;
 }
 
-/* As dmesg and serial terminals print a time. */
+/* As dmesg, candump and serial terminals print a time. */
 static struct csv_cell without_brackets(struct csv_cell cell)
 {
-	if (cell.length > 2 && cell.text[0] == '[' && cell.text[cell.length - 1] == ']')
+	if (cell.length > 2 && csv_closing_bracket(cell.text[0]) &&
+	    cell.text[cell.length - 1] == csv_closing_bracket(cell.text[0]))
 		return (struct csv_cell){ cell.text + 1, cell.length - 2, cell.problem };
 	return cell;
 }

@@ -90,9 +90,9 @@ static bool is_number(const char *field, size_t length)
 	const char *end = field + length;
 	bool is_date, is_hex = length >= LEAST_HEX_DIGITS;
 
-	if (length && *field == '[' && end[-1] != ']')
+	if (length && csv_closing_bracket(*field) && end[-1] != csv_closing_bracket(*field))
 		return false;
-	while (field < end && strchr("[ -", *field))
+	while (field < end && strchr("[( -", *field))
 		field++;
 	is_date = end - field > 10 && field[4] == '-';
 	for (const char *at = field; at < end; at++) {
@@ -106,8 +106,9 @@ static bool is_number(const char *field, size_t length)
 /* Where a word such as "[  12.345678]" ends, whose blanks separate nothing; else NULL. */
 static const char *end_of_bracketed(const char *text, const char *end)
 {
+	char bracket = csv_closing_bracket(*text);
 	const char *close =
-		*text == '[' ? memchr(text, ']', MIN((size_t)(end - text), MAX_BRACKETED)) : NULL;
+		bracket ? memchr(text, bracket, MIN((size_t)(end - text), MAX_BRACKETED)) : NULL;
 
 	if (!close || (close + 1 < end && !isblank((unsigned char)close[1])) ||
 	    memchr(text, '"', (size_t)(close - text)))
@@ -245,7 +246,8 @@ static int find_header(struct csv_reader *reader, const char *advice)
 	if (r < 0)
 		return EXIT_FAILURE;
 	if (!reader->columns[0].name)
-		return report_error("%s has no row with numbers in those columns%s", name, advice);
+		return report_error(
+			"%s has no row with numbers in those columns; they count from 1", name);
 	if (!best.missing)
 		return report_error("%s is empty; it needs a header row that names the column '%s'",
 				    name, reader->columns[0].name);

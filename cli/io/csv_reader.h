@@ -55,3 +55,9 @@ const char *csv_reader_title(const struct csv_reader *reader, size_t *length);
 int csv_reader_next(struct csv_reader *reader, const struct csv_row **row);
 /* Whether the next call has to read, and so may wait. */
 bool csv_reader_is_drained(const struct csv_reader *reader);
+
+/* A value may stand in square or round brackets. 0 if the byte opens neither. */
+static inline char csv_closing_bracket(char byte)
+{
+	return (char)(byte == '[' ? ']' : byte == '(' ? ')' : 0);
+}

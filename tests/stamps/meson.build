@@ -2,7 +2,7 @@ test('pattern', executable('test-pattern', 'test_pattern.c', pattern_sources,
     dependencies: [check_dep, cli_io_dep]),
   protocol: 'tap', env: test_env, suite: 'stamps')
 
-foreach name : ['forms', 'saved_logs', 'properties', 'board_log']
+foreach name : ['forms', 'saved_logs', 'properties', 'board_log', 'bracketed_table']
   test('stamps-' + name, python, args: [pytest_args, files('test_@0@.py'.format(name))],
     env: test_env, depends: [cli_exe, daemon_exe, standin_board], suite: 'stamps', timeout: 300)
 endforeach
