@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "lib/stamp/by_arrival.h"
 #include "lib/stamp/log_note.h"
 
 /* A line that seems older than this may be from a counter that has restarted since the last resync.
@@ -30,10 +31,22 @@ static void set_span(struct arrival *arrival, int64_t from_ns, int64_t to_ns)
 	stamps_begin_arrival(&arrival->converter->stamps);
 }
 
+/* No line at hand has arrived later than now, whatever its note allows. */
+static void use_note(struct arrival *arrival, int64_t from_ns)
+{
+	int64_t now_ns = clock_ns(CLOCK_REALTIME);
+	bool is_open = !arrival->converter->data_source.file && now_ns > from_ns;
+
+	set_span(arrival, from_ns,
+		 is_open ? MIN(now_ns, arrival->noted_to_ns) : arrival->noted_to_ns);
+}
+
 void arrival_note_read(struct arrival *arrival, size_t length)
 {
 	int64_t now_ns = clock_ns(CLOCK_REALTIME);
 
+	if (arrival->has_notes)
+		use_note(arrival, arrival->span.from_ns);
 	if (!arrival->is_live)
 		return;
 	arrival->read_ns = clock_ns(arrival->converter->query.clock);
@@ -51,7 +64,9 @@ bool arrival_take_note(struct arrival *arrival, const struct text_line *line)
 		return false;
 	arrival->has_notes = true;
 	arrival->hardware_bits = note.bits ?: arrival->hardware_bits;
-	set_span(arrival, note.from_ns, note.from_ns + note.length_ns);
+	arrival->booted_ns = note.is_boot ? note.from_ns : arrival->booted_ns;
+	arrival->noted_to_ns = note.from_ns + note.length_ns;
+	use_note(arrival, note.from_ns);
 	return true;
 }
 
@@ -60,7 +75,8 @@ static bool may_have_restarted(const struct arrival *arrival, const struct times
 {
 	const struct stamp_place *place = &arrival->converter->stamps.last;
 
-	return time->ns < MAX(arrival->last.ns, arrival->read_ns - FRESH_NS) ||
+	return !arrival->converter->stamps.is_sure ||
+	       time->ns < MAX(arrival->last.ns, arrival->read_ns - FRESH_NS) ||
 	       time->earliest_ns > arrival->read_ns || (double)place->ticks < place->nominal_hz;
 }
 
@@ -86,7 +102,8 @@ static int convert_live(struct arrival *arrival, struct decimal stamp, struct ti
 	}
 	if (r < 0)
 		return r;
-	if (out->epoch == arrival->last.epoch && stamps->last.ticks >= arrival->last_ticks &&
+	if (stamps->is_sure && out->epoch == arrival->last.epoch &&
+	    stamps->last.ticks >= arrival->last_ticks &&
 	    out->latest_ns >= arrival->last.earliest_ns) {
 		out->ns = MAX(out->ns, arrival->last.ns);
 		out->latest_ns = MAX(out->latest_ns, out->ns);
@@ -122,6 +139,9 @@ int arrival_convert(struct arrival *arrival, struct decimal stamp, struct timesy
 	if (!arrival->span.to_ns)
 		return converter_convert(arrival->converter, stamp, NULL, out);
 	arrival->converter->stamps.source.hardware_bits = arrival->hardware_bits;
+	if (arrival->booted_ns)
+		stamps_note_boot(&arrival->converter->stamps, arrival->booted_ns);
+	arrival->booted_ns = 0;
 	r = arrival->is_live ? convert_live(arrival, stamp, out) :
 			       converter_convert(arrival->converter, stamp, &arrival->span, out);
 	if (r == 0)

@@ -10,6 +10,8 @@ struct arrival {
 	bool is_live; /* the log is being written now */
 	bool has_notes;
 	struct stamp_arrival span; /* all zero while it is unknown */
+	int64_t noted_to_ns;
+	int64_t booted_ns; /* from a note since the last stamp; or 0 */
 	unsigned int hardware_bits;
 	int64_t read_ns; /* on the query's clock */
 	int64_t next_settle_monotonic_ns;

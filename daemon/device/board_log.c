@@ -10,17 +10,20 @@
 #include "lib/base/util.h"
 
 #define ROTATE_BYTES (4 << 20)
-/* A line gets a new note once half of the last one's time is over, and a line that is still open at
- * the end of it, as a shell's prompt is, is broken for one. */
 #define LONGEST_NOTE_NS (2 * NS_PER_S)
 #define SHORTEST_NOTE_NS (20 * NS_PER_MS)
+/* A note lasts no longer than its boot has, so that the next boot cannot reach the same stamps in
+ * it. But a line must have the time to end. */
+#define FIRST_NOTE_NS (200 * NS_PER_MS)
+/* A line that stands still for so long is a prompt, or was cut off by a reset. */
+#define PAUSE_NS (30 * NS_PER_MS)
 
 void board_log_init(struct board_log *log, const struct device_spec *spec, const char *runtime_dir,
 		    const char *name)
 {
 	*log = (struct board_log){ .fd = -1,
 				   .given_path = spec_text(spec, "log", NULL),
-				   .note.length_ns = LONGEST_NOTE_NS };
+				   .longest_note_ns = LONGEST_NOTE_NS };
 	SET_TEXT(log->own_path, "%s/%s.log", runtime_dir, name);
 	SET_TEXT(log->note.device, "%s", name);
 }
@@ -84,7 +87,7 @@ void board_log_describe(struct board_log *log, const struct counter_traits *trai
 	double wrap_ns = (double)counter_mask(bits) / traits->nominal_hz * 1e9;
 
 	log->note.bits = traits->hardware_bits;
-	log->note.length_ns = (int64_t)CLAMP(wrap_ns / 4, SHORTEST_NOTE_NS, LONGEST_NOTE_NS);
+	log->longest_note_ns = (int64_t)CLAMP(wrap_ns / 4, SHORTEST_NOTE_NS, LONGEST_NOTE_NS);
 	log->needs_note = true;
 }
 
@@ -104,10 +107,12 @@ void board_log_flush(struct board_log *log)
 		log->size = lseek(log->fd, 0, SEEK_CUR);
 }
 
-static void add_note(struct board_log *log, int64_t now_ns)
+static void add_note(struct board_log *log, int64_t now_ns, bool is_boot)
 {
 	struct problem unused;
 
+	if (log->needs_note || is_boot)
+		log->began_ns = now_ns;
 	if (log->is_in_line)
 		log->buffer[log->used++] = '\n';
 	board_log_flush(log);
@@ -117,23 +122,43 @@ static void add_note(struct board_log *log, int64_t now_ns)
 		board_log_open(log, &unused);
 	}
 	log->note.from_ns = now_ns;
-	log->needs_note = false;
+	log->note.length_ns = MIN(MAX(now_ns - log->began_ns, FIRST_NOTE_NS), log->longest_note_ns);
+	log->note.is_boot = is_boot;
+	log->needs_note = log->is_in_line = false;
 	log->used = log_note_format(&log->note, log->buffer);
+}
+
+void board_log_note_boot(struct board_log *log)
+{
+	add_note(log, clock_ns(CLOCK_REALTIME), true);
+}
+
+/* A line gets a new note once half of the last one's time is over, or half of the boot's. One that
+ * is open is broken only if it has to be. */
+static bool is_note_due(const struct board_log *log, int64_t now_ns)
+{
+	int64_t boot_ns = MAX(log->note.from_ns - log->began_ns, SHORTEST_NOTE_NS);
+	/* Unsigned, so that a step back of the clock counts as a long time. */
+	uint64_t age_ns = (uint64_t)(now_ns - log->note.from_ns);
+
+	if (!log->is_in_line)
+		return log->needs_note ||
+		       age_ns > (uint64_t)MIN(log->note.length_ns, boot_ns) / 2 ||
+		       log->size >= ROTATE_BYTES;
+	if (now_ns - log->byte_ns > PAUSE_NS &&
+	    (log->needs_note || age_ns > (uint64_t)log->note.length_ns))
+		return true;
+	return age_ns > (uint64_t)log->longest_note_ns || log->size >= 2 * ROTATE_BYTES;
 }
 
 void board_log_add(struct board_log *log, uint8_t byte)
 {
 	bool ends_line = byte == '\n' || byte == '\r';
 	int64_t now_ns = clock_ns(CLOCK_REALTIME);
-	/* Unsigned, so that a step back of the clock counts as a long time. */
-	uint64_t age_ns = (uint64_t)(now_ns - log->note.from_ns);
-	bool is_due = log->is_in_line ? age_ns > (uint64_t)log->note.length_ns ||
-						log->size >= 2 * ROTATE_BYTES :
-					age_ns > (uint64_t)log->note.length_ns / 2 ||
-						log->size >= ROTATE_BYTES || log->needs_note;
 
-	if (is_due && !ends_line)
-		add_note(log, now_ns);
+	if (!ends_line && is_note_due(log, now_ns))
+		add_note(log, now_ns, false);
+	log->byte_ns = now_ns;
 	log->is_in_line = !ends_line;
 	log->buffer[log->used++] = (char)byte;
 	if (log->used == sizeof(log->buffer))

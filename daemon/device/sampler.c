@@ -77,7 +77,7 @@ static size_t unstored_spans(void *context)
 
 static void on_boot(void *context)
 {
-	((struct sampler *)context)->log.needs_note = true;
+	board_log_note_boot(&((struct sampler *)context)->log);
 }
 
 static void on_text(void *context, uint8_t byte)

@@ -6,6 +6,7 @@
 #include "lib/base/decimal.h"
 
 #define START "--- timesync: "
+#define BOOTED "booted "
 #define DATE "%Y-%m-%dT%H:%M:%S"
 
 size_t log_note_format(const struct log_note *note, char out[LOG_NOTE_SIZE])
@@ -19,9 +20,9 @@ size_t log_note_format(const struct log_note *note, char out[LOG_NOTE_SIZE])
 	if (note->bits)
 		SET_TEXT(bits, "%u-bit ", note->bits);
 	return (size_t)snprintf(out, LOG_NOTE_SIZE,
-				START "%s %s.%06" PRId64 "Z +%" PRId64 "us %s---\n", note->device,
+				START "%s %s.%06" PRId64 "Z +%" PRId64 "us %s%s---\n", note->device,
 				date, note->from_ns % NS_PER_S / NS_PER_US,
-				note->length_ns / NS_PER_US, bits);
+				note->length_ns / NS_PER_US, bits, note->is_boot ? BOOTED : "");
 }
 
 /* Reads a number that stands between two texts. NULL stays NULL. */
@@ -51,8 +52,11 @@ bool log_note_parse(const char *line, size_t length, struct log_note *out)
 	*(char *)mempcpy(out->device, name, (size_t)(at - name)) = '\0';
 	at = read_between(strptime(at + 1, DATE, &fields), ".", "Z ", 999999, &from_us);
 	at = read_between(at, "+", "us ", 60000000, &length_us);
-	if (at && *at != '-')
+	if (at && *at != '-' && *at != *BOOTED)
 		at = read_between(at, "", "-bit ", 64, &bits);
+	out->is_boot = at && !strncmp(at, BOOTED, strlen(BOOTED));
+	if (out->is_boot)
+		at += strlen(BOOTED);
 	/* Nanoseconds since 1970 end in 2262. */
 	if (!at || strcmp(at, "---") != 0 || fields.tm_year < 70 || fields.tm_year > 350)
 		return false;

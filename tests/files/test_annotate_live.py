@@ -107,3 +107,23 @@ def test_follow_shows_an_agents_own_log_across_a_reboot(start_daemon, tmp_path_f
                 line = wait_for(lambda: "[" in (line := read_line(annotate)) and line)
                 assert line.endswith(f" [{ticks}] {text}\n") and holds(line, before_ns, after_ns)
                 ask(board, "reboot")
+
+
+def test_a_line_that_is_late_by_more_than_a_boot_keeps_its_own_in_its_bound(
+        start_daemon, tmp_path_factory):
+    port = tmp_path_factory.mktemp("port") / "s"
+    with running(BUILD / "tests/agents/standin-board", port) as board:
+        assert read_line(board) == "ready\n"
+        daemon = start_daemon("--period", "0.1", "--device", f"agent:path={port},name=dev")
+        daemon.wait_until_usable("dev")
+        stamps = []
+        for _ in range(4):
+            ask(board, "reboot")
+            time.sleep(0.05)
+            stamps.append([int(word) for word in ask(board, "stamp").split()])
+            time.sleep(0.2)
+        done = daemon.cli("annotate", *OPTIONS, "--live",
+                          stdin="".join(f"[{ticks}] up\n" for _, ticks, _ in stamps))
+    for line, (before_ns, _, after_ns) in zip(done.stdout.splitlines(), stamps, strict=True):
+        earliest_ns, latest_ns = map(int, line.split()[1:3])
+        assert earliest_ns <= after_ns and before_ns <= latest_ns, line

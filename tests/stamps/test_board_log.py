@@ -1,10 +1,13 @@
 """The log that the daemon keeps for a board converts with no options."""
 
+import os
+import random
 import subprocess
 import time
 
 import pytest
 
+from boots import Boots
 from harness import BUILD, PATIENCE_S, cli, wait_for
 
 
@@ -80,3 +83,83 @@ def test_a_stamp_in_another_unit_is_refused_by_its_arrival(tmp_path):
     for stamp, options in [(70000, ["--unit", "ms"]), (70 * 168 * 10**6 % 2**32, [])]:
         found = cli(*annotate, *options, stdin=f"{note}[{stamp}] a\n").stdout
         assert found[:22] in ("2027-01-15T08:01:10.00", "2027-01-15T08:01:09.99")
+
+
+def note_at(ns, end=""):
+    date = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(ns // 10**9))
+    return f"--- timesync: dev {date}.{ns % 10**9 // 1000:06}Z +2000000us {end}---"
+
+
+def noted_log(board, events, announced):
+    """Each event is a line's (arrival in ns, boot, text). Notes come as seldom as they may."""
+    log, note_ns, noted_boot = [], 0, None
+    for arrival_ns, boot, text in events:
+        if boot != noted_boot and boot in announced:
+            note_ns, noted_boot = board.true_ns(boot, 0) + announced[boot], boot
+            log.append(note_at(note_ns, "booted "))
+        if arrival_ns > note_ns + 10**9 or (boot != noted_boot and boot not in board.unread):
+            note_ns, noted_boot = arrival_ns, boot
+            log.append(note_at(note_ns))
+        log.append(text)
+    return "".join(f"{line}\n" for line in log)
+
+
+def convert_noted(board, lines, announced=()):
+    """Each line is (boot, ticks, delay in ns), and `announced` maps a boot to the delay of its own
+    note. Checks each line's bound, and gives its error and width."""
+    events, arrival_ns = [], 0
+    for boot, ticks, delay_ns in lines:
+        arrival_ns = max(arrival_ns, board.true_ns(boot, ticks) + delay_ns)
+        events.append((arrival_ns, boot, f"[{ticks / 10**6:.6f}] up"))
+    found = cli("annotate", *board.options, "--bounds", "--format", "ns", "--step", "1us",
+                stdin=noted_log(board, events, announced)).stdout.splitlines()
+    assert len(found) == len(lines)
+    results = []
+    for (boot, ticks, _), line in zip(lines, found):
+        ns, earliest_ns, latest_ns = map(int, line.split()[:3])
+        assert earliest_ns <= board.true_ns(boot, ticks) <= latest_ns, f"{boot}: {line} of {board}"
+        results.append((abs(ns - board.true_ns(boot, ticks)), latest_ns - earliest_ns))
+    return results
+
+
+def test_the_last_lines_of_a_short_boot_stay_in_it(tmp_path):
+    board = Boots(tmp_path, [(0.35 * index, 0.3) for index in range(9)], first_s=0.001,
+                  period_s=0.12)
+    lines = [(boot, ticks, 20_000) for boot in range(9) for ticks in (10_538, 265_848, 286_102)]
+    assert max(error_ns for error_ns, _ in convert_noted(board, lines)) < 10**6
+
+
+def test_a_reset_widens_no_line_that_only_its_own_boot_fits(tmp_path):
+    board = Boots(tmp_path, [(0, 5), (5.1, 5)], first_s=0.001)
+    lines = [(boot, ticks, 20_000) for boot in (0, 1) for ticks in (10_538, 1_500_001, 4_400_001)]
+    assert max(width_ns for _, width_ns in convert_noted(board, lines)) < 10**5
+
+
+def test_a_line_below_an_announced_boot_is_not_from_the_boot_before(tmp_path):
+    board = Boots(tmp_path, [(0, 3), (3.01, 3)], first_s=0.005, period_s=0.499)
+    found = convert_noted(board, [(0, 2001, 20_000), (1, 2001, 20_000)], {1: 20_000})
+    assert found[1][0] < 10**5 and found[1][1] < 10**8
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("BOOT_LOOPS", 30))))
+def test_each_bound_holds_in_a_boot_loop(tmp_path, seed):
+    rng = random.Random(seed)
+    usual_s, spread = 0.1 * 50**rng.random(), rng.choice([0, 0.1, 0.8])
+    off_s, link_ns = rng.choice([0.01, 0.05, 0.5]), int(10**rng.uniform(4, 8.3))
+    # As Zephyr does, a board may hold lines back. A reset loses those.
+    held_ns, share = rng.choice([0, 0, 10**9]), rng.choice([0.2, 1])
+    boots, lines, start_s = [], [], 0
+    for boot in range(12):
+        length_s = usual_s * rng.uniform(1 - spread, 1 + spread) + link_ns / 1e9 + 0.01
+        boots.append((start_s, length_s))
+        start_s += length_s + off_s
+        for ticks in sorted([2001, *(rng.randrange(int(length_s * 10**6)) for _ in range(8))]):
+            wait_ns = rng.randint(0, held_ns)
+            if ticks * 1000 + wait_ns < length_s * 10**9 and rng.random() < share:
+                lines.append((boot, ticks, wait_ns + link_ns))
+    # A reading waits for the text ahead of it on the link.
+    first_s = link_ns / 1e9 + 0.003
+    board = Boots(tmp_path, boots, first_s=first_s, ppm=rng.randint(-50, 50),
+                  period_s=min((length_s - first_s) / rng.uniform(1.1, 3) for _, length_s in boots),
+                  unread=rng.sample(range(1, 11), rng.choice([0, 0, 2])))
+    convert_noted(board, lines, dict.fromkeys(rng.sample(range(12), rng.choice([0, 9])), link_ns))
