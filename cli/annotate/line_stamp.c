@@ -97,7 +97,7 @@ static const char *skip_level(const struct scan *scan, const char *at)
 
 	at = is_at(scan, at, '[') ? skip_blanks(scan, at + 1) : at;
 	for (size_t i = 0; i < sizeof(word) && at < scan->end && is_letter(*at); i++)
-		word[i] = *at++ | 0x20;
+		word[i] = (char)(*at++ | 0x20);
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
 		if (!memcmp(word, words[i], sizeof(word))) {
 			for (at = skip_digits(scan, at); is_one_of(scan, at, " :]");)

@@ -124,6 +124,7 @@ def test_a_line_that_is_late_by_more_than_a_boot_keeps_its_own_in_its_bound(
             time.sleep(0.2)
         done = daemon.cli("annotate", *OPTIONS, "--live",
                           stdin="".join(f"[{ticks}] up\n" for _, ticks, _ in stamps))
-    for line, (before_ns, _, after_ns) in zip(done.stdout.splitlines(), stamps, strict=True):
+    assert done.stdout.count("\n") == len(stamps)
+    for line, (before_ns, _, after_ns) in zip(done.stdout.splitlines(), stamps):
         earliest_ns, latest_ns = map(int, line.split()[1:3])
         assert earliest_ns <= after_ns and before_ns <= latest_ns, line
