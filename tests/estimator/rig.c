@@ -106,13 +106,15 @@ static void spend(struct rig *rig, double least_ns)
 	rig->now_ns += (int64_t)(least_ns * (1 + random_fraction(&rig->random)));
 }
 
-static size_t read_burst(struct rig *rig, struct timesync_reading *readings)
+static size_t read_burst(struct rig *rig, struct timesync_reading *readings, int64_t *late_ns)
 {
 	for (size_t i = 0; i < rig->burst_readings; i++) {
 		const struct sim_fault *hang = sim_fault_at(&rig->device, SIM_HANG, rig->now_ns);
 
 		if (sim_fault_at(&rig->device, SIM_VANISH, rig->now_ns))
 			return 0;
+		if (i == 0 || i + 3 <= rig->burst_readings)
+			*late_ns = rig->now_ns;
 		readings[i].before_ns = realtime_ns(rig);
 		rig->now_ns = hang ? hang->until_ns : rig->now_ns;
 		spend(rig, rig->request_ns);
@@ -210,7 +212,7 @@ void rig_resync(struct rig *rig)
 	resync->began_ns = rig->now_ns;
 	burst.before = sample_host(rig, rig->now_ns);
 	rig->now_ns += SAMPLE_COST_NS;
-	burst.count = read_burst(rig, readings);
+	burst.count = read_burst(rig, readings, &resync->late_ns);
 	rig->now_ns += SAMPLE_COST_NS;
 	resync->ended_ns = rig->now_ns + llround(rig->push_delay_s * 1e9);
 	burst.after = sample_host(rig, resync->ended_ns);
@@ -225,6 +227,7 @@ void rig_resync(struct rig *rig)
 		trace(rig);
 	resync->epoch = rig->last.epoch;
 	resync->blur_ns = (int64_t)rig->last.early_ns + rig->last.late_ns;
+	resync->ticks = rig->last.ticks & counter_mask(rig->device.bits);
 	resync->wander_ppb = rig->result.wander_ppb;
 	resync->is_under_order = rig->last.spread_ppb == SPREAD_UNKNOWN_PPB;
 	resync->forecast_valid = rig->result.forecast_valid;

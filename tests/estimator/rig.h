@@ -13,9 +13,11 @@
 
 struct resync {
 	int64_t began_ns;
+	int64_t late_ns; /* when the last three readings began, which it takes to show a stop */
 	int64_t ended_ns;
 	int64_t device_seen_ns; /* when the newest knot's burst began */
 	int64_t blur_ns; /* how wide that knot's margins are together */
+	uint64_t ticks; /* of that knot, as the device shows them */
 	uint32_t wander_ppb;
 	uint32_t epoch;
 	bool is_under_order; /* only order bounds that knot */

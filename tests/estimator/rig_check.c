@@ -49,7 +49,10 @@ static bool stopped_at_a_knot(const struct rig *rig, int64_t raw_ns)
 	next = resync_before(rig, pause->from_ns);
 	next = next ? next + 1 : rig->resyncs;
 	return next < rig->resyncs + rig->resync_count && next->device_seen_ns == next->began_ns &&
-	       next->began_ns - pause->from_ns < next->blur_ns && rig->burst_readings == 1;
+	       (rig->burst_readings == 1 ?
+			next->began_ns - pause->from_ns < next->blur_ns :
+			rig->has_random_faults && pause->from_ns >= next->late_ns &&
+				sim_ticks(&rig->device, raw_ns) == next->ticks);
 }
 
 /* Of the resyncs around a fault: the last to end before it, and the first to begin after. */
