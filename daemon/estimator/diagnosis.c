@@ -27,7 +27,10 @@ static double apart_ns(const struct timesync_reading *from, const struct timesyn
 /* How far a move is from the expected one, if whole wraps do not count. */
 static double excess_ticks(uint64_t moved, double expected, uint64_t mask)
 {
-	return remainder((double)moved - expected, (double)mask + 1);
+	/* A double cannot tell 2^64 from a little less. */
+	double nearest = moved > mask / 2 ? -(double)(-moved & mask) : (double)moved;
+
+	return remainder(nearest - expected, (double)mask + 1);
 }
 
 /* A counter that wraps also seems to fall if it rises by most of a wrap, so the time decides. */

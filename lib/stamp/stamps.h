@@ -81,7 +81,8 @@ int stamps_limit_runs(const struct timesync_stamps *stamps, struct stamp_run *ru
 /* How long a line may take from its stamp to the host. */
 #define STAMP_MAX_DELAY_NS (10 * NS_PER_S)
 
-/* Lines that reached the host within a stretch of CLOCK_REALTIME. */
+/* Lines that reached the host within a stretch of CLOCK_REALTIME. Only the daemon's notes give it a
+ * length. */
 struct stamp_arrival {
 	int64_t from_ns, to_ns;
 };
@@ -90,7 +91,6 @@ struct stamp_arrival {
 static inline void stamps_begin_arrival(struct timesync_stamps *stamps)
 {
 	stamps->most_arrived_ticks = 0;
-	stamps->after_epoch = 0;
 }
 
 /* Converts a log's stamp by when it arrived. */

@@ -253,3 +253,16 @@ def test_a_log_that_cannot_be_true_names_the_cause_and_writes_nothing(fit, outpu
     done = fit(rows, 1e6, *options, check=False)
     assert done.returncode == 1 and cause in done.stderr
     assert not list(output.parent.iterdir())
+
+
+@pytest.mark.parametrize("hz, true_hz", [(1000, 900), (1000, 990), (100, 97), (32768, 700)])
+def test_a_slow_counter_of_64_bits_is_not_said_to_count_down(tmp_path, hz, true_hz):
+    path = tmp_path / "cal"
+    times_ns = [i * 10**9 + i * i * 12345 % 10**7 for i in range(40)]
+    rows = [f"{START_NS + ns},{5000 + ns * true_hz // 10**9},{START_NS + ns + 50_000}\n"
+            for ns in times_ns]
+    cli("fit", "--device", "d", "--hz", hz, "--output", path,
+        stdin="before_ns,ticks,after_ns\n" + "".join(rows))
+    answer = cli("convert", "--file", path, "--bounds", 5000 + 20 * true_hz).stdout
+    _, earliest_ns, latest_ns = map(int, answer.split())
+    assert earliest_ns <= START_NS + 20 * S <= latest_ns
