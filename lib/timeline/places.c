@@ -72,6 +72,10 @@ static double offset_of_span(const struct moment *near, const struct region *reg
 
 	if (is_in_gap(region) && region->from && region->to)
 		span = offsets_of_gap(near, region->from, region->to);
+	/* Had that boot's clock shown the time, the moment would be its own. A step skipped it. */
+	if (is_in_gap(region) && is_in_other_boot(region, near) && span.from_ns < 0 &&
+	    span.to_ns > 0)
+		return -span.from_ns < span.to_ns ? span.from_ns - 1 : span.to_ns + 1;
 	return span.from_ns >= 0 ? span.from_ns + 1 : MIN(span.to_ns, 0) - 1;
 }
 
