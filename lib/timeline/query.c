@@ -101,7 +101,7 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch,
 	}
 	from_ns = MIN(knot.monotonic_ns, neighbour.monotonic_ns);
 	to_ns = MAX(knot.monotonic_ns, neighbour.monotonic_ns);
-	out->is_in_long_gap = to_ns - from_ns > brief_gap_ns(&knot);
+	out->is_in_long_gap = llabs(neighbour.boottime_ns - knot.boottime_ns) > brief_gap_ns(&knot);
 	if (position == view->end)
 		to_ns += knot.lifetime_ms * NS_PER_MS;
 	/* The time may have passed while the host slept between the two. */
