@@ -42,7 +42,7 @@ struct stamp *life_make_stamp(struct life *life)
 		.wall_ns = world_clock_ns(CLOCK_REALTIME),
 		.slept_ns = world.slept_ns,
 		.rough_ns = world_clock_ns(CLOCK_REALTIME) + (int64_t)off_ns,
-		.is_in_pause = run->paused_ns && world.now_ns <= run->resumes_ns,
+		.is_in_pause = run->paused_ns && world_ticks(world.run) == run->paused_ticks,
 		.paused_at_ns = run->paused_at_ns,
 		.is_calm = daemon_burst_due_ns() < INT64_MAX && !life->step_back_count &&
 			   world.now_ns - MAX(life->event_ns, life->deaf_until_ns) > CALM_NS,
@@ -261,6 +261,7 @@ static void pause_counter(struct life *life, double s)
 {
 	REQUIRE(life->pause_count < ARRAY_SIZE(life->pauses));
 	life->pauses[life->pause_count++] = (struct span){ world.now_ns, world.now_ns + from_s(s) };
+	world.runs[world.run].paused_ticks = world_ticks(world.run);
 	world.runs[world.run].paused_ns += from_s(s);
 	world.runs[world.run].paused_at_ns = world.now_ns;
 	world.runs[world.run].resumes_ns = world.now_ns + from_s(s);

@@ -31,7 +31,7 @@ struct stamp {
 	int64_t wall_ns;
 	int64_t slept_ns; /* in its boot */
 	int64_t rough_ns;
-	bool is_in_pause;
+	bool is_in_pause; /* its value is the one that the counter stood at */
 	int64_t paused_at_ns; /* true time, if it is */
 	bool is_calm; /* made while watched and away from any event, and its knots are still kept */
 	uint32_t epoch; /* once an exact near time has given a settled answer */

@@ -36,8 +36,9 @@ struct counter_run *world_restart_counter(void)
 
 	if (++world.run == WORLD_MAX_RUNS)
 		abort();
-	world.runs[world.run] =
-		(struct counter_run){ world.now_ns, 0, last->nominal_hz, last->bits, 0, 0, 0 };
+	world.runs[world.run] = (struct counter_run){ .began_ns = world.now_ns,
+						      .nominal_hz = last->nominal_hz,
+						      .bits = last->bits };
 	return &world.runs[world.run];
 }
 

@@ -12,7 +12,8 @@ struct counter_run {
 	double nominal_hz;
 	unsigned int bits;
 	int64_t paused_ns; /* in all, with the whole of a pause that has yet to end */
-	int64_t paused_at_ns; /* these two are of the last pause */
+	int64_t paused_at_ns; /* these three are of the last pause */
+	uint64_t paused_ticks;
 	int64_t resumes_ns;
 };
 
