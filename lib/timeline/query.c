@@ -24,6 +24,7 @@ struct reading_of_time {
 	bool is_in_long_gap;
 	bool is_skipped; /* if it is missed, then by a step forwards */
 	bool is_outside; /* before all knots or after them */
+	bool was_put_off; /* the clock was soon to show it, and was then stepped back */
 };
 
 static struct moment moment_by_knot(const struct knot *knot, int64_t realtime_ns, bool is_watched)
@@ -92,6 +93,8 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch,
 	if (out->is_outside)
 		neighbour = knot;
 	out->is_skipped = !out->is_outside && is_after == (realtime_ns < neighbour.realtime_ns);
+	out->was_put_off = is_after && realtime_ns - knot.realtime_ns <= MOST_BLIND_NS &&
+			   neighbour.realtime_ns < knot.realtime_ns;
 	if (neighbour.boot_tag != knot.boot_tag) {
 		int64_t gap_ns = reach_towards_other_boot_ns(&knot, &neighbour, is_after);
 
@@ -145,6 +148,8 @@ static int find_run(struct view *view, int64_t realtime_ns, struct query *query,
 	*first = view->oldest;
 	*end = view->end;
 	query->unrepeated_ns = view_unrepeated_ns(view);
+	if (query->unrepeated_ns > 1 && query->unrepeated_ns < INT64_MAX - MOST_BLIND_NS)
+		query->unrepeated_ns += MOST_BLIND_NS;
 	if (query->epoch)
 		return epochs_find_beyond(view, query->epoch, end);
 	if (realtime_ns < query->unrepeated_ns || view->end == view->oldest)
@@ -169,7 +174,7 @@ static int find_run(struct view *view, int64_t realtime_ns, struct query *query,
 static int find_moments(struct view *view, int64_t realtime_ns, struct query *query)
 {
 	struct reading_of_time nearest = { .miss_ns = INT64_MAX };
-	struct moment outside = { 0 };
+	struct moment outside = { 0 }, put_off = { 0 };
 	bool is_near_a_knot = false;
 	struct stretch stretch;
 	uint64_t first, later_position;
@@ -191,10 +196,15 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 			found.miss_ns = 1;
 			outside = found.moment;
 		}
+		if (found.was_put_off && found.miss_ns)
+			put_off = found.moment;
 		is_near_a_knot |= found.miss_ns == 0 && !found.is_in_long_gap;
 		if (found.miss_ns < nearest.miss_ns)
 			nearest = found;
 	}
+	/* Asked before that step, the question may have had a settled answer. */
+	if (r >= 0 && query->moment_count && put_off.realtime_ns)
+		r = add_moment(query, put_off);
 	if (r < 0)
 		return r;
 	/* A moment in a long gap is no likelier than one far outside the history. */

@@ -136,6 +136,8 @@ static const char *const schedules[] = {
 	"seed 4136; bits 64; hz 5e+07; pushed; set 2296; wait 1100; start; wait 2.054; stop; reboot 44.31; step -80.34; reset; wait 1.266; reset; wait 2.741; start; wait 6.759; step 281.9; wait 6.37; ask; kill; reboot 30.73; wait 3.491; reset; wait 0.9577; reset; wait 1.428; step -60.78; wait 8.906; pause 0.4178; lock; start; wait 15.39; unlock; bits 32; wait 6.397; unlock; ask",
 	"seed 24587; bits 64; hz 5e+07; wait 509.4; reset; wait 2938; start; wait 9.498; reset; wait 0.06135; ask; step 83.57; wait 13.95; kill; reboot 7.87; step -26.58; reset; wait 8.249; reset; wait 0.3784; start; wait 15.66; ask",
 	"seed 39098; bits 24; hz 32768; pushed; seconds; set 47.11; wait 15.78; reset; wait 0.8424; start; wait 10.53; step -15.27; wait 0.2423; ask; suspend 7.194; wait 4.949; bits 32; wait 0.07242; ask; reset; wait 9.991; ask",
+	/* A near time that was still to come is put off by a step back. */
+	"seed 19490; bits 32; hz 5e+07; seconds; wait 0.03841; set 1749; wait 1.945; start; wait 7.745; pause 1.782; wait 0.4096; ask; step -65.79; wait 19.49; pause 3.875; wait 21.64; stop; wait 234.2; start; wait 8.035; ask",
 	/* The value that a counter stood at lasts until its next tick. */
 	"seed 1096; bits 24; hz 32768; set 1113; wait 95.24; start; wait 10.51; hz 32768; wait 21.8; pause 0.5256; wait 11.66; ask",
 	/* A later gap, or a long segment, must not draw a settled answer away. */
