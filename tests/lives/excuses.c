@@ -363,14 +363,16 @@ bool excuse_may_lapse(const struct life *life, const struct answer *answer)
 {
 	struct miss miss;
 
-	/* A wide bound in another place can hold the truth by chance. */
-	if (answer_is_right(answer) &&
-	    (!life->step_back_count ||
-	     answer->time.latest_ns - answer->time.earliest_ns < NS_PER_S))
+	if (answer_is_right(answer) && answer->time.latest_ns - answer->time.earliest_ns < NS_PER_S)
 		return false;
 	miss = find_miss(life, answer);
-	return answer->source->count && has_near_time(&miss) &&
-	       ((!miss.after && !answer_is_right(answer)) || is_beyond_unseen_step(&miss));
+	if (!answer->source->count || !has_near_time(&miss))
+		return false;
+	/* A wide bound in another place can hold the truth by chance. */
+	if (answer_is_right(answer))
+		return (!miss.after && was_set_unwatched(&miss)) ||
+		       (life->step_back_count && is_beyond_unseen_step(&miss));
+	return !miss.after || is_beyond_unseen_step(&miss);
 }
 
 const char *excuse_for(const struct life *life, const struct answer *answer)
