@@ -111,7 +111,7 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch,
 	slept_ns = llabs(neighbour.boottime_ns - knot.boottime_ns) - (to_ns - from_ns);
 	if (slept_ns > KNOT_LEAST_STEP_NS && (!is_after ? ns < from_ns && ns >= from_ns - slept_ns :
 							  ns > to_ns && ns <= to_ns + slept_ns))
-		ns = out->moment.ns = CLAMP(ns, from_ns, to_ns);
+		ns = out->moment.ns = from_ns + (to_ns - from_ns) / 2;
 	/* The neighbour was read at some moment within its margins, and a step may be as late. */
 	out->miss_ns = MAX(
 		is_after ? ns - to_ns - neighbour.late_ns : from_ns - neighbour.early_ns - ns, 0);

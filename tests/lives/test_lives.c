@@ -140,6 +140,8 @@ static const char *const schedules[] = {
 	"seed 19490; bits 32; hz 5e+07; seconds; wait 0.03841; set 1749; wait 1.945; start; wait 7.745; pause 1.782; wait 0.4096; ask; step -65.79; wait 19.49; pause 3.875; wait 21.64; stop; wait 234.2; start; wait 8.035; ask",
 	/* A counter is set unwatched, and a bound of an hour holds its stamp by chance. */
 	"seed 12704; bits 24; hz 32768; seconds; wait 866.6; reset; wait 326.7; reset; wait 1971; start; wait 8.465; stop; lose-pages; wait 1.664e+04; start; wait 2.235; lock; wait 10.32; ask; unlock; stop; lose-pages; wait 0.6446; set 144.9; wait 0.1719; ask; start; wait 17.1; ask",
+	/* A near time in a suspend lies inside the gap, not at its edge. */
+	"seed 22445; bits 64; hz 1.68e+08; wait 2.3; bits 32; wait 0.2228; reset; wait 0.9234; start; wait 17.97; kill; lose-pages; wait 99.38; reset; wait 32.34; ask; start; wait 23.17; kill; wait 203; reset; wait 1.731e+04; reset; wait 8014; start; wait 13.46; ask; set 328.6; wait 0.01691; suspend 5.52; wait 7.67; ask",
 	/* The value that a counter stood at lasts until its next tick. */
 	"seed 1096; bits 24; hz 32768; set 1113; wait 95.24; start; wait 10.51; hz 32768; wait 21.8; pause 0.5256; wait 11.66; ask",
 	/* A later gap, or a long segment, must not draw a settled answer away. */
