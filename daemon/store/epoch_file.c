@@ -123,13 +123,14 @@ void epoch_file_save(struct epoch_file *file)
 	close(fd);
 }
 
-static bool has_been_set_back(const struct knot *noted)
+/* False after a reboot or a step. */
+static bool wall_clock_kept_to_uptime(const struct knot *noted)
 {
 	int64_t wall_ns = clock_ns(CLOCK_REALTIME) - noted->realtime_ns;
 	int64_t uptime_ns = clock_ns(CLOCK_BOOTTIME) - host_time_offsets().boottime_ns;
 
-	return reboot_gap_ns(wall_ns, (int64_t)((uint64_t)uptime_ns - (uint64_t)noted->boottime_ns),
-			     uptime_ns) > wall_ns;
+	return uptime_ran_on(wall_ns,
+			     (int64_t)((uint64_t)uptime_ns - (uint64_t)noted->boottime_ns));
 }
 
 /* The knot becomes a filler with a number of its own, in case one more epoch began unrecorded. */
@@ -148,8 +149,8 @@ static bool read_as_filler(struct epoch_file *file, const char *name, struct epo
 	/* Nobody knows what the wall clock did in the lost time, and the filler's own is old. */
 	out->epoch.repeated_ns = MAX(MAX(out->epoch.repeated_ns, clock_ns(CLOCK_REALTIME)),
 				     out->knot.realtime_ns + TIME_AHEAD_NS);
-	/* If it was set back, it no longer says how far the lost knots went. */
-	if (has_been_set_back(&out->knot))
+	/* If it may have been set back, it no longer says how far the lost knots went. */
+	if (!wall_clock_kept_to_uptime(&out->knot))
 		count_limit_raise(&out->epoch.earlier,
 				  knot_most_ticks_after(&out->knot, TIME_AHEAD_NS),
 				  out->epoch.nominal_hz);

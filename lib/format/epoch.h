@@ -28,6 +28,12 @@ struct epoch_record {
 
 static_assert(sizeof(struct epoch_record) == 64, "the layout is part of the formats");
 
+static inline bool uptime_ran_on(int64_t wall_ns, int64_t uptime_rise_ns)
+{
+	return (uint64_t)wall_ns - (uint64_t)uptime_rise_ns + KNOT_LEAST_STEP_NS <
+	       2 * KNOT_LEAST_STEP_NS;
+}
+
 /*
  * The wall clock measures the gap between two boots, unless the later one has been up for longer:
  * then it was set back. A container gets a new boot ID while the uptime runs on, which is no
@@ -35,10 +41,7 @@ static_assert(sizeof(struct epoch_record) == 64, "the layout is part of the form
  */
 static inline int64_t reboot_gap_ns(int64_t wall_ns, int64_t uptime_rise_ns, int64_t uptime_ns)
 {
-	bool has_run_on = (uint64_t)wall_ns - (uint64_t)uptime_rise_ns + KNOT_LEAST_STEP_NS <
-			  2 * KNOT_LEAST_STEP_NS;
-
-	return MAX(MAX(wall_ns, has_run_on ? 0 : uptime_ns), 0);
+	return MAX(MAX(wall_ns, uptime_ran_on(wall_ns, uptime_rise_ns) ? 0 : uptime_ns), 0);
 }
 
 /* The time from one knot to a later one, of any boot, or of a log. */

@@ -142,6 +142,8 @@ static const char *const schedules[] = {
 	"seed 12704; bits 24; hz 32768; seconds; wait 866.6; reset; wait 326.7; reset; wait 1971; start; wait 8.465; stop; lose-pages; wait 1.664e+04; start; wait 2.235; lock; wait 10.32; ask; unlock; stop; lose-pages; wait 0.6446; set 144.9; wait 0.1719; ask; start; wait 17.1; ask",
 	/* A near time in a suspend lies inside the gap, not at its edge. */
 	"seed 22445; bits 64; hz 1.68e+08; wait 2.3; bits 32; wait 0.2228; reset; wait 0.9234; start; wait 17.97; kill; lose-pages; wait 99.38; reset; wait 32.34; ask; start; wait 23.17; kill; wait 203; reset; wait 1.731e+04; reset; wait 8014; start; wait 13.46; ask; set 328.6; wait 0.01691; suspend 5.52; wait 7.67; ask",
+	/* Knots that are out of reach went on for longer than a clock that was set back shows. */
+	"seed 32482; bits 64; hz 1.68e+08; wait 0.03006; reset; wait 0.7042; hz 32768; wait 1.985; pause 1.283; start; wait 4.024; kill; period 1; wait 0.9624; reset; wait 0.1092; lock; start; wait 7.015; ask; lock; wait 7.176; unlock; stop; reboot 5.865; step -13.23; reset; period 2; wait 0.5865; reset; wait 0.03216; lock; start; wait 7.968; unlock; ask",
 	/* The value that a counter stood at lasts until its next tick. */
 	"seed 1096; bits 24; hz 32768; set 1113; wait 95.24; start; wait 10.51; hz 32768; wait 21.8; pause 0.5256; wait 11.66; ask",
 	/* A later gap, or a long segment, must not draw a settled answer away. */
