@@ -23,6 +23,7 @@ struct export_job {
 static int find_range(struct view *view, const struct export_job *job, uint64_t *first,
 		      uint64_t *end)
 {
+	struct knot last;
 	uint64_t unused;
 	int r = 0;
 
@@ -38,6 +39,10 @@ static int find_range(struct view *view, const struct export_job *job, uint64_t 
 	}
 	*first -= *first > view->oldest;
 	*end += *end < view->end;
+	/* Only the knot after any lost ones says how far the epoch before them may have gone. */
+	while (r == 0 && *end < view->end && (r = view_get(view, *end - 1, &last)) == 0 &&
+	       (last.flags & KNOT_FILLER))
+		++*end;
 	return r;
 }
 

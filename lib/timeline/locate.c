@@ -206,6 +206,9 @@ static int choose(struct view *view, const struct query *query, const struct mom
 
 	if (r != 0)
 		return r;
+	/* Before the history the counter may have stood at any value. */
+	if (!out->count && search->before_history_ns > 0 && query->moment_count > 1)
+		return -ENOTUNIQ;
 	/* Another moment may give the answer, whose line must stop short of this one's places. */
 	if (!out->count) {
 		narrow_to_slack(search);

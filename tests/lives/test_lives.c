@@ -144,6 +144,10 @@ static const char *const schedules[] = {
 	"seed 22445; bits 64; hz 1.68e+08; wait 2.3; bits 32; wait 0.2228; reset; wait 0.9234; start; wait 17.97; kill; lose-pages; wait 99.38; reset; wait 32.34; ask; start; wait 23.17; kill; wait 203; reset; wait 1.731e+04; reset; wait 8014; start; wait 13.46; ask; set 328.6; wait 0.01691; suspend 5.52; wait 7.67; ask",
 	/* Knots that are out of reach went on for longer than a clock that was set back shows. */
 	"seed 32482; bits 64; hz 1.68e+08; wait 0.03006; reset; wait 0.7042; hz 32768; wait 1.985; pause 1.283; start; wait 4.024; kill; period 1; wait 0.9624; reset; wait 0.1092; lock; start; wait 7.015; ask; lock; wait 7.176; unlock; stop; reboot 5.865; step -13.23; reset; period 2; wait 0.5865; reset; wait 0.03216; lock; start; wait 7.968; unlock; ask",
+	/* An excerpt that ends where knots were lost. */
+	"seed 77685; bits 24; hz 1e+06; pushed; seconds; set 1.891e+04; wait 243.7; reset; wait 23.04; start; wait 3.274; lock; wait 13.93; ask; hz 2e+06; wait 21.69; kill; reboot 438.3; reset; period 2; wait 0.04334; hz 32768; wait 0.05333; reset; wait 1.313; start; wait 4.617; ask; unlock; lock; wait 10.07; unlock; ask",
+	/* A pause before the history, at a time that a step back repeats. */
+	"seed 97772; bits 32; hz 5e+07; pushed; seconds; wait 10.07; set 544.8; wait 138.8; pause 126.9; ask; start; wait 3.025; stop; wait 568.7; step -448.2; wait 2884; lock; start; wait 11.5; ask",
 	/* The value that a counter stood at lasts until its next tick. */
 	"seed 1096; bits 24; hz 32768; set 1113; wait 95.24; start; wait 10.51; hz 32768; wait 21.8; pause 0.5256; wait 11.66; ask",
 	/* A later gap, or a long segment, must not draw a settled answer away. */
