@@ -219,6 +219,10 @@ static int choose(struct view *view, const struct query *query, const struct mom
 	if (!near)
 		return 0;
 	reach_ns = weigh(query, copysign(out->best.exact_ns, out->best.offset_ns));
+	/* Places over half a period away were passed over, which for a shorter one is not far. */
+	if (search->shortest_period_ns < 0.99 * out->best.period_ns)
+		out->second_distance_ns =
+			MIN(out->second_distance_ns, search->shortest_period_ns / 2);
 	search->slack_ns = MIN(search->slack_ns, (out->second_distance_ns - reach_ns) / 16);
 	search->slack_ns = MIN(search->slack_ns, fabs(search->restart_ns - out->distance_ns) / 16);
 	if (query->method == PLACE_FOLLOWING && out->has_place_ahead && out->count > 1)

@@ -135,6 +135,9 @@ static int match_near(struct place_search *search, const struct region *region, 
 	double period_ns = (double)period * ns_per_tick(region->from ? region->from : region->to);
 	int r = 0;
 
+	if (period)
+		search->shortest_period_ns = MIN(search->shortest_period_ns, period_ns);
+	place->period_ns = period ? period_ns : INFINITY;
 	if (period && fabs(span_ns) > period_ns + 1)
 		return 0;
 	if (region->stretch)
@@ -445,7 +448,7 @@ int places_find(struct place_search *search)
 	struct region_walk walk;
 	int r;
 
-	search->slack_ns = search->restart_ns = INFINITY;
+	search->slack_ns = search->restart_ns = search->shortest_period_ns = INFINITY;
 	regions_begin(&walk, search->view, search->end ? search->end : search->view->end,
 		      search->stamp->matcher != NULL);
 	while ((r = regions_next(&walk)) > 0 && (r = try_step(search, &walk)) == 0)

@@ -14,6 +14,7 @@ struct place {
 	/* These only with a near time. */
 	double offset_ns; /* from the near time, on the side where it lies */
 	double exact_ns; /* the most that its size can be; the offset is the least */
+	double period_ns; /* after which its stamp repeats */
 	double unwatched_ns; /* with @may_reach_back: from the near time to the epoch's first knot
 			      */
 	bool is_beside_near; /* in the piece that the near time is in, or leads on from */
@@ -39,6 +40,7 @@ struct place_search {
 	bool believes_forecast; /* a restart fits, and will count once the forecast has run out */
 	double slowest_ns_per_tick;
 	double fastest_hz; /* nominal; only with a matcher */
+	double shortest_period_ns; /* of the regions that were tried; infinite if none repeats */
 	double restart_ns; /* how near a restart since the newest knot could come to the near time
 			    */
 };

@@ -148,6 +148,8 @@ static const char *const schedules[] = {
 	"seed 77685; bits 24; hz 1e+06; pushed; seconds; set 1.891e+04; wait 243.7; reset; wait 23.04; start; wait 3.274; lock; wait 13.93; ask; hz 2e+06; wait 21.69; kill; reboot 438.3; reset; period 2; wait 0.04334; hz 32768; wait 0.05333; reset; wait 1.313; start; wait 4.617; ask; unlock; lock; wait 10.07; unlock; ask",
 	/* A pause before the history, at a time that a step back repeats. */
 	"seed 97772; bits 32; hz 5e+07; pushed; seconds; wait 10.07; set 544.8; wait 138.8; pause 126.9; ask; start; wait 3.025; stop; wait 568.7; step -448.2; wait 2884; lock; start; wait 11.5; ask",
+	/* A line that is kept for other near times must heed a narrower epoch that is out of sight. */
+	"seed 11169; bits 64; hz 1.68e+08; seconds; wait 0.08829; ask; start; wait 4.423; max-age 44.15; wait 7.191; ask; max-age 26.87; wait 12.32; ask; bits 32; wait 9.933; ask",
 	/* The value that a counter stood at lasts until its next tick. */
 	"seed 1096; bits 24; hz 32768; set 1113; wait 95.24; start; wait 10.51; hz 32768; wait 21.8; pause 0.5256; wait 11.66; ask",
 	/* A later gap, or a long segment, must not draw a settled answer away. */
