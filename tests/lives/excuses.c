@@ -335,6 +335,13 @@ static bool has_lost_next_knot(const struct miss *miss)
 	       (next != miss->after || !first_kept || next < first_kept);
 }
 
+/* A wide bound in another place can hold the truth by chance. */
+static bool is_surely_right(const struct answer *answer)
+{
+	return answer_is_right(answer) &&
+	       answer->time.latest_ns - answer->time.earliest_ns < NS_PER_S;
+}
+
 const char *excuse_for_change(const struct life *life, const struct answer *answer)
 {
 	const struct stamp *stamp = answer->stamp;
@@ -348,7 +355,7 @@ const char *excuse_for_change(const struct life *life, const struct answer *answ
 	/* With the knots that showed the truth, the means to refuse may have gone too. */
 	if (is_beyond_unseen_step(&miss))
 		return UNSEEN_STEP;
-	if (!answer_is_right(answer) && has_lost_next_knot(&miss))
+	if (!is_surely_right(answer) && has_lost_next_knot(&miss))
 		return excuse_for(life, answer);
 	if (answer->form != FORM_ROUGH_NEAR || near_ns < last->made_ns)
 		return NULL;
@@ -363,12 +370,11 @@ bool excuse_may_lapse(const struct life *life, const struct answer *answer)
 {
 	struct miss miss;
 
-	if (answer_is_right(answer) && answer->time.latest_ns - answer->time.earliest_ns < NS_PER_S)
+	if (is_surely_right(answer))
 		return false;
 	miss = find_miss(life, answer);
 	if (!answer->source->count || !has_near_time(&miss))
 		return false;
-	/* A wide bound in another place can hold the truth by chance. */
 	if (answer_is_right(answer))
 		return (!miss.after && was_set_unwatched(&miss)) ||
 		       (life->step_back_count && is_beyond_unseen_step(&miss));
