@@ -370,7 +370,9 @@ static void try_depths_of_gap(struct place_search *search, const struct knot *la
 {
 	struct gap_offsets gap = offsets_of_gap(search->near, last, next);
 
-	if (gap.from_ns >= 0)
+	/* After a step back, the wall clock puts earlier boots after the near time too. */
+	search->has_passed_near |= gap.from_ns < 0 && next->boot_tag == search->near->boot_tag;
+	if (gap.from_ns >= 0 && !search->has_passed_near)
 		search->epoch_after_near = next->epoch;
 	if (-gap.from_ns > (has_place ? blind_ns(last) : last->late_ns) &&
 	    gap.to_ns > (has_place ? blind_ns(last) : next->early_ns))

@@ -37,6 +37,7 @@ struct place_search {
 	uint32_t epoch_after_near; /* the first whose gap began after the near time, or 0 */
 	double before_history_ns; /* how far the near time lies before the oldest knot, or 0 */
 	bool is_near_after_history; /* only a time that was given */
+	bool has_passed_near; /* a gap of its own boot that begins before it has been tried */
 	bool believes_forecast; /* a restart fits, and will count once the forecast has run out */
 	double slowest_ns_per_tick;
 	double fastest_hz; /* nominal; only with a matcher */
