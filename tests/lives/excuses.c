@@ -81,7 +81,8 @@ static bool is_overtaken_forecast(const struct miss *miss)
 	if (stamp->run == miss->before->run)
 		return !answer->time.settled &&
 		       (has_paused(miss->life, miss->before->made_ns, stamp->made_ns) ||
-			(miss->life->untold_step_ns > miss->before->made_ns &&
+			(MAX(miss->life->untold_step_ns, miss->life->lost_pages_ns) >
+				 miss->before->made_ns &&
 			 has_stepped(stamp, miss->before)));
 	if (!answer->source->predicts)
 		return false;

@@ -192,6 +192,7 @@ static void lose_pages(struct life *life, double unused)
 	stop(life, 0);
 	remove_files(config->runtime_dir, NULL);
 	life->has_lost_pages = true;
+	life->lost_pages_ns = world.now_ns;
 	if (life->has_unstored_knots)
 		note_loss(life);
 }

@@ -100,6 +100,7 @@ struct life {
 	int64_t event_ns; /* true time of the last event */
 	int64_t deaf_until_ns; /* true time; the daemon may drop pushes until then */
 	bool has_unstored_knots; /* perhaps: the daemon was killed, or its store locked */
+	int64_t lost_pages_ns;
 	int64_t lost_ns; /* knots from before then may be lost */
 	bool has_lost_pages;
 	int64_t untold_step_ns; /* true time of the last step while no daemon ran */

@@ -154,6 +154,8 @@ static const char *const schedules[] = {
 	"seed 35302; bits 32; hz 1e+06; seconds; wait 136.7; start; wait 12.15; lock; wait 24.06; ask; kill; reboot 11.25; step -53.54; reset; wait 0.1517; reset; wait 0.1558; reset; wait 0.257; start; wait 13.3; ask; unlock; pause 1.328; wait 15.46; ask; unlock; stop; wait 158.6; pause 5.985; start; wait 13.45; ask",
 	/* After a step back an earlier boot seems later, yet this epoch did not begin after the near time. */
 	"seed 27108; bits 64; hz 1.92e+07; seconds; wait 0.3742; reset; wait 0.1916; pause 0.06057; ask; start; wait 13.24; reset; wait 4.688; kill; reboot 549.4; step -3765; period 2; wait 0.9148; hz 32768; wait 1.598; lock; start; wait 19.09; unlock; ask",
+	/* For a second a client may keep to a deleted page, which is told of no step. */
+	"seed 96021; bits 24; hz 1e+06; wait 19.85; reset; wait 2.703; start; wait 5.969; pause 0.3303; wait 10.09; kill; reboot 144.1; reset; wait 600.5; reset; wait 1.111e+04; lock; start; wait 16.77; ask; unlock; kill; lose-pages; lose-store; wait 0.1873; start; wait 0.02312; unlock; step 542.6; wait 0.154; unlock; ask",
 	/* The value that a counter stood at lasts until its next tick. */
 	"seed 1096; bits 24; hz 32768; set 1113; wait 95.24; start; wait 10.51; hz 32768; wait 21.8; pause 0.5256; wait 11.66; ask",
 	/* A later gap, or a long segment, must not draw a settled answer away. */
