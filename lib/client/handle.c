@@ -155,6 +155,7 @@ int handle_open_pages(const char *runtime_dir, const struct backend *backend, vo
 	if (r < 0)
 		return r;
 	ts->source.is_live = true;
+	ts->source.follow_new_page = timeline_follow_new_page;
 	ts->source.knot_cache_slot_count = knot_cache_slot_count;
 	/* The program may change its directory later. */
 	ts->runtime_dir = runtime_dir[0] == '/' ? strdup(runtime_dir) : realpath(runtime_dir, NULL);

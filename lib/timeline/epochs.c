@@ -36,7 +36,6 @@ static void keep(struct view *view, const struct epoch_record *records, size_t c
 
 static int fetch(struct view *view, uint32_t epoch, struct epoch_record *out)
 {
-	struct timeline *timeline = view->timeline;
 	struct epoch_record *records = malloc(FETCH_COUNT * sizeof(*records));
 	struct wire_range range = { .position = epoch - epoch % FETCH_COUNT, .count = FETCH_COUNT };
 	struct wire_call call = {
@@ -46,8 +45,8 @@ static int fetch(struct view *view, uint32_t epoch, struct epoch_record *out)
 
 	if (!records)
 		return -ENOMEM;
-	memcpy(range.device, timeline->name, sizeof(range.device));
-	r = timeline->source->backend->call(timeline->ts, &call);
+	memcpy(range.device, view->timeline->name, sizeof(range.device));
+	r = view_fetch(view, &call);
 	*out = (struct epoch_record){ .epoch = epoch };
 	for (size_t i = 0; r == 0 && i < call.reply_size / sizeof(*records); i++)
 		if (records[i].epoch == epoch)

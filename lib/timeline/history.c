@@ -10,7 +10,7 @@ ssize_t history_read_knots(struct view *view, uint64_t position, struct knot *ou
 	/* If the page was deleted, a new daemon may have other knots at the positions that it
 	 * holds. */
 	if (position < view->ring_first)
-		return knot_cache_fetch(view->timeline, position, out,
+		return knot_cache_fetch(view, position, out,
 					MIN(count, view->ring_first - position));
 	for (size_t i = 0; i < count; i++) {
 		int r = view_get(view, position + i, &out[i]);

@@ -37,8 +37,7 @@ static ssize_t unpack(const struct wire_knots *reply, size_t reply_size, uint64_
 	return (ssize_t)(lost + received);
 }
 
-ssize_t knot_cache_fetch(struct timeline *timeline, uint64_t position, struct knot *out,
-			 size_t count)
+ssize_t knot_cache_fetch(const struct view *view, uint64_t position, struct knot *out, size_t count)
 {
 	struct wire_range range = { .position = position,
 				    .count = MIN(count, KNOT_CACHE_CHUNK_KNOTS) };
@@ -53,8 +52,8 @@ ssize_t knot_cache_fetch(struct timeline *timeline, uint64_t position, struct kn
 	call.reply = malloc(call.reply_capacity);
 	if (!call.reply)
 		return -ENOMEM;
-	memcpy(range.device, timeline->name, sizeof(range.device));
-	r = timeline->source->backend->call(timeline->ts, &call);
+	memcpy(range.device, view->timeline->name, sizeof(range.device));
+	r = view_fetch(view, &call);
 	if (r == 0)
 		r = unpack(call.reply, call.reply_size, position, out, range.count);
 	free(call.reply);
@@ -105,27 +104,27 @@ static struct knot_cache_chunk *keep(struct timeline_source *source, struct knot
 	return unneeded;
 }
 
-int knot_cache_get(struct timeline *timeline, uint64_t history_tag, uint64_t position,
-		   struct knot *out)
+int knot_cache_get(const struct view *view, uint64_t position, struct knot *out)
 {
+	struct timeline *timeline = view->timeline;
 	uint64_t oldest = timeline->page->oldest;
 	size_t offset = position % KNOT_CACHE_CHUNK_KNOTS;
 	struct knot_cache_chunk *chunk;
 	size_t room;
 
-	if (get_kept(timeline, history_tag, position, out))
+	if (get_kept(timeline, view->history_tag, position, out))
 		return 0;
 	chunk = malloc(sizeof(*chunk));
 	if (!chunk)
 		return -ENOMEM;
 	chunk->timeline = timeline;
-	chunk->history_tag = history_tag;
+	chunk->history_tag = view->history_tag;
 	chunk->position = CLAMP(oldest, position - offset, position);
 	chunk->count = 0;
 	room = KNOT_CACHE_CHUNK_KNOTS - chunk->position % KNOT_CACHE_CHUNK_KNOTS;
 
 	do {
-		ssize_t r = knot_cache_fetch(timeline, chunk->position + chunk->count,
+		ssize_t r = knot_cache_fetch(view, chunk->position + chunk->count,
 					     chunk->knots + chunk->count, room - chunk->count);
 
 		if (r < 0) {

@@ -1,7 +1,7 @@
 /* The knots that are not in a page: fetched a chunk at a time, and kept. */
 #pragma once
 
-#include "timeline.h"
+#include "view.h"
 
 #define KNOT_CACHE_CHUNK_KNOTS 256
 /* Twelve days of one device at a knot a second, in 128 MiB, should all of it be asked for. */
@@ -9,11 +9,10 @@
 
 /* Reads up to @count knots without keeping them. A lost knot reads as a void copy of the next one
  * that exists, so that searches still work. Returns the number read, at least 1, or an error. */
-ssize_t knot_cache_fetch(struct timeline *timeline, uint64_t position, struct knot *out,
+ssize_t knot_cache_fetch(const struct view *view, uint64_t position, struct knot *out,
 			 size_t count);
 
-/* What was kept under another @history_tag is fetched again. */
-int knot_cache_get(struct timeline *timeline, uint64_t history_tag, uint64_t position,
-		   struct knot *out);
+/* What was kept under another history_tag is fetched again. */
+int knot_cache_get(const struct view *view, uint64_t position, struct knot *out);
 
 void knot_cache_free(struct timeline_source *source);

@@ -9,6 +9,8 @@
 
 #define POSITION_HINTS 8192
 
+struct timeline;
+
 /* Where requests go: to the socket, or straight to a file or a store. */
 struct backend {
 	int (*call)(struct timesync *ts, struct wire_call *call);
@@ -20,6 +22,7 @@ struct timeline_source {
 	const struct backend *backend;
 	void *context;
 	bool is_live; /* its pages are a daemon's, and grow */
+	bool (*follow_new_page)(struct timeline *timeline); /* NULL if no page is ever replaced */
 	struct time_offsets time_offsets;
 	size_t knot_cache_slot_count; /* a power of two */
 	pthread_mutex_t knot_cache_lock;

@@ -33,6 +33,8 @@ struct stretch {
 
 int view_open(struct timeline *timeline, struct view *out);
 int view_get(struct view *view, uint64_t position, struct knot *out);
+/* Asks the source for history that the page does not hold. */
+int view_fetch(const struct view *view, struct wire_call *call);
 
 static inline bool view_is_live(const struct view *view)
 {
