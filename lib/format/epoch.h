@@ -58,6 +58,14 @@ static inline int64_t knot_gap_ns(const struct knot *before, const struct knot *
 	return MAX(MAX(raw_ns, boot_ns), 0);
 }
 
+/* What to add to CLOCK_MONOTONIC at @before for it to run on into the boot of the next knot. */
+static inline int128_t knot_boot_shift_ns(const struct knot *before, const struct knot *after)
+{
+	if (before->boot_tag == after->boot_tag)
+		return 0;
+	return (int128_t)after->monotonic_ns - knot_gap_ns(before, after) - before->monotonic_ns;
+}
+
 /* No oscillator runs faster than its measured rate by more than one part in this many. */
 #define RATE_ROOM 128
 

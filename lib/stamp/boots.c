@@ -161,10 +161,9 @@ static void extend_newest(struct finder *finder, struct region_walk *walk)
 	const struct moment *now = finder->query.moments;
 	int64_t silence_ns = 0;
 
-	if (finder->query.moment_count && !timeline->is_one_job)
-		silence_ns = (int64_t)CLAMP(-moment_offset_ns(now, last),
-					    now->boot_tag == last->boot_tag ? 0 : (double)now->ns,
-					    0x1p62);
+	if (finder->query.moment_count && now->boot_tag == last->boot_tag && !timeline->is_one_job)
+		silence_ns =
+			(int64_t)CLAMP((int128_t)now->ns - last->monotonic_ns, 0, INT64_C(1) << 62);
 	watched->most_ticks = MAX(MAX(last->ticks + segment_forecast_ticks(last),
 				      knot_most_ticks_after(last, silence_ns)),
 				  timeline->later.epoch_ticks);

@@ -160,7 +160,6 @@ static int find_places_quickly(struct place_search search, struct choice *out)
 	struct view *view = search.view;
 	uint64_t end = view->end;
 	struct knot last = view->newest;
-	double left_out_ns;
 	int r = query->epoch ? epochs_find_beyond(view, query->epoch, &end) : 0;
 
 	if (!query->epoch && near && query->near_position &&
@@ -175,10 +174,8 @@ static int find_places_quickly(struct place_search search, struct choice *out)
 	r = find_places(search, out);
 	if (r != 0 || query->epoch || !near)
 		return r;
-	left_out_ns = MIN(moment_offset_ns(near, &last),
-			  (double)last.realtime_ns - (double)near->realtime_ns);
 	if (!(query->method == PLACE_FOLLOWING && out->best.offset_ns < -MOST_DISORDER_NS) &&
-	    has_enough(&out->search, left_out_ns))
+	    has_enough(&out->search, out->search.end_offset_ns))
 		return 0;
 	search.end = 0;
 	return find_places(search, out);

@@ -17,10 +17,22 @@ static bool is_in_gap(const struct region *region)
 	return region->kind != REGION_WATCHED && region->kind != REGION_GONE;
 }
 
-static bool is_in_other_boot(const struct region *region, const struct moment *near)
+/* The near time on the CLOCK_MONOTONIC of a knot that the walk holds. */
+static int128_t near_at_ns(const struct place_search *search, const struct knot *knot)
 {
-	return region->from && region->to && region->from->boot_tag != near->boot_tag &&
-	       region->to->boot_tag != near->boot_tag;
+	const struct region_walk *walk = search->walk;
+	bool is_after = walk->has_after && knot->boot_tag == walk->after.first.boot_tag;
+
+	return search->near_ns - (is_after ? walk->after.shift_ns : walk->piece.shift_ns);
+}
+
+/* The time that passes from the near time to a knot, whatever the wall clock does meanwhile. Only
+ * the edge of history that is gone is known on the wall clock alone. */
+static double offset_ns(const struct place_search *search, const struct knot *knot)
+{
+	if (knot->flags & KNOT_FILLER)
+		return (double)((int128_t)knot->realtime_ns - search->near->realtime_ns);
+	return (double)(knot->monotonic_ns - near_at_ns(search, knot));
 }
 
 static bool is_wanted(const struct place_search *search, const struct region *region)
@@ -29,10 +41,6 @@ static bool is_wanted(const struct place_search *search, const struct region *re
 	bool has_epoch = region->kind != REGION_RESTART && region->kind != REGION_GONE;
 	uint32_t after_epoch = matcher ? matcher->after_epoch : 0;
 
-	/* Where the wall clock was set back, it says nothing of how far another boot is. */
-	if (search->near && search->query->moment_count > 1 &&
-	    is_in_other_boot(region, search->near))
-		return false;
 	if (search->query->epoch)
 		return has_epoch && region->epoch->epoch == search->query->epoch;
 	/* A stream is taken to skip no restart within a brief gap. */
@@ -44,39 +52,14 @@ static bool is_wanted(const struct place_search *search, const struct region *re
 	return !region->to || region->to->epoch > after_epoch;
 }
 
-/* From a moment to the knots at the ends of a gap. */
-struct gap_offsets {
-	double from_ns, to_ns;
-};
-
-/* A wall clock that was set back in a reboot does not say how far the other boot's end is. */
-static struct gap_offsets offsets_of_gap(const struct moment *near, const struct knot *from,
-					 const struct knot *to)
-{
-	struct gap_offsets gap = { moment_offset_ns(near, from), moment_offset_ns(near, to) };
-
-	if (from->boot_tag == near->boot_tag && to->boot_tag != near->boot_tag)
-		gap.to_ns = MAX(gap.to_ns, gap.from_ns + (double)knot_gap_ns(from, to));
-	if (from->boot_tag != near->boot_tag && to->boot_tag == near->boot_tag)
-		gap.from_ns = MIN(gap.from_ns, gap.to_ns - (double)knot_gap_ns(from, to));
-	return gap;
-}
-
 /* To the nearest moment of the region. At its very edge, the knot there is nearer. */
-static double offset_of_span(const struct moment *near, const struct region *region)
+static double offset_of_span(const struct place_search *search, const struct region *region)
 {
-	struct gap_offsets span = {
-		region->from ? moment_offset_ns(near, region->from) : -INFINITY,
-		region->to ? moment_offset_ns(near, region->to) : INFINITY,
-	};
+	double from_ns = region->from ? offset_ns(search, region->from) : -INFINITY;
 
-	if (is_in_gap(region) && region->from && region->to)
-		span = offsets_of_gap(near, region->from, region->to);
-	/* Had that boot's clock shown the time, the moment would be its own. A step skipped it. */
-	if (is_in_gap(region) && is_in_other_boot(region, near) && span.from_ns < 0 &&
-	    span.to_ns > 0)
-		return -span.from_ns < span.to_ns ? span.from_ns - 1 : span.to_ns + 1;
-	return span.from_ns >= 0 ? span.from_ns + 1 : MIN(span.to_ns, 0) - 1;
+	if (from_ns >= 0)
+		return from_ns + 1;
+	return (region->to ? MIN(offset_ns(search, region->to), 0) : 0) - 1;
 }
 
 /* Of a stamp that repeats, only the match within half a period of the near time counts. */
@@ -84,16 +67,15 @@ static int match_on_line(struct place_search *search, const struct region *regio
 			 struct place *place)
 {
 	const struct knot *last = &region->stretch->last;
-	int clock = search->near->boot_tag == last->boot_tag ? search->near->clock : CLOCK_REALTIME;
+	int128_t near_ns = near_at_ns(search, last);
 	int128_t least = region->least_ticks, most = region->most_ticks, start = 0, match;
 	struct ticks_at near;
 	int r;
 
 	if (!period && !sought_match(search->stamp, region->epoch, least, most, &match))
 		return 0;
-	r = segment_ticks_at(search->view, region->stretch, clock,
-			     clock == CLOCK_REALTIME ? search->near->realtime_ns : search->near->ns,
-			     &near);
+	r = segment_ticks_at(search->view, region->stretch, CLOCK_MONOTONIC,
+			     (int64_t)CLAMP(near_ns, INT64_MIN, INT64_MAX), &near);
 	if (r < 0)
 		return r;
 	if (period) {
@@ -124,14 +106,14 @@ static double time_beyond_restart_ns(const struct place_search *search, const st
 {
 	return (double)(place->ticks & counter_mask(region->epoch->bits)) *
 		       ns_per_tick(region->from) +
-	       MIN(offsets_of_gap(search->near, region->from, region->to).from_ns, 0);
+	       MIN(offset_ns(search, region->from), 0);
 }
 
 static int match_near(struct place_search *search, const struct region *region, struct place *place)
 {
 	int128_t period = sought_period(search->stamp, region->epoch), match;
 	bool is_on_line = region->kind == REGION_WATCHED || (region->stretch && !region->from);
-	double span_ns = is_on_line ? 0 : offset_of_span(search->near, region);
+	double span_ns = is_on_line ? 0 : offset_of_span(search, region);
 	double period_ns = (double)period * ns_per_tick(region->from ? region->from : region->to);
 	int r = 0;
 
@@ -205,9 +187,7 @@ static void judge_reach_back(const struct place_search *search, struct place *pl
 			search->query->epoch || matcher->after_epoch || !region->from;
 		return;
 	}
-	place->unwatched_ns = region->from ?
-				      offsets_of_gap(search->near, region->from, first).to_ns :
-				      moment_offset_ns(search->near, first);
+	place->unwatched_ns = offset_ns(search, first);
 	place->may_reach_back =
 		search->query->epoch ||
 		place->unwatched_ns <= least_age_ns(region->stretch, first->ticks) - first->late_ns;
@@ -229,13 +209,6 @@ static int try_region(struct place_search *search, const struct region *region)
 	if (r <= 0)
 		return r;
 	judge_reach_back(search, &place);
-	/* Whatever the wall clock says, an earlier boot is further from now than all of this one.
-	 */
-	if (search->query->method == PLACE_NEAR_NOW && search->near && view_is_live(search->view) &&
-	    region->kind != REGION_GONE && is_in_other_boot(region, search->near)) {
-		place.offset_ns = -fabs(place.offset_ns) - (double)search->near->ns;
-		place.exact_ns += (double)search->near->ns;
-	}
 	search->take(search, &place);
 	return 1;
 }
@@ -245,8 +218,8 @@ static void take_blind(struct place_search *search, const struct knot *from, con
 {
 	struct region region = { REGION_RESTART, .from = from, .to = to };
 
-	if (!search->query->epoch && search->query->method == PLACE_NEAR &&
-	    !search->near->is_watched)
+	if (!search->query->epoch && !search->near->is_watched &&
+	    (search->query->method == PLACE_NEAR || search->query->is_in_unwatched_boot))
 		search->take(search, &(struct place){ .region = &region, .count = 1 });
 }
 
@@ -271,7 +244,7 @@ static int try_restart_since(struct place_search *search, const struct piece *ne
 	if (!search->near)
 		return try_region(search, &region);
 	search->is_near_after_history = query->method == PLACE_NEAR;
-	if (silence_ns > blind_ns(last) ||
+	if (silence_ns > blind_ns(last) || query->is_in_unwatched_boot ||
 	    (later->limit.ticks && search->near->realtime_ns > later->epoch_end_ns + last->late_ns))
 		take_blind(search, last, NULL);
 	/* A value that wraps is small so often that the daemon's forecast must be believed. */
@@ -290,23 +263,13 @@ static int try_restart_since(struct place_search *search, const struct piece *ne
 	return 0;
 }
 
-static double time_since_ns(const struct knot *knot, const struct moment *moment)
-{
-	if (moment->boot_tag == knot->boot_tag || moment->clock != CLOCK_BOOTTIME)
-		return -moment_offset_ns(moment, knot);
-	return (double)knot_gap_ns(knot, &(struct knot){ .realtime_ns = moment->realtime_ns,
-							 .boottime_ns = moment->ns,
-							 .boot_tag = moment->boot_tag });
-}
-
 static int try_newest(struct place_search *search, struct region_walk *walk)
 {
 	const struct query *query = search->query;
 	const struct timeline *timeline = search->view->timeline;
 	const struct knot *last = &walk->piece.stretch.last;
 	struct region *watched = &walk->regions[walk->count - 1];
-	const struct moment *now = search->near ? search->near : query->moments;
-	double silence_ns = query->moment_count ? MIN(time_since_ns(last, now), 0x1p62) : 0;
+	double silence_ns = query->moment_count ? MIN(-offset_ns(search, last), 0x1p62) : 0;
 
 	watched->most_ticks =
 		MAX(last->ticks + segment_forecast_ticks(last), timeline->later.epoch_ticks);
@@ -350,15 +313,15 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 		r = try_region(search, &head);
 	if (!search->near || search->view->timeline->is_one_job)
 		return MIN(r, 0);
-	if (moment_offset_ns(search->near, &oldest->first) > oldest->first.early_ns)
-		search->before_history_ns = moment_offset_ns(search->near, &oldest->first);
+	if (offset_ns(search, &oldest->first) > oldest->first.early_ns)
+		search->before_history_ns = offset_ns(search, &oldest->first);
 	/* A step back that has aged out hides how long before the history the near time was. */
 	if (search->view->oldest && search->before_history_ns > 0 &&
 	    search->query->moment_count == 1 &&
 	    search->near->realtime_ns <= oldest->epoch.repeated_ns)
 		take_blind(search, NULL, first);
 	age_ns = MIN(age_ns, least_age_ns(&oldest->stretch, ticks));
-	if (r == 0 && moment_offset_ns(search->near, first) >
+	if (r == 0 && offset_ns(search, first) >
 			      age_ns + first->early_ns + (is_after_gap ? 0 : (double)ZERO_DOUBT_NS))
 		take_blind(search, NULL, first);
 	return MIN(r, 0);
@@ -368,14 +331,12 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 static void try_depths_of_gap(struct place_search *search, const struct knot *last,
 			      const struct knot *next, bool has_place)
 {
-	struct gap_offsets gap = offsets_of_gap(search->near, last, next);
+	double from_ns = offset_ns(search, last);
 
-	/* After a step back, the wall clock puts earlier boots after the near time too. */
-	search->has_passed_near |= gap.from_ns < 0 && next->boot_tag == search->near->boot_tag;
-	if (gap.from_ns >= 0 && !search->has_passed_near)
+	if (from_ns >= 0)
 		search->epoch_after_near = next->epoch;
-	if (-gap.from_ns > (has_place ? blind_ns(last) : last->late_ns) &&
-	    gap.to_ns > (has_place ? blind_ns(last) : next->early_ns))
+	if (-from_ns > (has_place ? blind_ns(last) : last->late_ns) &&
+	    offset_ns(search, next) > (has_place ? blind_ns(last) : next->early_ns))
 		take_blind(search, last, next);
 }
 
@@ -427,7 +388,7 @@ static bool is_done(struct place_search *search, const struct region_walk *walk)
 	const struct piece *piece = &walk->piece;
 	const struct stamp_matcher *matcher = search->stamp->matcher;
 	uint32_t least_epoch = MAX(search->query->epoch, matcher ? matcher->after_epoch + 1 : 0);
-	double distance_ns = search->near ? -moment_offset_ns(search->near, &piece->first) : 0;
+	double distance_ns = search->near ? -offset_ns(search, &piece->first) : 0;
 
 	if (walk->is_oldest || (piece->stretch.last.flags & TIMESYNC_KNOT_VOID))
 		return false;
@@ -445,16 +406,38 @@ static bool is_done(struct place_search *search, const struct region_walk *walk)
 	return distance_ns >= 0 && search->has_enough && search->has_enough(search, distance_ns);
 }
 
+/* Puts the near time, or else the present, on the clock of the walk's first piece. */
+static int begin_clock(struct place_search *search, const struct stretch *first)
+{
+	const struct moment *moment = search->near ?: search->query->moments;
+	int128_t shift_ns = 0;
+	int r = 0;
+
+	if (!search->query->moment_count)
+		return 0;
+	if (moment->boot_tag != first->last.boot_tag)
+		r = view_boot_shift(search->view, MIN(moment->position, first->last_position),
+				    MAX(moment->position, first->last_position), &shift_ns);
+	search->near_ns =
+		moment->ns + (moment->position < first->last_position ? shift_ns : -shift_ns);
+	search->end_offset_ns = offset_ns(search, &first->last);
+	return r;
+}
+
 int places_find(struct place_search *search)
 {
 	struct region_walk walk;
 	int r;
 
+	search->walk = &walk;
 	search->slack_ns = search->restart_ns = search->shortest_period_ns = INFINITY;
 	regions_begin(&walk, search->view, search->end ? search->end : search->view->end,
 		      search->stamp->matcher != NULL);
-	while ((r = regions_next(&walk)) > 0 && (r = try_step(search, &walk)) == 0)
-		if (is_done(search, &walk))
-			break;
+	r = regions_next(&walk);
+	if (r > 0 && !walk.is_oldest)
+		r = begin_clock(search, &walk.piece.stretch) ?: r;
+	while (r > 0 && (r = try_step(search, &walk)) == 0 && !is_done(search, &walk))
+		r = regions_next(&walk);
+	search->walk = NULL;
 	return MIN(r, 0);
 }

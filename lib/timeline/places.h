@@ -32,12 +32,16 @@ struct place_search {
 	 * be NULL. */
 	bool (*has_enough)(struct place_search *search, double distance_ns);
 
+	/* While it runs. */
+	const struct region_walk *walk;
+	int128_t near_ns; /* on CLOCK_MONOTONIC of the walk's first piece */
+
 	/* Results. */
+	double end_offset_ns; /* from the near time to the last knot that was looked at */
 	double slack_ns; /* how far the stamp, and the near time, may each move to no effect */
 	uint32_t epoch_after_near; /* the first whose gap began after the near time, or 0 */
 	double before_history_ns; /* how far the near time lies before the oldest knot, or 0 */
 	bool is_near_after_history; /* only a time that was given */
-	bool has_passed_near; /* a gap of its own boot that begins before it has been tried */
 	bool believes_forecast; /* a restart fits, and will count once the forecast has run out */
 	double slowest_ns_per_tick;
 	double fastest_hz; /* nominal; only with a matcher */

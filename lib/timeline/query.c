@@ -27,10 +27,11 @@ struct reading_of_time {
 	bool was_put_off; /* the clock was soon to show it, and was then stepped back */
 };
 
-static struct moment moment_by_knot(const struct knot *knot, int64_t realtime_ns, bool is_watched)
+static struct moment moment_by_knot(const struct knot *knot, uint64_t position, int64_t realtime_ns,
+				    bool is_watched)
 {
 	return (struct moment){ realtime_ns - knot->realtime_ns + knot->monotonic_ns, realtime_ns,
-				knot->boot_tag, CLOCK_MONOTONIC, is_watched };
+				position, knot->boot_tag, is_watched };
 }
 
 /* The nearest knot that was not lost, after the stretch or before it. Returns 0 if there is none.
@@ -81,7 +82,8 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch,
 		return r;
 	is_after = position > stretch->last_position;
 	is_watched = position > stretch->first_position && !is_after;
-	*out = (struct reading_of_time){ .moment = moment_by_knot(&knot, realtime_ns, is_watched) };
+	*out = (struct reading_of_time){ .moment = moment_by_knot(&knot, stretch->last_position,
+								  realtime_ns, is_watched) };
 	ns = out->moment.ns;
 	if (is_watched)
 		return 0;
@@ -167,7 +169,7 @@ static int find_run(struct view *view, int64_t realtime_ns, struct query *query,
 		return 0;
 	/* The usual case needs no more: the time lies inside one stretch. */
 	*first = *end;
-	return add_moment(query, moment_by_knot(&knot, realtime_ns, true));
+	return add_moment(query, moment_by_knot(&knot, position, realtime_ns, true));
 }
 
 /* Every moment at which the wall clock may have shown the time; else the nearest that it came. */
@@ -216,17 +218,32 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 	return add_moment(query, nearest.moment);
 }
 
-/* The wall clock is read only if the newest knot does not give it. */
-static struct moment present_moment(const struct view *view, bool is_predicting)
+static int add_present(struct view *view, struct query *query)
 {
-	const struct knot *newest = &view->newest;
-	int clock = is_predicting ? CLOCK_MONOTONIC : CLOCK_BOOTTIME;
-	int64_t ns = clock_ns(clock) - view_namespace_offset_ns(view, clock);
+	struct knot now = { .boot_tag = view->page->boot_tag };
+	struct stretch newest;
+	int r;
 
-	return (struct moment){ ns,
-				is_predicting ? ns - newest->monotonic_ns + newest->realtime_ns :
-						clock_ns(CLOCK_REALTIME),
-				view->page->boot_tag, (int16_t)clock, false };
+	/* The usual case reads just one clock. */
+	if (query->is_predicting) {
+		int64_t ns =
+			clock_ns(CLOCK_MONOTONIC) - view_namespace_offset_ns(view, CLOCK_MONOTONIC);
+
+		return add_moment(query, moment_by_knot(&view->newest, view->end - 1,
+							ns - view->newest.monotonic_ns +
+								view->newest.realtime_ns,
+							false));
+	}
+	r = view_stretch_before(view, view->end, &newest);
+	if (r <= 0)
+		return r;
+	now.realtime_ns = clock_ns(CLOCK_REALTIME);
+	now.boottime_ns = clock_ns(CLOCK_BOOTTIME) - view_namespace_offset_ns(view, CLOCK_BOOTTIME);
+	query->is_in_unwatched_boot = newest.last.boot_tag != now.boot_tag;
+	return add_moment(
+		query, (struct moment){ newest.last.monotonic_ns + knot_gap_ns(&newest.last, &now),
+					now.realtime_ns, newest.last_position, newest.last.boot_tag,
+					false });
 }
 
 static int resolve_search(struct view *view, const struct timesync_query *asked, struct query *out)
@@ -249,8 +266,7 @@ static int resolve_search(struct view *view, const struct timesync_query *asked,
 		if (!live)
 			return find_moments(view, clock_ns(CLOCK_REALTIME), out);
 	}
-	return out->depends_on_clock ? add_moment(out, present_moment(view, out->is_predicting)) :
-				       0;
+	return out->depends_on_clock ? add_present(view, out) : 0;
 }
 
 int query_resolve(struct view *view, uint32_t own_epoch, const struct timesync_query *asked,
@@ -296,7 +312,7 @@ int query_follow(struct view *view, uint32_t epoch, uint64_t ticks, struct query
 	query->moments[0] =
 		(struct moment){ line_time_ns(&steady.segment.line, ticks) -
 					 view_namespace_offset_ns(view, CLOCK_MONOTONIC),
-				 line_time_ns(&wall.segment.line, ticks), steady.boot_tag,
-				 CLOCK_MONOTONIC, false };
+				 line_time_ns(&wall.segment.line, ticks),
+				 query->near_position ?: view->end - 1, steady.boot_tag, false };
 	return 0;
 }

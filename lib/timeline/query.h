@@ -14,22 +14,14 @@
 /* A handle's epoch once its device's page has come to hold another history. */
 #define EPOCH_GONE UINT32_MAX
 
-/* A time on a clock of one boot that never steps, in the initial time namespace. */
+/* A time on CLOCK_MONOTONIC of one boot, in the initial time namespace, and run on past its end. */
 struct moment {
 	int64_t ns;
-	int64_t realtime_ns; /* for other boots */
+	int64_t realtime_ns;
+	uint64_t position; /* of a knot of that boot */
 	uint32_t boot_tag;
-	int16_t clock;
-	uint16_t is_watched; /* it lies between two knots of a stretch */
+	uint32_t is_watched; /* it lies between two knots of a stretch */
 };
-
-/* From the moment to a knot. */
-static inline double moment_offset_ns(const struct moment *moment, const struct knot *knot)
-{
-	return (double)(knot->boot_tag == moment->boot_tag ?
-				(int128_t)knot_time_ns(knot, moment->clock) - moment->ns :
-				(int128_t)knot->realtime_ns - moment->realtime_ns);
-}
 
 /* Three periods, of a second or more. */
 static inline int64_t brief_gap_ns(const struct knot *knot)
@@ -50,6 +42,7 @@ struct query {
 	uint32_t predicted;
 	uint32_t is_predicting; /* the daemon is, so the time since the newest knot is watched */
 	uint32_t depends_on_clock; /* its answers may change while the page does not */
+	uint32_t is_in_unwatched_boot; /* the present is, if it is the moment */
 	uint32_t is_skipped; /* a step passed over the near time */
 	int64_t unrepeated_ns; /* near times from here on have just one moment */
 	uint64_t near_position; /* of a knot beside such a time; otherwise 0 */

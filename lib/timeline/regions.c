@@ -35,6 +35,8 @@ static int read_piece(struct region_walk *walk)
 
 	if (r <= 0)
 		return r;
+	if (walk->has_begun)
+		piece->shift_ns += knot_boot_shift_ns(&stretch->last, &piece->first);
 	/* Recent ticks are decided from the page alone, whose oldest slot is the next to go. */
 	if (stretch->first_position < view->ring_first &&
 	    stretch->last_position >= view->ring_first)
@@ -101,14 +103,14 @@ static int add_lost_knots(struct region_walk *walk, const struct piece *before,
 	return 0;
 }
 
-/* The edge is known only on the wall clock, as if it were of another boot than @knot. */
+/* An edge that is not @knot itself is a filler, of which only the wall clock's time is known. */
 static struct region gone_region(struct region_walk *walk, struct count_limit limit,
 				 const struct knot *knot, int64_t edge_ns)
 {
 	walk->gone_edge = *knot;
 	if (edge_ns != knot->realtime_ns) {
 		walk->gone_edge.realtime_ns = edge_ns;
-		walk->gone_edge.boot_tag = ~knot->boot_tag;
+		walk->gone_edge.flags |= KNOT_FILLER;
 		walk->gone_edge.early_ns = walk->gone_edge.late_ns = 0;
 	}
 	walk->gone_epoch = regions_epoch_for_limit(limit);
@@ -171,8 +173,8 @@ int regions_next(struct region_walk *walk)
 			walk->has_after = true;
 		}
 	}
-	walk->has_begun = true;
 	r = read_piece(walk);
+	walk->has_begun = true;
 	if (r <= 0) {
 		walk->is_oldest = true;
 		walk->is_newest = false;

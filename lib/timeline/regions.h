@@ -30,6 +30,7 @@ struct piece {
 	struct stretch stretch;
 	struct knot first;
 	struct epoch_record epoch;
+	int128_t shift_ns; /* from its CLOCK_MONOTONIC to that of the walk's first piece */
 };
 
 struct region_walk {
@@ -66,6 +67,7 @@ static inline void regions_begin(struct region_walk *walk, struct view *view, ui
 	walk->view = view;
 	walk->wants_rates = wants_rates;
 	walk->piece.stretch.first_position = end;
+	walk->piece.shift_ns = 0;
 	walk->has_begun = false;
 	walk->is_oldest = walk->has_after = false;
 }

@@ -229,6 +229,22 @@ int view_stretch_before(struct view *view, uint64_t end, struct stretch *out)
 	return 0;
 }
 
+int view_boot_shift(struct view *view, uint64_t position, uint64_t later_position,
+		    int128_t *shift_ns)
+{
+	struct stretch stretch;
+	int r = view_stretch_before(view, later_position + 1, &stretch);
+
+	for (*shift_ns = 0; r > 0 && stretch.first_position > position;) {
+		struct knot first;
+
+		r = view_get(view, stretch.first_position, &first);
+		if (r == 0 && (r = view_stretch_before(view, stretch.first_position, &stretch)) > 0)
+			*shift_ns += knot_boot_shift_ns(&stretch.last, &first);
+	}
+	return MIN(r, 0);
+}
+
 static int64_t find_unrepeated_ns(struct view *view)
 {
 	struct stretch stretch = { .first_position = view->end };

@@ -85,6 +85,10 @@ static inline bool view_kept_neighbours(struct view *view, const struct neighbou
 /* The stretch that ends just before @end, skipping lost knots. Returns 1, or 0 if there is none. */
 int view_stretch_before(struct view *view, uint64_t end, struct stretch *out);
 
+/* What to add to CLOCK_MONOTONIC at one knot for it to run on into the boot of a later one. */
+int view_boot_shift(struct view *view, uint64_t position, uint64_t later_position,
+		    int128_t *shift_ns);
+
 /* Data from outside may claim any width. */
 static inline unsigned int knot_bits(const struct knot *knot)
 {
