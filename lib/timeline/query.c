@@ -21,6 +21,7 @@ struct reading_of_time {
 	/* 0 if the clock may have shown it while that stretch's offset held: between its knots, or
 	 * as far as the knot on either side. */
 	int64_t miss_ns;
+	int64_t mid_gap_ns; /* between it and the knot on that side */
 	bool is_in_long_gap;
 	bool is_skipped; /* if it is missed, then by a step forwards */
 	bool is_outside; /* before all knots or after them */
@@ -106,6 +107,7 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch,
 	}
 	from_ns = MIN(knot.monotonic_ns, neighbour.monotonic_ns);
 	to_ns = MAX(knot.monotonic_ns, neighbour.monotonic_ns);
+	out->mid_gap_ns = from_ns + (to_ns - from_ns) / 2;
 	out->is_in_long_gap = llabs(neighbour.boottime_ns - knot.boottime_ns) > brief_gap_ns(&knot);
 	if (position == view->end)
 		to_ns += knot.lifetime_ms * NS_PER_MS;
@@ -113,7 +115,7 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch,
 	slept_ns = llabs(neighbour.boottime_ns - knot.boottime_ns) - (to_ns - from_ns);
 	if (slept_ns > KNOT_LEAST_STEP_NS && (!is_after ? ns < from_ns && ns >= from_ns - slept_ns :
 							  ns > to_ns && ns <= to_ns + slept_ns))
-		ns = out->moment.ns = from_ns + (to_ns - from_ns) / 2;
+		ns = out->moment.ns = out->mid_gap_ns;
 	/* The neighbour was read at some moment within its margins, and a step may be as late. */
 	out->miss_ns = MAX(
 		is_after ? ns - to_ns - neighbour.late_ns : from_ns - neighbour.early_ns - ns, 0);
@@ -215,7 +217,10 @@ static int find_moments(struct view *view, int64_t realtime_ns, struct query *qu
 	if (query->moment_count || nearest.miss_ns == INT64_MAX)
 		return 0;
 	query->is_skipped = nearest.is_skipped;
-	return add_moment(query, nearest.moment);
+	r = add_moment(query, nearest.moment);
+	/* What looks like one step may have been two, with the time shown between them. */
+	nearest.moment.ns = nearest.mid_gap_ns;
+	return r == 0 && nearest.is_skipped ? add_moment(query, nearest.moment) : r;
 }
 
 static int add_present(struct view *view, struct query *query)

@@ -188,6 +188,8 @@ static const char *const schedules[] = {
 	"seed 66550; bits 64; hz 1.68e+08; pushed; wait 2618; start; wait 3.495; stop; reboot 49.96; reset; period 0.5; wait 11.02; reset; wait 23.77; bits 48; wait 0.5918; start; wait 12.9; ask; stop; reboot 210.4; reset; wait 0.1801; lock; start; wait 16.99; ask; lock; wait 0.1027; unlock; kill; lose-pages; lose-store; wait 0.716; reset; wait 0.2713; lock; start; wait 0.2873; ask; ask",
 	/* Nothing says how long a reboot took, so a fresh stamp of an unwatched boot has no place. */
 	"seed 69596; bits 64; hz 1e+06; pushed; set 46.98; wait 2.446; reset; wait 9.043; ask; start; wait 24.08; lock; wait 4.196; ask; unlock; kill; reboot 104.8; step -470; reset; wait 1.283; start; wait 8.205; ask; unlock; stop; reboot 12.28; step -28.62; wait 1.065; start; wait 0.06929; unlock; ask",
+	/* A near time lies between two steps forwards, in one gap. */
+	"seed 296; hz 1.68e+08; wait 0.5781; start; wait 11.33; hz 1e+06; wait 8.373; step 523.1; wait 1.586; kill; lose-pages; wait 1.24; set 329.3; wait 0.3174; step 21.94; wait 7.004; lock; start; wait 24.87; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
