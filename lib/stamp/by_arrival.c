@@ -270,6 +270,7 @@ static int find_places(const struct timesync_stamps *stamps, int128_t quanta, in
 {
 	struct timesync_query near = query_near(stamps, arrival->to_ns);
 	struct query query;
+	int r;
 
 	*search = (struct arrived_search){ stamps,
 					   arrival,
@@ -278,8 +279,9 @@ static int find_places(const struct timesync_stamps *stamps, int128_t quanta, in
 					   .distance_ns = INFINITY,
 					   .earliest_ns = INT64_MAX,
 					   .latest_ns = INT64_MIN };
-	return stamp_begin_search(&stamps->source, quanta, (struct stamp_search){ &near, 0 }, &search->view, &query, &search->seeker) ?:
-		       walk_back(search, &query, exponent);
+	r = stamp_begin_search(&stamps->source, quanta, (struct stamp_search){ &near, 0 },
+			       &search->view, &query, &search->seeker);
+	return r != 0 ? r : walk_back(search, &query, exponent);
 }
 
 /* The nearest place of all shows what is wrong with a stamp that has none. */

@@ -74,8 +74,7 @@ int stamp_begin_search(const struct stamp_source *source, int128_t quanta,
 
 	*seeker = (struct stamp_seeker){ .hook = { .first_match = first_match,
 						   .period = period,
-						   .after_epoch = search.after_epoch,
-						   .reaches_back = true },
+						   .after_epoch = search.after_epoch },
 					 .source = source,
 					 .quanta = quanta };
 	return r < 0 ? r :

@@ -3,7 +3,8 @@
 
 #include "lib/format/epoch.h"
 
-/* For a stamp that is not simply the counter's value, and so means other ticks in each epoch. */
+/* For a stamp that is not simply the counter's value, and so means other ticks in each epoch. Only
+ * such a stamp reaches back: see segment_reach_back(). */
 struct stamp_matcher {
 	/* The first extended ticks from @least up that it can stand for; false if there are none.
 	 */
@@ -12,7 +13,6 @@ struct stamp_matcher {
 	/* Ticks from one match to the next, rounded; 0 if it does not repeat. */
 	int128_t (*period)(const struct stamp_matcher *matcher, const struct epoch_record *epoch);
 	uint32_t after_epoch; /* 0, or only places later than that epoch compete */
-	bool reaches_back; /* see segment_reach_back() */
 };
 
 struct sought_stamp {

@@ -6,6 +6,7 @@ lib_sources += files(
   'locate.c',
   'locate_candidates.c',
   'locate_time.c',
+  'moments.c',
   'places.c',
   'query.c',
   'regions.c',

@@ -180,7 +180,7 @@ static void judge_reach_back(const struct place_search *search, struct place *pl
 	const struct region *region = place->region;
 	const struct knot *first = region->to;
 
-	if (region->kind != REGION_HEAD || !matcher || !matcher->reaches_back)
+	if (region->kind != REGION_HEAD || !matcher)
 		return;
 	if (!search->near) {
 		place->may_reach_back =
@@ -306,7 +306,7 @@ static int try_oldest(struct place_search *search, const struct region_walk *wal
 	/* With no near time, a whole minute would make most values that repeat fit twice. */
 	if (!search->near && sought_period(search->stamp, &oldest->epoch))
 		head_ticks = segment_reach_ticks(first);
-	if (search->view->timeline->is_one_job && !(matcher && matcher->reaches_back))
+	if (search->view->timeline->is_one_job && !matcher)
 		head_ticks = 0;
 	head.least_ticks = ticks - MIN(head_ticks, ticks);
 	if (!is_after_gap && head.least_ticks < ticks)

@@ -39,20 +39,6 @@ int view_get(struct view *view, uint64_t position, struct knot *out)
 	return view->knot_cache_error;
 }
 
-int view_fetch(const struct view *view, struct wire_call *call)
-{
-	struct timeline *timeline = view->timeline;
-	int r = timeline->source->backend->call(timeline->ts, call);
-	const struct page *page;
-
-	if (r != 0 || !timeline->source->follow_new_page)
-		return r;
-	/* If the page was deleted, the answer may have come from a daemon with another history. */
-	timeline->source->follow_new_page(timeline);
-	page = timeline->page;
-	return page == view->page || page->history_tag == view->history_tag ? 0 : -ENODATA;
-}
-
 struct search_point {
 	uint64_t position;
 	uint64_t value; /* times are offset by 2^63, so that they order as ticks do */

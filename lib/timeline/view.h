@@ -1,6 +1,8 @@
 /* A timeline as it stood at one moment, so that all the answers of one call agree. */
 #pragma once
 
+#include <errno.h>
+
 #include "timeline.h"
 #include "lib/base/util.h"
 
@@ -33,8 +35,21 @@ struct stretch {
 
 int view_open(struct timeline *timeline, struct view *out);
 int view_get(struct view *view, uint64_t position, struct knot *out);
+
 /* Asks the source for history that the page does not hold. */
-int view_fetch(const struct view *view, struct wire_call *call);
+static inline int view_fetch(const struct view *view, struct wire_call *call)
+{
+	struct timeline *timeline = view->timeline;
+	int r = timeline->source->backend->call(timeline->ts, call);
+	const struct page *page;
+
+	if (r != 0 || !timeline->source->follow_new_page)
+		return r;
+	/* If the page was deleted, the answer may have come from a daemon with another history. */
+	timeline->source->follow_new_page(timeline);
+	page = timeline->page;
+	return page == view->page || page->history_tag == view->history_tag ? 0 : -ENODATA;
+}
 
 static inline bool view_is_live(const struct view *view)
 {
