@@ -108,13 +108,8 @@ static bool recover_stored(const struct recovery *recovery, const struct stored_
 	struct retention limits =
 		writer_retention(writer->runtime, recovery->config->history_max_age_ns,
 				 recovery->config->history_max_bytes);
-	struct page_seed seed;
+	struct page_seed seed = seed_from_store(writer, stored);
 
-	/* Writes may fail, as in a store that another program has locked, and all else goes on. */
-	if (store->is_writable)
-		store_complete_epochs(store, stored);
-	store_finish(store);
-	seed = seed_from_store(writer, stored);
 	if (store->error)
 		return false;
 	if (!device_name_is_valid(seed.info.name) || adopt(recovery, &seed) ||

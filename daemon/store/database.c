@@ -329,6 +329,13 @@ int store_open(struct store *store, const char *path, bool writable)
 	return r;
 }
 
+/* SQLite then takes a writer's journal for a crashed one's, and refuses once that is in force. */
+int store_open_past_locks(struct store *store, const char *path)
+{
+	*store = (struct store){ 0 };
+	return open_for_reading(store, path, "&vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE");
+}
+
 void store_leave_wal_mode(struct store *store)
 {
 	execute(store, "PRAGMA journal_mode = DELETE");

@@ -24,6 +24,9 @@ struct store {
  * at all, -EPROTONOSUPPORT for a newer one, which is left as it is.
  */
 int store_open(struct store *store, const char *path, bool writable);
+/* Opens it for one brief read, whatever locks others hold. It fails while the file is half
+ * rewritten. Closing it drops this process's own locks, so no other connection may be open. */
+int store_open_past_locks(struct store *store, const char *path);
 /* Makes the store one plain file, which a reader who cannot write its folder can always open. It
  * stays as it is if another program has it open. */
 void store_leave_wal_mode(struct store *store);

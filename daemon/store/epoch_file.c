@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "epochs.h"
+
 #define ENTRY_MAGIC "TSYNCEPO"
 #define ENTRY_VERSION 1
 /* Twice the devices that a daemon can have. The one that was seen longest ago makes room. */
@@ -45,6 +47,13 @@ static void put(struct epoch_file *file, const struct epoch_file_entry *entry)
 	pthread_mutex_unlock(&file->lock);
 }
 
+static bool is_sound(const struct epoch_file_entry *entry)
+{
+	return device_name_is_valid(entry->info.name) && entry->epoch.epoch == entry->knot.epoch &&
+	       entry->knot.epoch < INT32_MAX && entry->end_position < INT64_MAX / 2 &&
+	       entry->knot.realtime_ns > INT64_MIN / 2 && entry->knot.realtime_ns < INT64_MAX / 2;
+}
+
 void epoch_file_open(struct epoch_file *file, const char *store_path)
 {
 	struct epoch_file_entry entry;
@@ -58,10 +67,7 @@ void epoch_file_open(struct epoch_file *file, const char *store_path)
 	while (file->count < MOST_ENTRIES && read(fd, &entry, sizeof(entry)) == sizeof(entry)) {
 		device_info_end_texts(&entry.info);
 		if (format_check(&entry.format, ENTRY_MAGIC, ENTRY_VERSION) == 0 &&
-		    device_name_is_valid(entry.info.name) &&
-		    entry.epoch.epoch == entry.knot.epoch && entry.knot.epoch < INT32_MAX &&
-		    entry.end_position < INT64_MAX / 2 && entry.knot.realtime_ns > INT64_MIN / 2 &&
-		    entry.knot.realtime_ns < INT64_MAX / 2)
+		    is_sound(&entry))
 			put(file, &entry);
 	}
 	close(fd);
@@ -81,10 +87,75 @@ static bool is_outdated(const struct knot *noted, const struct knot *newest)
 	       newest->realtime_ns - noted->realtime_ns > TIME_AHEAD_NS - LEAST_TIME_AHEAD_NS;
 }
 
+/* With no record, the earlier epochs may have shown any value. */
+static struct epoch_record unknown_epoch(const struct epoch_file_entry *entry)
+{
+	struct epoch_record record = { entry->knot.epoch, entry->knot.bits, EPOCH_PARTIAL,
+				       .nominal_hz = entry->info.nominal_hz };
+
+	if (record.epoch > 1)
+		count_limit_raise(&record.earlier, UINT64_C(1) << 62, record.nominal_hz);
+	return record;
+}
+
+static void renew(struct epoch_file *file, struct epoch_file_entry *entry, uint64_t end)
+{
+	const struct epoch_file_entry *known = find(file, entry->info.name);
+
+	memcpy(entry->format.magic, ENTRY_MAGIC, sizeof(entry->format.magic));
+	entry->format.version = ENTRY_VERSION;
+	entry->end_position = MAX(end + POSITIONS_AHEAD, known ? known->end_position : 0);
+	put(file, entry);
+	file->is_saved = false;
+}
+
+static bool covers(const struct epoch_file_entry *known, const struct knot *knot)
+{
+	if (known->knot.epoch != knot->epoch)
+		return known->knot.epoch > knot->epoch;
+	return knot->realtime_ns - known->knot.realtime_ns <= TIME_AHEAD_NS;
+}
+
+static void note_stored(struct epoch_file *file, struct store *store,
+			const struct stored_device *stored)
+{
+	const char *name = stored->device.info.name;
+	const struct epoch_file_entry *known = find(file, name);
+	struct epoch_file_entry entry = { .info = stored->device.info };
+	uint64_t end = stored->device.end_position, position = end - 1;
+
+	if (!end || !store_read_knots(store, name, &position, &entry.knot, 1))
+		return;
+	if (!store_read_epochs(store, name, entry.knot.epoch, &entry.epoch, 1) ||
+	    entry.epoch.epoch != entry.knot.epoch || entry.epoch.first_ns == INT64_MIN)
+		entry.epoch = unknown_epoch(&entry);
+	if (store->error || !is_sound(&entry))
+		return;
+	if (known && covers(known, &entry.knot)) {
+		if (end <= known->end_position)
+			return;
+		entry = *known;
+	}
+	renew(file, &entry, end);
+}
+
+int epoch_file_note_store(struct epoch_file *file, struct store *store)
+{
+	struct stored_device stored = { 0 };
+
+	while (store_next_device(store, &stored) && !store->error) {
+		/* This may fail, as it writes: to memory, if an older store is only being read. */
+		store_complete_epochs(store, &stored);
+		store_finish(store);
+		note_stored(file, store, &stored);
+	}
+	return store_finish(store);
+}
+
 void epoch_file_note(struct epoch_file *file, const char *name, const struct page *page)
 {
 	const struct epoch_file_entry *known = find(file, name);
-	struct epoch_file_entry entry = { .format.version = ENTRY_VERSION };
+	struct epoch_file_entry entry = { 0 };
 	uint64_t end = page->end;
 
 	if (end == page->ring_start)
@@ -97,14 +168,9 @@ void epoch_file_note(struct epoch_file *file, const char *name, const struct pag
 	if (!page_slot_intact(page, end - 1) || page_read_info(page, &entry.info) < 0)
 		return;
 	if (!page_read_epoch(page, entry.knot.epoch, &entry.epoch))
-		entry.epoch =
-			(struct epoch_record){ entry.knot.epoch, entry.knot.bits, EPOCH_PARTIAL,
-					       .nominal_hz = entry.info.nominal_hz };
-	memcpy(entry.format.magic, ENTRY_MAGIC, sizeof(entry.format.magic));
+		entry.epoch = unknown_epoch(&entry);
 	SET_TEXT(entry.info.name, "%s", name);
-	entry.end_position = MAX(end + POSITIONS_AHEAD, known ? known->end_position : 0);
-	put(file, &entry);
-	file->is_saved = false;
+	renew(file, &entry, end);
 }
 
 /* In place, as that works on a full disk too. A failure is tried again with the next commit. */

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <pthread.h>
 
+#include "database.h"
 #include "daemon/runtime/publisher.h"
 
 struct epoch_file_entry {
@@ -30,6 +31,9 @@ struct epoch_file {
 void epoch_file_open(struct epoch_file *file, const char *store_path);
 void epoch_file_close(struct epoch_file *file);
 
+/* At start-up: completes the store's records of epochs, and takes in what the store knows and the
+ * file does not. Returns the store's error. */
+int epoch_file_note_store(struct epoch_file *file, struct store *store);
 /* For the store's thread, before it stores any knots: note each page, and then save. */
 void epoch_file_note(struct epoch_file *file, const char *name, const struct page *page);
 void epoch_file_save(struct epoch_file *file);

@@ -17,6 +17,7 @@
 /* Each pruning pass takes all knots, so this matters only while none can be made. */
 #define LONGEST_KNOT_WAIT_NS (WRITER_PRUNE_INTERVAL_NS + 2 * WRITER_COMMIT_INTERVAL_NS)
 #define KNOTS_PER_APPEND 256
+#define LONGEST_REWRITE_WAIT_NS (10 * NS_PER_S)
 
 static const char *const file_suffixes[] = { "", "-wal", "-shm" };
 
@@ -131,6 +132,42 @@ static bool find_span_device(void *context, const char *name, int64_t *id, struc
 	return !view || reader_open_view(writer->reader, device->name, view) == 0;
 }
 
+/* Opens the store, and takes its epoch numbers into the file beside it, past any lock. Returns
+ * false if a program that has locked the store has also left it unreadable for now. */
+static bool open_and_note_epochs(struct writer *writer)
+{
+	struct store *store = &writer->store;
+	bool is_locked = reopen(writer) == -EBUSY;
+	int r = store->db ? epoch_file_note_store(&writer->epoch_file, store) : -EBUSY;
+
+	if (r != -EBUSY)
+		return true;
+	store_close(store);
+	r = store_open_past_locks(store, writer->path);
+	if (r == 0)
+		r = epoch_file_note_store(&writer->epoch_file, store);
+	store_close(store);
+	return r == 0 || !is_locked || r == -EPROTONOSUPPORT || r == -ENOEXEC;
+}
+
+static int open_at_start(struct writer *writer, struct problem *problem)
+{
+	int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_REWRITE_WAIT_NS;
+	bool knows_epochs;
+
+	epoch_file_open(&writer->epoch_file, writer->path);
+	knows_epochs = writer->epoch_file.count > 0;
+	/* Each try waits a while for the lock. */
+	while (!open_and_note_epochs(writer) && !knows_epochs)
+		if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
+			return problem_set(
+				problem, -EBUSY,
+				"another program is rewriting the store, and nothing else tells which epoch numbers are taken; start again when it has finished with %s",
+				writer->path);
+	epoch_file_save(&writer->epoch_file);
+	return 0;
+}
+
 int writer_open(struct writer *writer, const char *path, const struct runtime *runtime,
 		struct problem *problem)
 {
@@ -152,8 +189,9 @@ int writer_open(struct writer *writer, const char *path, const struct runtime *r
 			problem, -EBUSY,
 			"another accel-timesyncd is already running on the store %s; stop it, or use another --store",
 			path);
-	epoch_file_open(&writer->epoch_file, writer->path);
-	reopen(writer);
+	r = open_at_start(writer, problem);
+	if (r < 0)
+		return r;
 	store_read_host(&writer->store, &last_writer);
 	store_finish(&writer->store);
 	writer->missed_a_run =
@@ -282,6 +320,9 @@ static void write_device(struct writer *writer, struct watched_device *device, b
 		log_message(LOG_WARNING, device->name,
 			    "the store has another history under this name, which is kept as %s.ID",
 			    device->name);
+	/* The store may have been upgraded only now, if it was locked at the start. */
+	if (is_new)
+		store_complete_epochs(&writer->store, stored);
 	if (!is_new && stored->history_tag == view.history_tag && !is_last &&
 	    (!is_due || stored->device.end_position == view.end))
 		return;

@@ -58,7 +58,8 @@ struct writer {
 	uint64_t write_errors;
 };
 
-/* Fails only if another daemon has the store, or its path is unsound. */
+/* Fails only if another daemon has the store, its path is unsound, or another program is rewriting
+ * it and there is no epoch file. */
 int writer_open(struct writer *writer, const char *path, const struct runtime *runtime,
 		struct problem *problem);
 void writer_close(struct writer *writer);

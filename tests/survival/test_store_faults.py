@@ -5,13 +5,14 @@ import os
 import resource
 import shutil
 import sqlite3
+import subprocess
 
 import pytest
-from harness import DAEMON, wait_for
+from harness import DAEMON, PATIENCE_S, wait_for
 from protocol import Refused
-from trials import (ENODATA, assert_disjoint, connect, file_answers, library_answers, new_ticks,
-                    query, socket_answers, store_problem, transaction, unprivileged,
-                    wait_until_stored, wipe_runtime_dir)
+from trials import (DUT, ENODATA, assert_disjoint, connect, file_answers, library_answers,
+                    new_ticks, parse_answers, push_until_usable, query, settle, socket_answers,
+                    store_problem, transaction, unprivileged, wait_until_stored, wipe_runtime_dir)
 
 
 class Witness:
@@ -90,6 +91,73 @@ def test_a_reader_from_before_the_start(daemon, witness):
         daemon.start()
         witness.work_despite("locked")
     witness.see_recovery()
+
+
+def epochs_path(daemon):
+    return daemon.store.with_name(daemon.store.name + ".epochs")
+
+
+@contextlib.contextmanager
+def locked_out_of(store, journal_mode):
+    with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as db:
+        db.executescript(f"PRAGMA journal_mode = {journal_mode}; PRAGMA locking_mode = EXCLUSIVE;"
+                         "UPDATE host SET name = 'other'; BEGIN EXCLUSIVE")
+        yield db
+
+
+@pytest.mark.parametrize("journal_mode", ["delete", "wal"])
+@pytest.mark.parametrize("epochs_file", ["missing", "outdated"])
+def test_a_lock_at_the_start_hides_no_epoch_number(daemon, witness, journal_mode, epochs_file):
+    outdated = epochs_path(daemon).read_bytes()
+    for hz in "2e9", "3e9":
+        daemon.stop()
+        daemon.args = ["--device", f"sim:name=dut,hz={hz}"]
+        last_epoch = settle(daemon.start()).epoch
+    daemon.stop()
+    wipe_runtime_dir(daemon)
+    epochs_path(daemon).write_bytes(outdated)
+    if epochs_file == "missing":
+        epochs_path(daemon).unlink()
+    daemon.args = list(DUT)
+    with locked_out_of(daemon.store, journal_mode):
+        daemon.start()
+        assert settle(daemon).epoch > last_epoch
+        with connect(daemon) as client:
+            assert all(found.status for found in client.convert("dut", witness.ticks, epoch=1))
+    wait_for(lambda: not store_problem(daemon), "writing to resume")
+    assert query(daemon.store, "SELECT name FROM devices") == [("dut",)]
+    assert parse_answers(daemon.cli("convert", "--bounds", "--epoch", 1, *witness.ticks).stdout) \
+        == witness.answers
+
+
+def test_no_epoch_begins_while_the_only_record_of_the_numbers_is_half_rewritten(daemon):
+    daemon.stop()
+    wipe_runtime_dir(daemon)
+    epochs_path(daemon).unlink()
+    with transaction(daemon.store, "BEGIN EXCLUSIVE") as db:
+        db.execute("PRAGMA cache_size = 1")
+        db.execute("DELETE FROM knot_rows")
+        db.execute("CREATE TABLE filler AS SELECT zeroblob(10000000)")
+        done = subprocess.run(daemon.command(), capture_output=True, text=True, timeout=PATIENCE_S)
+        assert done.returncode == 1 and "is rewriting the store" in done.stderr
+        assert not list(daemon.runtime_dir.glob("*.page"))
+
+
+def test_the_store_alone_keeps_the_numbers_of_a_name_that_was_given_up(daemon):
+    def epoch_of_a_job():
+        with connect(daemon) as client:
+            client.register("job")
+            push_until_usable(client, "job")
+            epoch = client.dev_time_info("job").epoch
+            client.unregister("job")
+        return epoch
+
+    first_epoch = epoch_of_a_job()
+    daemon.stop()
+    epochs_path(daemon).unlink()
+    daemon.start()
+    assert epoch_of_a_job() > first_epoch
+    assert query(daemon.store, "SELECT name FROM devices ORDER BY 1") == [("dut",), ("job",)]
 
 
 def test_a_reader_that_holds_a_transaction_cannot_fill_the_disk(daemon, witness):

@@ -88,6 +88,19 @@ def test_a_store_in_a_read_only_folder(old_daemon, journal_mode):
         [CLI, *map(str, args)], text=True, **user))
 
 
+def test_a_store_that_is_locked_at_the_first_start_joins_its_devices_later(old_daemon):
+    daemon = old_daemon
+    names = query(daemon.store, "SELECT name FROM devices")
+    with transaction(daemon.store, "BEGIN EXCLUSIVE"):
+        daemon.start().wait_until_usable("dut")
+        with connect(daemon) as client:
+            assert client.settle("dut").epoch > max(row[1] for row in TIMES)
+    wait_for(lambda: not store_problem(daemon), "the upgrade")
+    assert_serves_same_times(daemon)
+    assert query(daemon.store, "SELECT name FROM devices") == names
+    assert not query(daemon.store, "SELECT * FROM epochs WHERE first_ticks IS NULL")
+
+
 def test_the_daemon_upgrades_a_store_and_carries_it_on(old_daemon):
     daemon = old_daemon
     with transaction(daemon.store, "BEGIN") as db:
