@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "cli/fit/table.h"
@@ -12,6 +13,8 @@
 #define MOST_PAUSE_NS (5 * NS_PER_MS)
 /* The daemon has no use for more bursts than this, so of a quicker stream it gets the latest. */
 #define LEAST_INTERVAL_NS (100 * NS_PER_MS)
+/* After this the daemon would refuse the burst in hand anyway. */
+#define STOP_WAIT_S 5
 
 struct push {
 	struct table_options options;
@@ -26,6 +29,35 @@ struct push {
 	uint64_t pushed_readings;
 	int error; /* of the latest burst, so that a run of the same is reported once */
 };
+
+static volatile sig_atomic_t holds_burst, stop_signal;
+
+static void stop_if_asked(int unused)
+{
+	if (!stop_signal)
+		return;
+	(void)signal(stop_signal, SIG_DFL);
+	(void)raise(stop_signal);
+}
+
+/* A burst in hand settles the stamps before it, so it is sent first. */
+static void on_stop_signal(int number)
+{
+	stop_signal = number;
+	if (!holds_burst)
+		stop_if_asked(0);
+	(void)signal(SIGALRM, stop_if_asked);
+	alarm(STOP_WAIT_S);
+}
+
+static void catch_stop_signals(void)
+{
+	static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (signal(numbers[i], SIG_IGN) != SIG_IGN)
+			(void)signal(numbers[i], on_stop_signal);
+}
 
 static int register_counter(struct push *push)
 {
@@ -70,6 +102,8 @@ static void send_burst(struct push *push)
 	push->pushed_readings += r == 0 ? push->burst_count : 0;
 	push->error = r;
 	push->burst_count = 0;
+	holds_burst = false;
+	stop_if_asked(0);
 }
 
 static void send_unless_more_comes(void *context)
@@ -80,7 +114,7 @@ static void send_unless_more_comes(void *context)
 		const struct timespec patience = timespec_from_ns(
 			MAX(push->due_ns - clock_ns(CLOCK_MONOTONIC), MOST_PAUSE_NS));
 
-		if (ppoll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, &patience, NULL) != 0)
+		if (ppoll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, &patience, NULL) > 0)
 			return;
 		send_burst(push);
 	}
@@ -114,6 +148,7 @@ static void add_row(struct push *push, const struct table_row *row)
 	if (push->burst_count == 0)
 		push->burst_line = row->line;
 	push->burst[push->burst_count++] = reading;
+	holds_burst = true;
 }
 
 /* It settles all that came before. Once it is five seconds old the daemon refuses it for good. */
@@ -137,6 +172,7 @@ static int push_rows(struct push *push)
 
 	if (table_open(push->input, &push->options, &table))
 		return EXIT_FAILURE;
+	catch_stop_signals();
 	table_set_live(table, send_unless_more_comes, push);
 	while ((r = table_next(table, &row)) > 0)
 		add_row(push, &row);

@@ -1,12 +1,15 @@
 """`timesync push`, with the real daemon. The counter is CLOCK_MONOTONIC_RAW in microseconds."""
 
+import fcntl
 import os
+import signal
 import subprocess
+import termios
 import time
 
 import pytest
 
-from harness import CLI, wait_for
+from harness import CLI, PATIENCE_S, wait_for
 from test_live import errors_ns, moment
 
 HEADER = "before_ns,ticks,after_ns\n"
@@ -71,6 +74,27 @@ def test_a_row_goes_to_the_daemon_without_waiting_for_the_next(daemon, start_pus
     push.stdin.write(last + "\n# sleeping\n")
     ticks = last.split(",")[1]
     wait_for(lambda: ticks in daemon.cli("history", "probe", "--json").stdout, "its knot")
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
+def test_a_row_that_is_held_back_is_sent_before_a_signal_ends_it(daemon, start_push, how):
+    def is_waiting_for_more():
+        with open(f"/proc/{push.pid}/stat") as stat:
+            return not any(fcntl.ioctl(push.stdin, termios.FIONREAD, bytes(4))) and \
+                stat.read().split()[2] == "S"
+
+    push = start_push()
+    push.stdin.write(HEADER)
+    feed_until_usable(daemon, push)
+    for _ in range(3):
+        time.sleep(0.01)
+        last = row()
+        push.stdin.write(last)
+        wait_for(is_waiting_for_more, "the row to be read")
+    push.send_signal(how)
+    assert push.wait(PATIENCE_S) == -how
+    daemon.cli("release", "probe")
+    assert last.split(",")[1] in daemon.cli("history", "probe", "--json").stdout
 
 
 def test_pushes_outlast_a_restart_of_the_daemon(daemon, start_push):
