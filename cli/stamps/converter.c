@@ -32,15 +32,18 @@ static struct timesync_dev_time_info newest_knot(const struct converter *convert
 
 void converter_settle(struct converter *converter)
 {
+	struct timesync_device *present = converter->device;
+
 	converter->may_have_grown = false;
 	/* A failure can take seconds, so it is not tried again until the device shows life. */
 	if (converter->settle_failed &&
 	    newest_knot(converter).position == converter->failed_position)
 		return;
-	/* After a restart of the counter, only a new handle can settle. */
-	timesync_get_device(converter->data_source.ts, converter->info.name, &converter->device);
-	converter->settle_failed = data_source_settle(&converter->data_source, converter->device,
-						      converter->info.name) < 0;
+	/* After a restart of the counter, only a new handle can settle. The first goes on
+	 * converting, as it knows if its history has been replaced. */
+	timesync_get_device(converter->data_source.ts, converter->info.name, &present);
+	converter->settle_failed =
+		data_source_settle(&converter->data_source, present, converter->info.name) < 0;
 	converter->failed_position = newest_knot(converter).position;
 	timesync_describe_device(converter->device, &converter->info);
 }
@@ -368,6 +371,8 @@ const char *converter_strerror(const struct converter *converter, struct decimal
 		return "its wrap and the counter's do not line up, so it could be from any moment; check --wrap and --bits, or track the counter with all its bits";
 	case -ENOTSUP:
 		return "the file was fitted from a log of another clock; leave out --clock";
+	case -EIDRM:
+		return "the daemon has begun the device's history anew since this command started; run it again, with --near";
 	case -EAGAIN:
 		return "the device has not been sampled yet; 'timesync status' says why";
 	case -ESTALE:

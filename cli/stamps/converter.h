@@ -63,7 +63,7 @@ void converter_close(struct converter *converter);
 int converter_start_log(struct converter *converter, enum timesync_unit unit);
 int converter_start_table(struct converter *converter);
 
-/* Settles now, or warns that it cannot, and brings device and info up to date. */
+/* Settles now, or warns that it cannot, and brings the info up to date. */
 void converter_settle(struct converter *converter);
 /* Settles now if that takes no waiting, and otherwise expects new ticks. */
 void converter_catch_up(struct converter *converter);

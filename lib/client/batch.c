@@ -213,7 +213,7 @@ __attribute__((noinline)) static int convert_in_view(struct timesync_device *dev
 
 	r = timeline_open_view(device->timeline, &batch.view);
 	if (r == 0)
-		r = query_resolve(&batch.view, device->epoch, query, &batch.request);
+		r = resolve_for_device(device, &batch.view, query, &batch.request);
 	if (r == 0) {
 		lookup_follow_view(&batch.lookup, device, &batch.view);
 		convert_all(&batch);

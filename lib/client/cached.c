@@ -41,7 +41,7 @@ static int open_query(struct timesync_device *device, const struct timesync_quer
 {
 	int r = timeline_open_view(device->timeline, view);
 
-	return r != 0 ? r : query_resolve(view, device->epoch, asked, query);
+	return r != 0 ? r : resolve_for_device(device, view, asked, query);
 }
 
 int cached_locate(struct timesync_device *device, uint64_t ticks,

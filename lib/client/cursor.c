@@ -32,7 +32,7 @@ static int follow(struct timesync_device *device, const struct cursor *cursor, u
 
 	query.flags = (query.flags & TIMESYNC_PREDICTED) | TIMESYNC_ANY_EPOCH;
 	if (r == 0)
-		r = query_resolve(view, device->epoch, &query, &request);
+		r = resolve_for_device(device, view, &query, &request);
 	if (r == 0)
 		r = query_follow(view, cursor->placement.segment.epoch, cursor->last_ticks,
 				 &request);

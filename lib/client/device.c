@@ -73,7 +73,7 @@ int locate_for_device(struct timesync_device *device, uint64_t ticks,
 	int r = timeline_open_view(device->timeline, view);
 
 	if (r == 0)
-		r = query_resolve(view, device->epoch, query, &request);
+		r = resolve_for_device(device, view, query, &request);
 	return r != 0 ? r : locate_ticks(view, &request, ticks, out);
 }
 
@@ -86,7 +86,7 @@ int timesync_list_candidates(struct timesync_device *device, uint64_t ticks,
 	int r = timeline_open_view(device->timeline, &view);
 
 	if (r == 0)
-		r = query_resolve(&view, device->epoch, query, &resolved);
+		r = resolve_for_device(device, &view, query, &resolved);
 	return r != 0 ? r : locate_candidates(&view, &resolved, NULL, ticks, out, capacity, count);
 }
 

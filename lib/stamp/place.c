@@ -78,8 +78,8 @@ int stamp_begin_search(const struct stamp_source *source, int128_t quanta,
 					 .source = source,
 					 .quanta = quanta };
 	return r < 0 ? r :
-		       query_resolve(view, source->device->epoch, search.query ?: &source->query,
-				     query);
+		       resolve_for_device(source->device, view, search.query ?: &source->query,
+					  query);
 }
 
 static uint64_t key_of(const struct stamp_source *source, const struct view *view)

@@ -105,6 +105,7 @@ static void test_a_handle_does_not_follow_to_another_history(void **state)
 	rig_run(rig, 5);
 	assert_int_equal(error_of(old, ticks, DEFAULTS), -EIDRM);
 	assert_int_equal(error_of(old, ticks, QUERY(.epoch = 1)), -EIDRM);
+	assert_int_equal(error_of(old, ticks, QUERY(.flags = TIMESYNC_ANY_EPOCH)), -EIDRM);
 	assert_int_equal(time_of(rig_device(rig), ticks, DEFAULTS).epoch, 1);
 }
 
