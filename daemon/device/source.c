@@ -122,8 +122,10 @@ int source_on_open(struct source *source, const struct counter_traits *traits)
 	/* Stamps in seconds depend on the nominal rate, so a new one needs a new epoch. A default
 	 * is no new rate: it stands in for a board that is silent, or is a guess that varies. */
 	source->has_restarted |=
-		traits->restarted || (traits->rate_source != TIMESYNC_RATE_FROM_DEFAULT &&
-				      publisher_has_other_rate(source->page, traits->nominal_hz));
+		traits->restarted ||
+		(traits->rate_source != TIMESYNC_RATE_FROM_DEFAULT &&
+		 publisher_has_other_rate(source->page, traits->nominal_hz,
+					  traits->rate_source == TIMESYNC_RATE_FROM_USER));
 	if (traits->boot_identity) {
 		source->has_restarted |=
 			source->boot_identity && source->boot_identity != traits->boot_identity;

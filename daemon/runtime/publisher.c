@@ -181,13 +181,13 @@ void publisher_record_epoch(struct page *page, const struct epoch_record *record
 	page_copy_epoch(slot, record);
 }
 
-bool publisher_has_other_rate(const struct page *page, double nominal_hz)
+bool publisher_has_other_rate(const struct page *page, double nominal_hz, bool is_exact)
 {
 	const struct knot *newest = publisher_newest(page);
 	struct epoch_record record;
 
 	return newest && page_read_epoch(page, newest->epoch, &record) &&
-	       fabs(record.nominal_hz - nominal_hz) > SAME_RATE_SHARE * nominal_hz;
+	       fabs(record.nominal_hz - nominal_hz) > (is_exact ? 0 : SAME_RATE_SHARE * nominal_hz);
 }
 
 /* The counter ran on through knots that were withdrawn, so the gap begins before them. */

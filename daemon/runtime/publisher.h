@@ -40,7 +40,7 @@ void publisher_remove(const struct runtime *runtime, const char *name);
 /* NULL if the device has no knot. */
 const struct knot *publisher_newest(const struct page *page);
 /* Whether the newest epoch has another nominal rate, and so must end. */
-bool publisher_has_other_rate(const struct page *page, double nominal_hz);
+bool publisher_has_other_rate(const struct page *page, double nominal_hz, bool is_exact);
 /* For an epoch whose first knot this page never had. */
 void publisher_record_epoch(struct page *page, const struct epoch_record *record);
 /* A knot that begins an epoch gives it the rate and step that were last described. */
