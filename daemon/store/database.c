@@ -15,7 +15,6 @@
 
 #define APPLICATION_ID 0x54535943 /* "TSYC" */
 #define STORE_MODE 0640
-#define BUSY_WAIT_MS 250
 
 static void fail(struct store *store, int error, const char *problem)
 {
@@ -238,7 +237,7 @@ static void connect_to(struct store *store, const char *name, int flags, const c
 	check(store, sqlite3_open_v2(name, &store->db, flags | SQLITE_OPEN_NOMUTEX, NULL));
 	if (store->error)
 		return;
-	sqlite3_busy_timeout(store->db, BUSY_WAIT_MS);
+	sqlite3_busy_timeout(store->db, STORE_BUSY_WAIT_MS);
 	/* Closing must not write to a file that turns out to be newer or damaged. It then also
 	 * leaves the log's files, which a reader may be unable to make. */
 	sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);

@@ -5,6 +5,8 @@
 
 #include "timesync.h"
 
+#define STORE_BUSY_WAIT_MS 250
+
 /*
  * Errors are sticky: after the first, each call does nothing and each query has no rows. A run of
  * statements therefore needs one check, which store_finish() makes.

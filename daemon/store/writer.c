@@ -17,6 +17,8 @@
 /* Each pruning pass takes all knots, so this matters only while none can be made. */
 #define LONGEST_KNOT_WAIT_NS (WRITER_PRUNE_INTERVAL_NS + 2 * WRITER_COMMIT_INTERVAL_NS)
 #define KNOTS_PER_APPEND 256
+/* It has no second try, and the pages may not outlive the daemon. */
+#define LAST_COMMIT_WAIT_MS 2000
 #define LONGEST_REWRITE_WAIT_NS (10 * NS_PER_S)
 
 static const char *const file_suffixes[] = { "", "-wal", "-shm" };
@@ -85,6 +87,16 @@ static bool empty_log(struct writer *writer)
 	return writer->store.is_writable &&
 	       sqlite3_wal_checkpoint_v2(writer->store.db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
 					 NULL) == SQLITE_OK;
+}
+
+/* Waits for no reader. Returns whether the main file now has all that the log has. */
+static bool fold_log(struct writer *writer)
+{
+	int logged, folded;
+
+	return sqlite3_wal_checkpoint_v2(writer->store.db, NULL, SQLITE_CHECKPOINT_PASSIVE, &logged,
+					 &folded) == SQLITE_OK &&
+	       folded == logged;
 }
 
 /* A store that cannot be written is still opened for reading, so that old ticks convert. */
@@ -231,6 +243,9 @@ static int finish_writing(struct writer *writer)
 	int r = store_finish(&writer->store);
 
 	report(writer, r < 0 ? writer->store.problem : NULL);
+	/* The main file then has every number, for whoever copies or links it without its log. */
+	if (r == 0 && writer->has_new_epoch)
+		writer->has_new_epoch = !fold_log(writer);
 	if (r == 0)
 		return 0;
 	writer->write_errors++;
@@ -239,8 +254,7 @@ static int finish_writing(struct writer *writer)
 		set_aside(writer);
 	/* A full disk may have room once the log has been folded into the file. */
 	else if (writer->store.db)
-		sqlite3_wal_checkpoint_v2(writer->store.db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL,
-					  NULL);
+		fold_log(writer);
 	return -ENOSPC;
 }
 
@@ -282,6 +296,7 @@ static size_t append_knots(struct writer *writer, struct stored_device *stored, 
 	store_write_epoch(&writer->store, stored, position, knots, view->page,
 			  position >= view->page->boot_start ? writer->runtime->host.boot_id : "");
 	store_append_knots(&writer->store, stored->id, position, knots, count);
+	writer->has_new_epoch |= !knots[0].arrival_slope;
 	if (!stored->device.end_position)
 		stored->device.first_position = position;
 	stored->device.end_position = position + count;
@@ -408,7 +423,11 @@ int writer_commit(struct writer *writer, const struct entry_list *entries, bool 
 		return -ENOSPC;
 	}
 
+	if (is_last)
+		sqlite3_busy_timeout(writer->store.db, LAST_COMMIT_WAIT_MS);
 	STORE_RUN(&writer->store, "BEGIN IMMEDIATE", "");
+	if (is_last)
+		sqlite3_busy_timeout(writer->store.db, STORE_BUSY_WAIT_MS);
 	if (!writer->is_current)
 		store_write_host(&writer->store, &writer->runtime->host);
 	for (struct watched_device *device = writer->devices; device; device = device->next) {

@@ -53,6 +53,7 @@ struct writer {
 	struct watched_device *devices;
 	struct span_writer spans;
 	bool is_current; /* the host's row is written, and each device's ids hold */
+	bool has_new_epoch; /* which only the store's log may have so far */
 	char problem[TIMESYNC_TEXT_SIZE]; /* why the last commit failed, or empty */
 	char set_aside_path[PATH_MAX]; /* of a corrupt store, or empty */
 	uint64_t write_errors;

@@ -1,9 +1,11 @@
 """Starting, stopping and restarting the daemon, and what carries over."""
 
+import contextlib
 import os
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
 from datetime import datetime, timezone
@@ -314,6 +316,55 @@ def test_it_stops_when_its_runtime_directory_is_emptied_and_loses_nothing(daemon
     wipe_runtime_dir(daemon)
     assert daemon.process.wait(PATIENCE_S) == 1
     assert socket_answers(daemon.start(), ticks) == answers
+
+
+@pytest.mark.parametrize("options", ["", "--epoch 1", "--unit ns"])
+def test_an_open_handle_gives_no_time_of_a_history_that_began_anew(daemon, options):
+    def answer(ticks):
+        command.stdin.write(f"{ticks}\n")
+        return command.stdout.readline().strip()
+
+    with subprocess.Popen([CLI, "convert", *options.split()], env={**os.environ, **daemon.env},
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+                          bufsize=1) as command:
+        assert answer(new_ticks(daemon)[0]).isdigit()
+        daemon.stop()
+        wipe_runtime_dir(daemon)
+        shutil.rmtree(daemon.store.parent)
+        ticks = new_ticks(daemon.start())
+        assert [answer(each) for each in ticks[:2]] == ["error"] * 2
+    assert all(library_answers(daemon, ticks))
+
+
+def test_any_change_of_the_rate_that_the_user_gives_begins_an_epoch(daemon):
+    daemon.stop()
+    daemon.args = ["--device", "sim:name=dut,hz=1.0005e9,ppm=-499.750124938"]
+    assert settle(daemon.start()).epoch == 2
+    daemon.stop()
+    assert settle(daemon.start()).epoch == 2
+
+
+def test_a_stop_waits_for_a_brief_lock(daemon):
+    page = daemon.runtime_dir / "dut.page"
+    with transaction(daemon.store, "BEGIN IMMEDIATE"):
+        ticks = new_ticks(daemon)
+        daemon.process.terminate()
+        wait_for(lambda: b"the daemon has stopped" in page.read_bytes(), "the last resync")
+        time.sleep(0.6)
+    assert daemon.process.wait(PATIENCE_S) == 0
+    assert all(file_answers(daemon.store, ticks))
+
+
+def test_the_stores_main_file_alone_has_the_newest_epochs_number(daemon):
+    def copied_epoch():
+        copy = shutil.copy(daemon.store, daemon.store.with_name("copy"))
+        with contextlib.suppress(sqlite3.DatabaseError):
+            return query(copy, "SELECT max(epoch) FROM epochs")[0][0]
+
+    daemon.stop()
+    daemon.args = ["--device", "sim:name=dut,hz=2e9"]
+    assert settle(daemon.start()).epoch == 2
+    wait_for(lambda: copied_epoch() == 2, "a copy of the main file to have it")
 
 
 def test_ids_stay_unique_when_store_and_page_are_both_lost(daemon):
