@@ -17,6 +17,9 @@
 /* Each pruning pass takes all knots, so this matters only while none can be made. */
 #define LONGEST_KNOT_WAIT_NS (WRITER_PRUNE_INTERVAL_NS + 2 * WRITER_COMMIT_INTERVAL_NS)
 #define KNOTS_PER_APPEND 256
+/* In the header of an SQLite file. */
+#define JOURNAL_MODE_OFFSET 18
+#define JOURNAL_MODE_ROLLBACK 1
 /* It has no second try, and the pages may not outlive the daemon. */
 #define LAST_COMMIT_WAIT_MS 2000
 #define LONGEST_REWRITE_WAIT_NS (10 * NS_PER_S)
@@ -99,6 +102,25 @@ static bool fold_log(struct writer *writer)
 	       folded == logged;
 }
 
+/*
+ * A store that is not in WAL mode has no log. One beside it is from a crash before the store was
+ * replaced, or was used through a hard link, and SQLite would write it over what came since.
+ */
+static void set_stray_log_aside(const struct writer *writer)
+{
+	char from[PATH_MAX], to[PATH_MAX];
+	uint8_t mode;
+
+	if (pread(writer->lock.within, &mode, 1, JOURNAL_MODE_OFFSET) != 1 ||
+	    mode != JOURNAL_MODE_ROLLBACK || !file_bytes(writer, "-wal"))
+		return;
+	SET_TEXT(from, "%s-wal", writer->path);
+	SET_TEXT(to, "%s.stray-wal", writer->path);
+	if (rename(from, to) == 0)
+		log_message(LOG_WARNING, NULL, "a log that is not the store's is set aside as %s",
+			    to);
+}
+
 /* A store that cannot be written is still opened for reading, so that old ticks convert. */
 static int reopen(struct writer *writer)
 {
@@ -113,6 +135,7 @@ static int reopen(struct writer *writer)
 	if (r < 0) {
 		report(writer, r == -EWOULDBLOCK ? "another daemon has it" : strerror(-r));
 	} else {
+		set_stray_log_aside(writer);
 		r = store_open(store, writer->path, true);
 		if (r == -EBADMSG) {
 			set_aside(writer);

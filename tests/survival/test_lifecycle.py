@@ -367,6 +367,21 @@ def test_the_stores_main_file_alone_has_the_newest_epochs_number(daemon):
     wait_for(lambda: copied_epoch() == 2, "a copy of the main file to have it")
 
 
+def test_the_log_of_a_crash_does_not_undo_a_later_run_through_a_hard_link(daemon):
+    name, link = daemon.store, daemon.store.with_name("link")
+    os.link(name, link)
+    wait_for(lambda: query(name, "SELECT 1 FROM epochs"), "the first epoch")
+    daemon.kill()
+    epochs = [1]
+    for hz, daemon.store in ("2e9", link), ("3e9", name):
+        wipe_runtime_dir(daemon)
+        daemon.args = ["--device", f"sim:name=dut,hz={hz}"]
+        epochs.append(settle(daemon.start()).epoch)
+        daemon.stop()
+    assert epochs[1] < epochs[2]
+    assert query(name, "SELECT nominal_hz FROM epochs ORDER BY epoch")[-2:] == [(2e9,), (3e9,)]
+
+
 def test_ids_stay_unique_when_store_and_page_are_both_lost(daemon):
     leases = []
     for _ in range(5):
