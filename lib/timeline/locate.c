@@ -29,7 +29,7 @@ struct choice {
 	double watched_distance_ns; /* of the nearest place that was watched */
 	size_t enclosing_count; /* only in a log can two stretches span the same moment */
 	bool has_earlier_epoch; /* than the best place's */
-	bool has_close_rival; /* in an earlier epoch, and nearer than the best place's line */
+	bool has_close_rival; /* in an earlier epoch or gap, and nearer than the best place's line */
 	bool has_place_ahead;
 	bool has_watched_place; /* one that the counter is known to have reached, or is about to */
 	bool is_before_history; /* the best place is */
@@ -59,9 +59,10 @@ static void take(struct place_search *search, const struct place *place)
 		place->is_beside_near && sought_period(search->stamp, region->epoch);
 	if (!is_first && search->near && distance_ns >= choice->distance_ns) {
 		choice->second_distance_ns = MIN(choice->second_distance_ns, distance_ns);
-		choice->has_close_rival |= region->kind == REGION_WATCHED &&
-					   region->epoch->epoch != choice->epoch &&
-					   distance_ns < choice->best.exact_ns;
+		choice->has_close_rival |=
+			distance_ns < choice->best.exact_ns &&
+			(region->kind == REGION_WATCHED ? region->epoch->epoch != choice->epoch :
+							  choice->kind == REGION_WATCHED);
 		choice->has_earlier_epoch |=
 			region->kind == REGION_GONE ||
 			(region->kind == REGION_WATCHED &&

@@ -190,6 +190,8 @@ static const char *const schedules[] = {
 	"seed 69596; bits 64; hz 1e+06; pushed; set 46.98; wait 2.446; reset; wait 9.043; ask; start; wait 24.08; lock; wait 4.196; ask; unlock; kill; reboot 104.8; step -470; reset; wait 1.283; start; wait 8.205; ask; unlock; stop; reboot 12.28; step -28.62; wait 1.065; start; wait 0.06929; unlock; ask",
 	/* A near time lies between two steps forwards, in one gap. */
 	"seed 296; hz 1.68e+08; wait 0.5781; start; wait 11.33; hz 1e+06; wait 8.373; step 523.1; wait 1.586; kill; lose-pages; wait 1.24; set 329.3; wait 0.3174; step 21.94; wait 7.004; lock; start; wait 24.87; ask",
+	/* A long segment must not draw the answer from a gap that is nearer than its line. */
+	"seed 15109; bits 64; hz 1e+06; seconds; wait 11.29; reset; wait 0.316; start; wait 5.404; reset; wait 4.833; kill; lose-pages; wait 0.8627; start; wait 5.997; ask; reset; wait 20.15; suspend 266.4; wait 17.35; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
