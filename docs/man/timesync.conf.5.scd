@@ -65,7 +65,7 @@ takes these:
 	Take only this one of the devices that the driver finds, counted from 0.
 
 *hz*
-	The nominal rate. It is only where the fit starts.
+	The nominal rate. It scales stamps in units of time, so a change begins a new epoch.
 
 *bits*
 	The counter's width, from 8 to 64.
