@@ -1,12 +1,10 @@
 #include "writer.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "reader.h"
+#include "writer_files.h"
 #include "daemon/base/log.h"
 #include "daemon/base/path.h"
 #include "daemon/runtime/publisher.h"
@@ -17,140 +15,8 @@
 /* Each pruning pass takes all knots, so this matters only while none can be made. */
 #define LONGEST_KNOT_WAIT_NS (WRITER_PRUNE_INTERVAL_NS + 2 * WRITER_COMMIT_INTERVAL_NS)
 #define KNOTS_PER_APPEND 256
-/* In the header of an SQLite file. */
-#define JOURNAL_MODE_OFFSET 18
-#define JOURNAL_MODE_ROLLBACK 1
 /* It has no second try, and the pages may not outlive the daemon. */
 #define LAST_COMMIT_WAIT_MS 2000
-#define LONGEST_REWRITE_WAIT_NS (10 * NS_PER_S)
-
-static const char *const file_suffixes[] = { "", "-wal", "-shm" };
-
-static uint64_t file_bytes(const struct writer *writer, const char *suffix)
-{
-	char path[PATH_MAX];
-	struct stat file;
-
-	SET_TEXT(path, "%s%s", writer->path, suffix);
-	return stat(path, &file) == 0 ? (uint64_t)file.st_size : 0;
-}
-
-static uint64_t writer_bytes(const struct writer *writer)
-{
-	return file_bytes(writer, "") + file_bytes(writer, "-wal");
-}
-
-#define SET_ASIDE_TEXT "the store was corrupt and is set aside as %s"
-
-void writer_describe(const struct writer *writer, struct timesync_host_info *out)
-{
-	out->store_bytes = writer_bytes(writer);
-	SET_TEXT(out->store_problem, "%s", writer->problem);
-	/* The operator ends this warning by taking the file away. */
-	if (!writer->problem[0] && writer->set_aside_path[0] &&
-	    access(writer->set_aside_path, F_OK) == 0)
-		SET_TEXT(out->store_problem, SET_ASIDE_TEXT, writer->set_aside_path);
-}
-
-static void report(struct writer *writer, const char *cause)
-{
-	char problem[sizeof(writer->problem)] = "";
-
-	if (cause)
-		SET_TEXT(problem, "cannot write the store: %s (%s)", cause, writer->path);
-	if (strcmp(problem, writer->problem) == 0)
-		return;
-	SET_TEXT(writer->problem, "%s", problem);
-	if (cause)
-		log_message(LOG_ERR, NULL, "%s; conversions go on", problem);
-	else
-		log_message(LOG_NOTICE, NULL, "the store is being written again");
-}
-
-static void set_aside(struct writer *writer)
-{
-	char from[PATH_MAX], to[PATH_MAX], stem[PATH_MAX];
-
-	store_close(&writer->store);
-	SET_TEXT(stem, "%s.corrupt-%lld", writer->path, (long long)clock_ns(CLOCK_REALTIME));
-	/* The log goes first: left behind, it would be applied to the new store. */
-	for (size_t i = ARRAY_SIZE(file_suffixes); i-- > 0;) {
-		SET_TEXT(from, "%s%s", writer->path, file_suffixes[i]);
-		SET_TEXT(to, "%s%s", stem, file_suffixes[i]);
-		if (rename(from, to) < 0 && errno != ENOENT)
-			return;
-	}
-	SET_TEXT(writer->set_aside_path, "%s", stem);
-	log_message(LOG_ERR, NULL, SET_ASIDE_TEXT, stem);
-}
-
-/* Returns whether the log is now empty. */
-static bool empty_log(struct writer *writer)
-{
-	return writer->store.is_writable &&
-	       sqlite3_wal_checkpoint_v2(writer->store.db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
-					 NULL) == SQLITE_OK;
-}
-
-/* Waits for no reader. Returns whether the main file now has all that the log has. */
-static bool fold_log(struct writer *writer)
-{
-	int logged, folded;
-
-	return sqlite3_wal_checkpoint_v2(writer->store.db, NULL, SQLITE_CHECKPOINT_PASSIVE, &logged,
-					 &folded) == SQLITE_OK &&
-	       folded == logged;
-}
-
-/*
- * A store that is not in WAL mode has no log. One beside it is from a crash before the store was
- * replaced, or was used through a hard link, and SQLite would write it over what came since.
- */
-static void set_stray_log_aside(const struct writer *writer)
-{
-	char from[PATH_MAX], to[PATH_MAX];
-	uint8_t mode;
-
-	if (pread(writer->lock.within, &mode, 1, JOURNAL_MODE_OFFSET) != 1 ||
-	    mode != JOURNAL_MODE_ROLLBACK || !file_bytes(writer, "-wal"))
-		return;
-	SET_TEXT(from, "%s-wal", writer->path);
-	SET_TEXT(to, "%s.stray-wal", writer->path);
-	if (rename(from, to) == 0)
-		log_message(LOG_WARNING, NULL, "a log that is not the store's is set aside as %s",
-			    to);
-}
-
-/* A store that cannot be written is still opened for reading, so that old ticks convert. */
-static int reopen(struct writer *writer)
-{
-	struct store *store = &writer->store;
-	int r;
-
-	/* A file that was moved away needs its log, which would corrupt one put in its place. */
-	empty_log(writer);
-	store_close(store);
-	writer->is_current = false;
-	r = store_lock_take(&writer->lock, writer->path);
-	if (r < 0) {
-		report(writer, r == -EWOULDBLOCK ? "another daemon has it" : strerror(-r));
-	} else {
-		set_stray_log_aside(writer);
-		r = store_open(store, writer->path, true);
-		if (r == -EBADMSG) {
-			set_aside(writer);
-			store_lock_take(&writer->lock, writer->path);
-			r = store_open(store, writer->path, true);
-		}
-		if (r < 0)
-			report(writer, store->problem);
-		else
-			store_lock_cover(&writer->lock, writer->path);
-	}
-	if (r < 0 && r != -EPROTONOSUPPORT && r != -ENOEXEC)
-		store_open(store, writer->path, false);
-	return r;
-}
 
 static bool find_span_device(void *context, const char *name, int64_t *id, struct view *view)
 {
@@ -165,42 +31,6 @@ static bool find_span_device(void *context, const char *name, int64_t *id, struc
 	/* Whoever reads the spans from the store needs the knots too. */
 	device->written_ns = 0;
 	return !view || reader_open_view(writer->reader, device->name, view) == 0;
-}
-
-/* Opens the store, and takes its epoch numbers into the file beside it, past any lock. Returns
- * false if a program that has locked the store has also left it unreadable for now. */
-static bool open_and_note_epochs(struct writer *writer)
-{
-	struct store *store = &writer->store;
-	bool is_locked = reopen(writer) == -EBUSY;
-	int r = store->db ? epoch_file_note_store(&writer->epoch_file, store) : -EBUSY;
-
-	if (r != -EBUSY)
-		return true;
-	store_close(store);
-	r = store_open_past_locks(store, writer->path);
-	if (r == 0)
-		r = epoch_file_note_store(&writer->epoch_file, store);
-	store_close(store);
-	return r == 0 || !is_locked || r == -EPROTONOSUPPORT || r == -ENOEXEC;
-}
-
-static int open_at_start(struct writer *writer, struct problem *problem)
-{
-	int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_REWRITE_WAIT_NS;
-	bool knows_epochs;
-
-	epoch_file_open(&writer->epoch_file, writer->path);
-	knows_epochs = writer->epoch_file.count > 0;
-	/* Each try waits a while for the lock. */
-	while (!open_and_note_epochs(writer) && !knows_epochs)
-		if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
-			return problem_set(
-				problem, -EBUSY,
-				"another program is rewriting the store, and nothing else tells which epoch numbers are taken; start again when it has finished with %s",
-				writer->path);
-	epoch_file_save(&writer->epoch_file);
-	return 0;
 }
 
 int writer_open(struct writer *writer, const char *path, const struct runtime *runtime,
@@ -224,7 +54,7 @@ int writer_open(struct writer *writer, const char *path, const struct runtime *r
 			problem, -EBUSY,
 			"another accel-timesyncd is already running on the store %s; stop it, or use another --store",
 			path);
-	r = open_at_start(writer, problem);
+	r = writer_files_open(writer, problem);
 	if (r < 0)
 		return r;
 	store_read_host(&writer->store, &last_writer);
@@ -234,20 +64,10 @@ int writer_open(struct writer *writer, const char *path, const struct runtime *r
 	return 0;
 }
 
-static bool is_writable(const struct writer *writer)
-{
-	int has_moved = 0;
-
-	if (!writer->store.is_writable)
-		return false;
-	sqlite3_file_control(writer->store.db, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
-	return !has_moved;
-}
-
 void writer_close(struct writer *writer)
 {
 	/* The main file alone is then the whole store, for whoever copies it. */
-	if (empty_log(writer) && is_writable(writer))
+	if (writer_files_empty_log(writer) && writer_files_are_writable(writer))
 		store_leave_wal_mode(&writer->store);
 	store_close(&writer->store);
 	span_writer_close(&writer->spans);
@@ -265,25 +85,25 @@ static int finish_writing(struct writer *writer)
 {
 	int r = store_finish(&writer->store);
 
-	report(writer, r < 0 ? writer->store.problem : NULL);
+	writer_files_report(writer, r < 0 ? writer->store.problem : NULL);
 	/* The main file then has every number, for whoever copies or links it without its log. */
 	if (r == 0 && writer->has_new_epoch)
-		writer->has_new_epoch = !fold_log(writer);
+		writer->has_new_epoch = !writer_files_fold_log(writer);
 	if (r == 0)
 		return 0;
 	writer->write_errors++;
 	writer->is_current = false;
 	if (r == -EBADMSG)
-		set_aside(writer);
+		writer_files_set_aside(writer);
 	/* A full disk may have room once the log has been folded into the file. */
 	else if (writer->store.db)
-		fold_log(writer);
+		writer_files_fold_log(writer);
 	return -ENOSPC;
 }
 
 int writer_finish_reading(struct writer *writer)
 {
-	if (writer->store.error == -EBADMSG && is_writable(writer))
+	if (writer->store.error == -EBADMSG && writer_files_are_writable(writer))
 		return finish_writing(writer);
 	return store_finish(&writer->store) < 0 ? -ENOSPC : 0;
 }
@@ -414,13 +234,13 @@ static void publish_range(struct writer *writer)
 
 static bool may_put_off(struct writer *writer)
 {
-	if (file_bytes(writer, "-wal") < LONG_LOG_BYTES || empty_log(writer))
+	if (writer_files_bytes(writer, "-wal") < LONG_LOG_BYTES || writer_files_empty_log(writer))
 		return false;
 	for (struct watched_device *device = writer->devices; device; device = device->next)
 		if (device->page->end - device->stored.device.end_position >
 		    page_capacity(device->page) / 2)
 			return false;
-	report(writer, "a reader holds a transaction open, so its log cannot shrink");
+	writer_files_report(writer, "a reader holds a transaction open, so its log cannot shrink");
 	return true;
 }
 
@@ -441,7 +261,8 @@ int writer_commit(struct writer *writer, const struct entry_list *entries, bool 
 	int r;
 
 	note_epochs(writer);
-	if ((!is_writable(writer) && reopen(writer) < 0) || (!is_last && may_put_off(writer))) {
+	if ((!writer_files_are_writable(writer) && writer_files_reopen(writer) < 0) ||
+	    (!is_last && may_put_off(writer))) {
 		writer->write_errors++;
 		return -ENOSPC;
 	}
@@ -501,7 +322,7 @@ bool writer_prune(struct writer *writer, int64_t max_age_ns, uint64_t max_bytes)
 	struct retention limits = writer_retention(writer->runtime, max_age_ns, max_bytes);
 	bool has_more;
 
-	if (!is_writable(writer) || !writer->is_current || writer->problem[0])
+	if (!writer_files_are_writable(writer) || !writer->is_current || writer->problem[0])
 		return false;
 	STORE_RUN(&writer->store, "BEGIN IMMEDIATE", "");
 	has_more = retention_apply(&writer->store, &limits);
@@ -516,7 +337,7 @@ bool writer_prune(struct writer *writer, int64_t max_age_ns, uint64_t max_bytes)
 	if (finish_writing(writer) < 0)
 		return false;
 	publish_range(writer);
-	if (!has_more && writer_bytes(writer) > max_bytes)
-		empty_log(writer);
+	if (!has_more && writer_files_total_bytes(writer) > max_bytes)
+		writer_files_empty_log(writer);
 	return has_more;
 }
