@@ -307,14 +307,14 @@ void excuse_note_neighbours(struct life *life, const struct knot_truth *earlier,
 	uint64_t apart = (world_ticks(later->run) - world_ticks(earlier->run)) & mask;
 	uint64_t most_apart = MAX(mask / CHANCE_SHARE, (uint64_t)(DRIFT_S * run->nominal_hz));
 	bool fits_by_chance = mask < UINT64_MAX && MIN(apart, mask - apart) <= most_apart;
-	/* One that had just stood still, at a lower value, may have woken. */
-	bool may_have_woken =
+	/* One that has stood still of late, and only rose, may have slept again. */
+	bool may_have_slept =
 		later->ticks > earlier->ticks &&
 		later->made_ns - earlier->made_ns <= 3 * MAX(life->longest_period_ns, NS_PER_S) &&
-		has_paused(life, earlier->made_ns - NS_PER_S, earlier->made_ns);
+		has_paused(life, earlier->made_ns - BLIND_NS, earlier->made_ns);
 
 	later->hides_restart = earlier->run != later->run &&
-			       (run->start_ticks > 0 || fits_by_chance || may_have_woken);
+			       (run->start_ticks > 0 || fits_by_chance || may_have_slept);
 	for (size_t i = earlier->run; i <= later->run; i++)
 		life->is_restart_hidden[i] |= later->hides_restart;
 }

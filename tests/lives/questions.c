@@ -9,6 +9,7 @@
 #include "life.h"
 #include "daemon/store/store_file.h"
 #include "lib/base/random.h"
+#include "lib/timeline/history.h"
 
 struct inquiry {
 	struct life *life;
@@ -201,13 +202,19 @@ static void learn_knowledge(const struct life *life, struct timesync_device *dev
 	struct timesync_dev_time_info newest = { 0 };
 	size_t count = 0, next = 0;
 	uint64_t position = 0;
+	struct stretch kept;
+	struct view view;
 
 	/* Without its daemon, a page has only its own knots. */
 	if (timesync_read_history(device, &position, knots, ARRAY_SIZE(knots), &count) < 0) {
 		position = timeline->page->ring_start + 1;
 		timesync_read_history(device, &position, knots, ARRAY_SIZE(knots), &count);
 	}
-	timesync_get_dev_time_info(device, &newest);
+	/* Behind lost knots there may be some that the client has kept. */
+	if (timesync_get_dev_time_info(device, &newest) < 0 && !count &&
+	    view_open(device->timeline, &view) == 0 &&
+	    view_stretch_before(&view, view.end, &kept) > 0)
+		history_describe_knot(&view, kept.last_position, NULL, &kept.last, &newest);
 	out->count = 0;
 	out->first_kept = NULL;
 	out->end_ns = INT64_MIN;
