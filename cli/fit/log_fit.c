@@ -5,23 +5,28 @@
 #include <math.h>
 
 #include "clock_steps.h"
+#include "daemon/estimator/held_bursts.h"
 #include "daemon/estimator/knot_maker.h"
 #include "daemon/estimator/step.h"
+#include "knot_queue.h"
 #include "left_over.h"
+#include "log_span.h"
 #include "short_log.h"
 
 /* Each pass can bring to light what the one before hid, but seldom more than once. */
 #define MOST_PASSES 8
 #define MOST_WANDER_PASSES 3
+#define MOST_LEFT_OVER_ROUNDS 3
 
 struct pass {
 	struct reading_log *log;
-	struct file_writer *writer;
+	struct knot_queue queue;
 	struct log_fit_report *report;
 	struct tracker *tracker;
 	struct clock_steps steps;
 	struct knot before_last; /* the knot before the report's last */
 	uint8_t number; /* from 1 */
+	uint64_t left_over_off_ns; /* the most of any burst since the last knot */
 	double skipped_off_ns; /* how far the false bursts since the last knot lay off its line */
 	size_t skipped_run; /* how many bursts the last run of false ones had, */
 	size_t knots_since_run; /* and the knots of the line that has followed it */
@@ -31,7 +36,7 @@ struct pass {
 	/* What it has learnt for the next. */
 	uint32_t wander_ppb;
 	uint64_t wander_line;
-	bool found_false, found_unsteady, ends_in_false_brackets;
+	bool found_false, found_unsteady, has_false_brackets, ends_in_false_brackets;
 };
 
 static void add_notice(struct log_fit_report *report, uint64_t line, const char *text)
@@ -82,7 +87,8 @@ static void doubt_brief_witness(struct pass *pass, struct log_burst *burst,
 		return;
 	if (pass->knots_since_run &&
 	    (next->epoch != pass->report->last.epoch || next->flags & KNOT_ORDER_ONLY)) {
-		if (pass->knots_since_run < pass->skipped_run && !result->retract_count)
+		if (pass->knots_since_run < pass->skipped_run && !result->retract_count &&
+		    pass->report->last.spread_ppb != SPREAD_UNKNOWN_PPB)
 			mark_false(pass, burst, pass->knots_since_run);
 		pass->skipped_run = 0;
 	}
@@ -105,6 +111,7 @@ static void learn(struct pass *pass, struct log_burst *burst, const struct track
 	if (result->fault)
 		pass->cause = result->problem;
 	pass->ends_in_false_brackets = result->fault == TRACKER_FAULT_FALSE_BRACKETS;
+	pass->has_false_brackets |= pass->ends_in_false_brackets;
 }
 
 static void tally(struct log_fit_report *report, uint64_t line, const struct tracker_result *result)
@@ -125,14 +132,21 @@ static void tally(struct log_fit_report *report, uint64_t line, const struct tra
 	}
 }
 
+/* How far a reading ends from the line through @knot, if whole wraps do not count. */
+static double off_line_ns(const struct knot *knot, double tick_ns,
+			  const struct timesync_reading *reading)
+{
+	uint64_t mask = counter_mask(knot->bits);
+	double span_ns = (double)(reading->after_ns - knot->realtime_ns);
+	double moved_ns = (double)(int64_t)((reading->ticks - knot->ticks) & mask) * tick_ns;
+
+	return fabs(remainder(moved_ns - span_ns, ((double)mask + 1) * tick_ns));
+}
+
 static void skip_false(struct pass *pass, const struct log_burst *burst)
 {
 	const struct timesync_reading *reading = &pass->log->readings[burst->first];
 	const struct knot *last = &pass->report->last;
-	uint64_t mask = counter_mask(pass->report->device.bits);
-	double tick_ns = slope_to_double(last->raw_slope);
-	double span_ns = (double)(reading->after_ns - last->realtime_ns);
-	double moved_ns = (double)(int64_t)((reading->ticks - last->ticks) & mask) * tick_ns;
 
 	if (burst == pass->log->bursts || !burst[-1].false_since_pass) {
 		add_notice(pass->report, burst->line,
@@ -145,7 +159,7 @@ static void skip_false(struct pass *pass, const struct log_burst *burst)
 	if (last->epoch)
 		pass->skipped_off_ns =
 			MAX(pass->skipped_off_ns,
-			    fabs(remainder(moved_ns - span_ns, ((double)mask + 1) * tick_ns)) +
+			    off_line_ns(last, slope_to_double(last->raw_slope), reading) +
 				    (double)(reading->after_ns - reading->before_ns));
 }
 
@@ -158,6 +172,34 @@ static void allow_for_skipped(struct pass *pass, struct knot *knot)
 		knot->bow_ns += (uint64_t)ceil(
 			MIN(pass->skipped_off_ns, (double)(knot->raw_ns - last->raw_ns)));
 	pass->skipped_off_ns = 0;
+}
+
+/*
+ * A burst that a segment passes over may be true after all: if the oscillator can have strayed that
+ * far, or the counter can have lost a whole wrap around it. The burst @end brought @knot.
+ */
+static void allow_for_dropped(const struct reading_log *log, size_t end, const struct knot *last,
+			      struct knot *knot)
+{
+	double span_ns = (double)(knot->raw_ns - last->raw_ns);
+	double tick_ns = span_ns / (double)(knot->ticks - last->ticks), bow_ns = 0;
+
+	if (knot->epoch != last->epoch || knot->spread_ppb == SPREAD_UNKNOWN_PPB)
+		return;
+	for (size_t i = end; i > 0 && !log->bursts[i - 1].knots; i--) {
+		const struct timesync_reading *first = &log->readings[log->bursts[i - 1].first];
+		double off_ns = off_line_ns(last, tick_ns, first) + tick_ns +
+				(double)(first->after_ns - first->before_ns);
+
+		if (first->before_ns <= last->realtime_ns || log_burst_is_blank(log, i - 1) ||
+		    first[log->bursts[i - 1].count - 1].after_ns >= knot->realtime_ns)
+			continue;
+		if (knot->ticks - last->ticks > log->mask && off_ns > (double)knot->bow_ns)
+			bow_ns = span_ns;
+		else if (off_ns <= MOST_WANDER * span_ns)
+			bow_ns = MAX(bow_ns, off_ns);
+	}
+	knot->bow_ns = MAX(knot->bow_ns, (uint64_t)ceil(bow_ns));
 }
 
 /*
@@ -186,8 +228,21 @@ static int allow_for_stop_at_knot(struct pass *pass, const struct knot *next)
 	knot_link(&pair[1], &pair[0]);
 	*last = pair[1];
 	pass->report->knots++;
-	r = file_writer_retract(pass->writer, 1);
-	return r < 0 ? r : file_writer_add_knots(pass->writer, pair, 2);
+	knot_queue_retract(&pass->queue);
+	r = knot_queue_add(&pass->queue, &pair[0]);
+	return r < 0 ? r : knot_queue_add(&pass->queue, &pair[1]);
+}
+
+/* Bursts that no line took may be false ones, by as much as they left the line's rate. */
+static void allow_for_left_over(struct pass *pass, const struct log_burst *burst,
+				struct tracker_result *result)
+{
+	pass->left_over_off_ns = MAX(pass->left_over_off_ns, burst->off_ns);
+	for (struct knot *knot = result->knots; knot < result->knots + result->knot_count; knot++)
+		if (knot->flags & KNOT_ORDER_ONLY)
+			knot->host_bow_ns = MAX(knot->host_bow_ns, pass->left_over_off_ns);
+	if (result->knot_count)
+		pass->left_over_off_ns = 0;
 }
 
 /* Applies hindsight to the new knots and to the one before them, and writes them. */
@@ -200,13 +255,14 @@ static int write_knots(struct pass *pass, struct knot *knots, size_t count)
 		allow_for_skipped(pass, knots);
 	if (count && !report->knots)
 		left_over_widen_first(pass->log, knots);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; r == 0 && i < count; i++) {
 		knot_link(&knots[i], &report->last);
 		pass->before_last = report->last;
 		report->last = knots[i];
+		r = knot_queue_add(&pass->queue, &knots[i]);
 	}
 	report->knots += count;
-	return r < 0 ? r : file_writer_add_knots(pass->writer, knots, count);
+	return r;
 }
 
 /* A counter that wraps may also restart just where its old line would have it. */
@@ -238,7 +294,7 @@ static int take_out_step(struct pass *pass, const struct log_burst *burst, struc
 			 burst->line);
 		return -EDOM;
 	}
-	fed->restarted = burst->restarted || step == CLOCK_STEP_UNMEASURED ||
+	fed->restarted = burst->restarted || burst->begins_epoch || step == CLOCK_STEP_UNMEASURED ||
 			 (burst > log->bursts && burst[-1].false_since_pass &&
 			  may_have_restarted(pass, burst));
 	fed->after.realtime_offset_ns = -pass->steps.shift_ns;
@@ -254,13 +310,34 @@ static int take_out_step(struct pass *pass, const struct log_burst *burst, struc
 	return 0;
 }
 
+static void note_knots(const struct pass *pass, struct log_burst *burst,
+		       const struct tracker_result *result)
+{
+	const struct knot *last = &pass->report->last;
+
+	burst->knots = (uint8_t)result->knot_count;
+	burst->knot_is_on_line = last->spread_ppb != SPREAD_UNKNOWN_PPB;
+	burst->knot_may_sleep = result->may_sleep;
+	burst->epoch = last->epoch;
+	burst->knot_ns = last->raw_ns;
+	burst->knot_tick_ns = slope_to_double(last->raw_slope);
+	burst->held_bursts = 0;
+	for (const struct log_burst *next = burst;
+	     burst->knots && next > pass->log->bursts && !next[-1].knots &&
+	     !next[-1].false_since_pass &&
+	     pass->log->readings[next->first - 1].after_ns >= result->knots->realtime_ns;
+	     next--)
+		burst->held_bursts++;
+}
+
 static int feed(struct pass *pass, struct log_burst *burst)
 {
 	const struct timesync_reading *logged = &pass->log->readings[burst->first];
 	struct timesync_reading readings[TIMESYNC_MAX_BURST];
 	struct burst fed = { .readings = readings,
 			     .count = burst->count,
-			     .is_unsteady = burst->is_unsteady };
+			     .is_unsteady = burst->is_unsteady,
+			     .is_on_line = burst->is_on_line && !burst->is_unsteady };
 	struct tracker_result result;
 	int r = take_out_step(pass, burst, &fed);
 
@@ -273,24 +350,33 @@ static int feed(struct pass *pass, struct log_burst *burst)
 	}
 	tracker_feed(pass->tracker, &fed, &result);
 	learn(pass, burst, &result);
+	allow_for_left_over(pass, burst, &result);
+	for (size_t i = 0; i < result.knot_count; i++)
+		allow_for_dropped(pass->log, (size_t)(burst - pass->log->bursts),
+				  i ? &result.knots[i - 1] : &pass->report->last, &result.knots[i]);
 	r = write_knots(pass, result.knots, result.knot_count);
 	if (result.knot_count)
 		clock_steps_note_knot(&pass->steps, &pass->report->last, &logged[burst->count - 1]);
 	tally(pass->report, burst->line, &result);
-	burst->knots = (uint8_t)result.knot_count;
-	burst->knot_ns = pass->report->last.raw_ns;
+	note_knots(pass, burst, &result);
 	return r;
 }
 
 static int finish_pass(struct pass *pass)
 {
 	struct tracker_result result;
+	int r;
 
 	tracker_finish(pass->tracker, &result);
 	if (result.turned_unsteady)
 		mark_unsteady(pass, &pass->log->bursts[pass->log->burst_count - 1],
 			      result.steady_until_ns);
-	return write_knots(pass, result.knots, result.knot_count);
+	r = write_knots(pass, result.knots, result.knot_count);
+	if (pass->report->last.epoch > pass->report->device.epoch) {
+		pass->report->device.epoch = pass->report->last.epoch;
+		pass->report->end_problem = NULL;
+	}
+	return r < 0 ? r : knot_queue_flush(&pass->queue);
 }
 
 /* A long step shows only after many readings, but the first knots need it too. */
@@ -333,7 +419,7 @@ static struct tracker_config first_config(const struct reading_log *log,
 static int run_pass(struct pass *pass, const struct timesync_device_info *device,
 		    struct tracker_config config)
 {
-	int r = file_writer_retract(pass->writer, pass->report->knots);
+	int r = file_writer_retract(pass->queue.writer, pass->report->knots);
 
 	*pass->report = (struct log_fit_report){ .device = *device };
 	config.wander_ppb = pass->wander_ppb;
@@ -371,8 +457,16 @@ static int conclude(const struct pass *pass)
 		report->knots == 2 && pass->contradicted * log->burst_count >= log->reading_count;
 	bool is_contradictory =
 		2 * pass->contradicted > log->reading_count || pass->found_false || may_be_chance;
+	size_t restarts = !report->knots || is_contradictory ? left_over_restarts(pass->log) : 0;
 
-	if (pass->cause && (!report->knots || is_contradictory || pass->ends_in_false_brackets))
+	/* Restarts come first, as they also make a counter seem to count down. */
+	if (restarts)
+		SET_TEXT(
+			report->refusal,
+			"the counter restarts in at least %zu of the %zu gaps between bursts, which leaves too few bursts in a row to show how it runs; read it more often, or use a counter that does not restart",
+			restarts, log->burst_count - 1);
+	else if (pass->cause &&
+		 (!report->knots || is_contradictory || pass->ends_in_false_brackets))
 		SET_TEXT(report->refusal, "%s", pass->cause);
 	else if (log->burst_count < 2)
 		SET_TEXT(
@@ -421,7 +515,7 @@ static int run_passes(struct pass *pass, const struct timesync_device_info *devi
 		int r;
 
 		*pass = (struct pass){ .log = pass->log,
-				       .writer = pass->writer,
+				       .queue.writer = pass->queue.writer,
 				       .report = pass->report,
 				       .number = pass->number + 1,
 				       .wander_ppb = wander_ppb,
@@ -444,15 +538,18 @@ int log_fit(struct reading_log *log, const struct timesync_device_info *device,
 {
 	const struct tracker_config config = first_config(log, device);
 	struct pass pass = {
-		.log = log, .writer = writer, .report = out, .wander_ppb = config.wander_ppb
+		.log = log, .queue.writer = writer, .report = out, .wander_ppb = config.wander_ppb
 	};
 	int r;
 
 	*out = (struct log_fit_report){ 0 };
 	r = run_passes(&pass, device, &config);
-	if ((r == 0 || (r == -EDOM && !pass.cause)) &&
-	    left_over_mark(log, r < 0, first_step(&config)))
+	for (int round = 0; round < MOST_LEFT_OVER_ROUNDS; round++) {
+		if ((r < 0 && (r != -EDOM || pass.has_false_brackets)) ||
+		    !left_over_mark(log, r < 0 ? NULL : &out->last, first_step(&config)))
+			break;
 		r = run_passes(&pass, device, &config);
+	}
 	if (r == 0)
 		tell_of_wander(&pass, device->wander_ppb);
 	return r;

@@ -15,12 +15,18 @@ static const struct timesync_reading *narrowest(const struct reading_log *log, s
 	return best;
 }
 
-struct log_span log_span_to(const struct reading_log *log, size_t burst, uint64_t step_ticks)
+bool log_burst_is_blank(const struct reading_log *log, size_t burst)
+{
+	const struct counter_shape shape = { .mask = log->mask };
+
+	return counter_is_blank(&shape, narrowest(log, burst)->ticks);
+}
+
+struct log_span log_span_between(const struct reading_log *log, size_t first, size_t last,
+				 double tick_ns, uint64_t step_ticks)
 {
 	const struct counter_shape shape = { .mask = log->mask, .lap_ticks = log->lap_ticks };
-	const struct timesync_reading *from = narrowest(log, burst - 1),
-				      *to = narrowest(log, burst);
-	const double tick_ns = 1e9 / log->nominal_hz;
+	const struct timesync_reading *from = narrowest(log, first), *to = narrowest(log, last);
 	const double least_ns = (double)(to->before_ns - from->after_ns);
 	const double most_ns = (double)(to->after_ns - from->before_ns);
 	const double ns = (least_ns + most_ns) / 2;
@@ -31,9 +37,10 @@ struct log_span log_span_to(const struct reading_log *log, size_t burst, uint64_
 		.gain_ns = remainder(moved_ns - ns, ((double)log->mask + 1) * tick_ns),
 		.doubt_ns = (most_ns - least_ns) / 2 + (double)step_ticks * tick_ns,
 		/* Brackets with no width are times of arrival. */
-		.is_sound = least_ns > 0 && most_ns > least_ns &&
-			    !counter_is_blank(&shape, from->ticks) &&
-			    !counter_is_blank(&shape, to->ticks),
+		.is_sound = least_ns > 0 && most_ns > least_ns && !log_burst_is_blank(log, first) &&
+			    !log_burst_is_blank(log, last),
+		.fits_wrap = (1 + MOST_RC_ERROR) * most_ns > (double)counter_top(&shape) * tick_ns,
+		.shows_less = counter_shown(&shape, to->ticks) < counter_shown(&shape, from->ticks),
 		.fits_restart = (double)counter_shown(&shape, to->ticks) * tick_ns <= most_ns,
 	};
 }

@@ -9,10 +9,16 @@ struct log_burst {
 	uint8_t count;
 	bool restarted;
 	/* The rest belongs to log_fit(). */
-	bool is_unsteady;
+	bool is_unsteady, begins_epoch;
+	bool is_on_line; /* among the first of one that follows unsteady bursts */
 	uint8_t false_since_pass; /* 0 if it has not proved false */
 	uint8_t knots; /* that it brought in the present pass, */
-	int64_t knot_ns; /* and the raw time of the last of them */
+	bool knot_is_on_line, knot_may_sleep; /* and these five of the last of them */
+	uint32_t epoch;
+	int64_t knot_ns;
+	double knot_tick_ns;
+	uint32_t held_bursts; /* how many bursts before it those knots reach back */
+	uint64_t off_ns; /* how false the segment up to it may be, if no line took that */
 };
 
 /* Set the first three to begin, and the rest to zero. */

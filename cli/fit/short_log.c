@@ -51,7 +51,7 @@ double short_log_wander(const struct reading_log *log, uint64_t step_ticks)
 	if (log->burst_count > MOST_BURSTS)
 		return 0;
 	for (size_t i = 1; i < log->burst_count; i++)
-		spans[count++] = log_span_to(log, i, step_ticks);
+		spans[count++] = log_span_between(log, i - 1, i, 1e9 / log->nominal_hz, step_ticks);
 	sum = add_up(spans, count);
 	/* One that is this slow may sleep, which a large allowance would hide. */
 	if (sum.gain_ns < -OSCILLATOR_TOLERANCE * sum.ns)

@@ -251,6 +251,8 @@ static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burs
 	struct line_state *line = &epoch->line;
 	struct rate_range rate = line->bounds.rate;
 
+	/* A large allowance leaves the rate open by as much as sleep has lowered it. */
+	rate.least = CLAMP(rate_bounds_mean(&line->bounds).least, rate.least, rate.most);
 	line->asleep = 0;
 	if (is_full_speed(epoch, rate))
 		return;

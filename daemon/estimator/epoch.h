@@ -29,6 +29,7 @@ struct recovery_run {
 	int64_t since_ns;
 	unsigned int bursts;
 	double wander;
+	unsigned int awaited; /* bursts that hindsight puts on a line, and that have no knots yet */
 };
 
 struct epoch {
@@ -56,6 +57,7 @@ struct epoch {
 	bool is_unsteady; /* it keeps to no line, and is tracked by order */
 	unsigned int rises; /* of the bursts that have fitted no line since the last knot */
 	bool has_newest, has_stand, has_stood;
+	bool was_at_zero; /* since the last value that it showed */
 	struct order_point newest; /* of those bursts */
 	struct order_point
 		stand; /* a value that still needs its knots, when the counter moves on */

@@ -160,6 +160,8 @@ static bool measure_three(const struct held_bursts *held, const struct expectati
 		any_rate,
 		rate_in_other_unit(held, expected, 1e3),
 		rate_in_other_unit(held, expected, 1e-3),
+		/* A dip may have set the rate that is believed. */
+		rate_around(nominal, 1 + CRYSTAL_TOLERANCE),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(hints); i++)

@@ -9,7 +9,6 @@
 #define ROUNDING_NS 2
 /* What NTP clients do to the rate in calm running. More shows in the readings. */
 #define UNSEEN_STEERING 20e-6
-#define LONGEST_SLEEP_MARGIN_NS 3e9 /* it must fit 32 bits beside the brackets */
 #define MISS_ROOM 1.5 /* a miss is measured to the interval's edge, so it is only the least */
 
 static uint32_t round_up_32(double value)
@@ -168,6 +167,19 @@ static void set_bows(struct knot *knot, struct knot_maker *maker, const struct v
 					undone_steps_ns(maker, knot, &burst->host));
 }
 
+/* Without hindsight, only the segments before can count, and only a shift that they prove. */
+static void allow_for_recent_rates(struct knot *knot, struct knot_maker *maker)
+{
+	struct line_segment own;
+
+	if (!line_segment_of(&maker->last, knot, &own))
+		return;
+	line_segment_widen(knot, &own,
+			   line_segment_shift_ns(&own, maker->recent,
+						 MIN(maker->segments, RATE_NEIGHBOURS), 1));
+	maker->recent[maker->segments++ % RATE_NEIGHBOURS] = own;
+}
+
 /* It may stand still for its whole share of a segment at once, anywhere in it. */
 static void allow_for_sleep(struct knot *knot, const struct knot *previous,
 			    const struct knot_terms *terms)
@@ -235,8 +247,10 @@ static void finish(struct knot_maker *maker, struct knot *knot, const struct kno
 	assert(!previous ||
 	       (knot->ticks > previous->ticks && knot->monotonic_ns > previous->monotonic_ns));
 	knot_link(knot, previous);
-	if (!previous || (knot->flags & KNOT_ORDER_ONLY))
+	if (!previous || (knot->flags & KNOT_ORDER_ONLY)) {
 		maker->last_pull = 0;
+		maker->segments = 0;
+	}
 	maker->last = *knot;
 	maker->last_host = *host;
 }
@@ -261,8 +275,15 @@ void knot_maker_add(struct knot_maker *maker, const struct vetted_burst *burst,
 			allow_for_miss(&knot, previous,
 				       knot_maker_miss_ns(maker, &burst->interval));
 		set_bows(&knot, maker, burst, terms);
+		if (terms->mode != TRACKER_LOGGED)
+			allow_for_recent_rates(&knot, maker);
 	} else if (terms->mode == TRACKER_LOGGED) {
 		move_to_first_reading(&knot, burst, terms);
+	}
+	/* No bow arrives with a line's first knot, but its value may have lasted for a nap too. */
+	if (!previous || knot.flags & KNOT_ORDER_ONLY) {
+		knot.early_ns = round_up_32(knot.early_ns + MAX(terms->least_bow_ns, 0));
+		knot.late_ns = round_up_32(knot.late_ns + MAX(terms->least_bow_ns, 0));
 	}
 	if (terms->asleep > 0)
 		allow_for_sleep(&knot, previous, terms);

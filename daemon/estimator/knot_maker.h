@@ -1,12 +1,14 @@
 /* Turns accepted bursts into knots whose margins make the bounds of knot.h true. */
 #pragma once
 
+#include "line_segment.h"
 #include "order.h"
 #include "rate_bounds.h"
 #include "daemon/estimator/filter/filter.h"
 
 /* Marks a knot whose slope is only the fastest that the counter is known to run. */
 #define SPREAD_UNKNOWN_PPB 1000000000
+#define LONGEST_SLEEP_MARGIN_NS 3e9 /* it must fit 32 bits beside the brackets */
 
 /* What a knot needs beside its burst. */
 struct knot_terms {
@@ -31,6 +33,8 @@ struct knot_maker {
 	double last_pull; /* how far the last knot lay off its forecast, as a share of its segment
 			   */
 	bool rate_is_moving;
+	size_t segments; /* of the present line, */
+	struct line_segment recent[RATE_NEIGHBOURS]; /* and a ring of the last of them */
 };
 
 /* How far an interval of the present epoch lies from where the last knot foretold it. */

@@ -10,6 +10,7 @@ estimator_sources = files(
   'held_bursts.c',
   'host_log.c',
   'knot_maker.c',
+  'line_segment.c',
   'order.c',
   'pace.c',
   'rate_bounds.c',

@@ -92,5 +92,6 @@ uint64_t order_rise(const struct order_rules *rules, const struct order_point *f
 	/* A steady counter may have met with any fault: a restart, or a jump past the wrap. */
 	if (!rules->is_unsteady && (order_fits_restart(rules, from, to) || 2 * reach > top))
 		return 0;
-	return moved;
+	/* A restart is likelier than a speed that has never been seen. */
+	return (double)moved > reach && order_fits_restart(rules, from, to) ? 0 : moved;
 }

@@ -60,6 +60,16 @@ struct rate_range rate_bounds_at(const struct rate_bounds *bounds, double wander
 	return rate_widen(bounds->rate, change);
 }
 
+struct rate_range rate_bounds_mean(const struct rate_bounds *bounds)
+{
+	size_t taken = bounds->anchors_taken;
+	const struct burst_interval *oldest =
+		&bounds->anchors[taken > RATE_ANCHORS ? taken % RATE_ANCHORS : 0];
+
+	return oldest->ticks < bounds->last.ticks ? interval_mean_rate(oldest, &bounds->last) :
+						    bounds->rate;
+}
+
 struct burst_interval rate_bounds_narrowest(const struct rate_bounds *bounds)
 {
 	struct burst_interval best = bounds->last;

@@ -6,7 +6,6 @@
 
 #define LONGEST_GUESS_NS 20e3 /* a false guess of this size costs little */
 #define LONGEST_ASSUMED_NS 1100 /* the usual steps go up to 1024 ns */
-#define LONGEST_TICK_NS 16e6 /* an operating system's is at most this long */
 #define SHARP_BEAT_NS 20e3 /* a host that sleeps between reads does not keep time this well */
 #define ODD_RATE_FACTORS (UINT64_C(1953125) * 9 * 7 * 13) /* 5^9, and as in 72, 168 or 26 MHz */
 #define LEAST_SMOOTH_READINGS 8 /* fewer may all fall alike within their steps */
@@ -231,7 +230,7 @@ static uint64_t step_behind_beat(const struct step_finder *finder, double ns_per
 	/* Brackets with no width are times of arrival, which a step must not explain away. */
 	if (beat_is_sharp(window) || is_grid || window->widest_ns == 0)
 		return 1;
-	return (uint64_t)MIN((double)step, LONGEST_TICK_NS / ns_per_tick);
+	return (uint64_t)MIN((double)step, STEP_LONGEST_USUAL_NS / ns_per_tick);
 }
 
 /* The largest step that the readings so far allow. A factor that they share by chance soon goes. */

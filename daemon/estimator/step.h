@@ -4,6 +4,7 @@
 #include "timesync.h"
 
 #define STEP_WINDOWS 4
+#define STEP_LONGEST_USUAL_NS 16e6 /* an operating system's tick is at most this long */
 /* The chance that this many moves share a factor by accident is one in 65,000. */
 #define WINDOW_MOVES 16
 #define SURE_MOVES 4 /* fewer share a factor, or a beat, by accident too often */

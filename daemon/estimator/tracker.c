@@ -171,6 +171,27 @@ static bool has_overslept(const struct epoch *epoch, const struct raw_burst *raw
 	       raw_burst_last(raw)->ticks == (last->ticks & epoch->shape.mask);
 }
 
+/*
+ * One that sleeps in step with the resyncs makes the same move each time, which passes for a step.
+ * But a counter that merely steps is never more than one behind its rate.
+ */
+static bool beat_passes_for_step(const struct epoch *epoch, const struct raw_burst *raw)
+{
+	const struct timesync_reading *from, *to = raw_burst_last(raw);
+	double step_ticks = (double)epoch->shape.step_ticks, moved;
+
+	if (epoch->is_open || !epoch->held.count || epoch->config.step_ticks > 1 ||
+	    step_ticks * epoch->fastest_ns <= STEP_LONGEST_USUAL_NS)
+		return false;
+	from = raw_burst_last(&epoch->held.bursts[epoch->held.count - 1]);
+	moved = (double)((to->ticks - from->ticks) & epoch->shape.mask);
+	return moved >= 2 * step_ticks &&
+	       (moved + step_ticks) * epoch->fastest_ns * (1 + OSCILLATOR_TOLERANCE) <
+		       (double)(to->before_ns - from->after_ns) &&
+	       (double)(to->after_ns - from->before_ns) <
+		       (double)counter_top(&epoch->shape) * epoch->fastest_ns;
+}
+
 /* Fails if the step is too long. */
 static bool learn_step(struct tracker *tracker, const struct burst *burst,
 		       const struct raw_burst *raw)
@@ -229,7 +250,7 @@ static bool track_steady(struct tracker *tracker, const struct raw_burst *raw,
 
 	if (epoch->is_open && !still_stands(epoch, raw) && steady_follow(epoch, raw, out))
 		return true;
-	if (has_overslept(epoch, raw))
+	if (has_overslept(epoch, raw) || beat_passes_for_step(epoch, raw))
 		return false;
 	if (is_stuck(tracker, raw)) {
 		unsteady_note_stand(epoch, raw);
@@ -258,7 +279,7 @@ static void track(struct tracker *tracker, const struct burst *burst, const stru
 	}
 	if (burst->is_unsteady)
 		epoch->recovery = (struct recovery_run){ 0 };
-	unsteady_take(epoch, raw, out);
+	unsteady_take(epoch, raw, burst->is_on_line, out);
 }
 
 static void take_readings(struct tracker *tracker, const struct burst *burst,
@@ -344,6 +365,7 @@ static void report(struct tracker *tracker, struct tracker_result *out)
 	out->rejected_readings = epoch->open_readings - held;
 	epoch->open_readings = held;
 	out->forecast_valid = epoch->forecast_valid;
+	out->may_sleep = out->knot_count && !epoch->is_unsteady && epoch->line.asleep > 0;
 	out->step_ticks = epoch->shape.step_is_assumed ? 1 : epoch->shape.step_ticks;
 	out->wander_ppb = (uint32_t)lround(epoch->allowance.wander * 1e9);
 }
@@ -382,5 +404,5 @@ void tracker_finish(struct tracker *tracker, struct tracker_result *out)
 				   (epoch->line.asleep > 0 || epoch_breaks_often(epoch)),
 		.steady_until_ns = epoch->maker.last.raw_ns,
 	};
-	epoch_add_last_knot(epoch, out);
+	unsteady_finish(epoch, out);
 }

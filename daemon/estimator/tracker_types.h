@@ -35,6 +35,7 @@ struct burst {
 	size_t count; /* at most TIMESYNC_MAX_BURST */
 	bool restarted; /* the device itself says that its counter restarted */
 	bool is_unsteady; /* hindsight says that the counter keeps to no line here */
+	bool is_on_line; /* or that it is one of the three with which a line follows that */
 };
 
 enum tracker_mode {
@@ -73,6 +74,7 @@ struct tracker_result {
 	bool awaits_confirmation; /* a prompt further burst could settle this one */
 	enum timesync_state state;
 	enum tracker_fault fault;
+	bool may_sleep; /* the knots lie on a line so slow that it may be only an average */
 	bool turned_unsteady; /* from now on the counter is tracked by order alone; */
 	int64_t steady_until_ns; /* it was last surely steady at this raw time */
 	size_t rejected_readings;

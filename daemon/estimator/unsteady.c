@@ -1,7 +1,5 @@
 #include "unsteady.h"
 
-/* A noisy oscillator has been given its line by the sixth burst. */
-#define MOST_RISES 6
 /* Two are enough if it stood still before each, seems to sleep, or often breaks its line. */
 #define RISES_WITH_CAUSE 4
 /* Sleep that is nearly in step with the resyncs also gives a slow line, but not for this long. */
@@ -49,7 +47,7 @@ bool unsteady_note_rise(struct epoch *epoch, const struct raw_burst *raw, bool c
 						epoch_breaks_often(epoch) ?
 					RISES_WITH_CAUSE :
 					1;
-	if (epoch->rises > MOST_RISES) {
+	if (epoch->rises > UNSTEADY_MOST_RISES) {
 		epoch->has_stood |= epoch->newest.has_stood;
 		return true;
 	}
@@ -67,13 +65,18 @@ void unsteady_begin(struct epoch *epoch)
 	held_clear(&epoch->held);
 }
 
+static struct expectation expect_any_rate(const struct epoch *epoch)
+{
+	return (struct expectation){ epoch->shape, epoch->allowance.wander,
+				     1e9 / epoch->config.nominal_hz, NULL };
+}
+
 /* Whether every three bursts in a row have lain on a line for long enough. */
 static bool has_recovered(struct epoch *epoch, const struct raw_burst *raw, struct agreement *out)
 {
 	struct recovery_run *run = &epoch->recovery;
 	int64_t now_ns = raw_burst_last(raw)->after_ns;
-	struct expectation expected = { epoch->shape, epoch->allowance.wander,
-					1e9 / epoch->config.nominal_hz, NULL };
+	struct expectation expected = expect_any_rate(epoch);
 	bool is_held = held_add(&epoch->held, raw, &expected);
 
 	epoch->held.spare_readings = 0;
@@ -94,26 +97,6 @@ static bool has_recovered(struct epoch *epoch, const struct raw_burst *raw, stru
 								      expected.wander);
 }
 
-static bool return_to_line(struct epoch *epoch, struct agreement *agreement,
-			   struct tracker_result *out)
-{
-	struct vetted_burst *last = &agreement->bursts[agreement->count - 1];
-	struct order_point next = { .ticks = last->interval.ticks,
-				    .after_ns = last->interval.latest_ns,
-				    .host = last->host };
-	uint64_t ticks = epoch_rise_to(epoch, &next, out);
-
-	if (!ticks)
-		return false;
-	agreement_renumber(agreement, ticks - next.ticks);
-	epoch->is_unsteady = epoch->maker.filter.running = false;
-	epoch->line = (struct line_state){ .bounds = agreement->bounds, .knots = SIZE_MAX };
-	allowance_raise(&epoch->allowance, agreement->wander);
-	epoch_add_line_knot(epoch, last, KNOT_ROSE_TO, out);
-	held_clear(&epoch->held);
-	return true;
-}
-
 static void accept(struct epoch *epoch, struct order_point point, uint64_t ticks,
 		   struct tracker_result *out)
 {
@@ -124,23 +107,101 @@ static void accept(struct epoch *epoch, struct order_point point, uint64_t ticks
 	epoch->has_newest = false;
 }
 
-/* A value that breaks with the last knot begins an epoch, if the next one rises from it. */
-static bool place(struct epoch *epoch, const struct order_point *point, struct tracker_result *out)
+static void begin_epoch_at_newest(struct epoch *epoch, struct tracker_result *out)
+{
+	epoch_close(epoch);
+	epoch->newest.lower_ns = INT64_MIN;
+	accept(epoch, epoch->newest, epoch->newest.ticks, out);
+}
+
+static bool bears_out_newest(const struct epoch *epoch, const struct order_point *point)
 {
 	struct order_rules rules = epoch_order_rules(epoch);
-	struct order_point last = order_point_of_knot(&epoch->maker.last);
-	bool bears_out = epoch->has_newest && order_rise(&rules, &epoch->newest, point);
-	/* After a restart it may soon pass its old value, or seem to. */
-	bool has_restarted = bears_out && order_fits_restart(&rules, &last, &epoch->newest) &&
-			     !order_rise(&rules, &last, &epoch->newest);
-	uint64_t ticks = has_restarted ? 0 : epoch_rise_to(epoch, point, out);
 
-	if (!ticks && bears_out) {
+	return epoch->has_newest && order_rise(&rules, &epoch->newest, point);
+}
+
+/* After a restart it may soon be at its old value, or past it. */
+static bool has_restarted(const struct epoch *epoch, const struct order_point *point)
+{
+	struct order_rules rules = epoch_order_rules(epoch);
+	struct order_point last =
+		epoch->has_stand ? epoch->stand : order_point_of_knot(&epoch->maker.last);
+
+	return bears_out_newest(epoch, point) &&
+	       order_fits_restart(&rules, &last, &epoch->newest) &&
+	       !order_rise(&rules, &last, &epoch->newest);
+}
+
+/*
+ * Returns the extended ticks of @point, or 0. A value that broke with the last knot begins an
+ * epoch, if @point rises from it.
+ */
+static uint64_t rise_to(struct epoch *epoch, const struct order_point *point,
+			struct tracker_result *out)
+{
+	uint64_t ticks = has_restarted(epoch, point) ? 0 : epoch_rise_to(epoch, point, out);
+
+	if (ticks || !bears_out_newest(epoch, point))
+		return ticks;
+	begin_epoch_at_newest(epoch, out);
+	return epoch_rise_to(epoch, point, out);
+}
+
+/* If they were @awaited, all the bursts become knots, even of a new epoch. Else the last does. */
+static bool return_to_line(struct epoch *epoch, struct agreement *agreement, bool awaited,
+			   struct tracker_result *out)
+{
+	size_t count = awaited ? agreement->count : 1;
+	struct vetted_burst *first = &agreement->bursts[agreement->count - count];
+	struct order_point next = { .ticks = first->interval.ticks,
+				    .after_ns = first->interval.latest_ns,
+				    .host = first->host };
+	uint64_t ticks = awaited ? rise_to(epoch, &next, out) : epoch_rise_to(epoch, &next, out);
+
+	if (!ticks && !awaited)
+		return false;
+	if (ticks)
+		agreement_renumber(agreement, ticks - next.ticks);
+	else
 		epoch_close(epoch);
-		epoch->newest.lower_ns = INT64_MIN;
-		accept(epoch, epoch->newest, epoch->newest.ticks, out);
-		ticks = epoch_rise_to(epoch, point, out);
+	epoch->is_unsteady = epoch->maker.filter.running = false;
+	epoch->line = (struct line_state){ .bounds = agreement->bounds, .knots = SIZE_MAX };
+	allowance_raise(&epoch->allowance, agreement->wander);
+	for (size_t i = 0; i < count; i++)
+		epoch_add_line_knot(epoch, &first[i],
+				    (ticks && !i ? KNOT_ROSE_TO : 0) |
+					    (i + 1 < count ? KNOT_WAS_HELD : 0),
+				    out);
+	held_clear(&epoch->held);
+	return true;
+}
+
+/* Returns false if the bursts lie on no line after all. */
+static bool await_line(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
+{
+	struct expectation expected = expect_any_rate(epoch);
+	struct agreement agreement;
+
+	if (!epoch->recovery.awaited++)
+		held_clear(&epoch->held);
+	held_add(&epoch->held, raw, &expected);
+	epoch->held.spare_readings = 0;
+	if (epoch->recovery.awaited < MOST_HELD) {
+		out->problem = "waiting for bursts that agree";
+		return true;
 	}
+	if (epoch->held.count == MOST_HELD &&
+	    held_wander_needed(&epoch->held, &expected, &agreement) == expected.wander)
+		return return_to_line(epoch, &agreement, true, out);
+	held_clear(&epoch->held);
+	return false;
+}
+
+static bool place(struct epoch *epoch, const struct order_point *point, struct tracker_result *out)
+{
+	uint64_t ticks = rise_to(epoch, point, out);
+
 	if (ticks) {
 		accept(epoch, *point, ticks, out);
 	} else if (epoch->has_newest && shows_again(epoch, &epoch->newest, point)) {
@@ -152,25 +213,57 @@ static bool place(struct epoch *epoch, const struct order_point *point, struct t
 	return ticks;
 }
 
-void unsteady_take(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
+/* Left out, the boot with which a log begins would leave its values to pass for later ones. */
+static void keep_first_boot(struct epoch *epoch, const struct order_point *next,
+			    struct tracker_result *out)
+{
+	struct order_rules rules = epoch_order_rules(epoch);
+
+	if (epoch->config.mode == TRACKER_LOGGED && !epoch->maker.last.epoch && epoch->has_newest &&
+	    !shows_again(epoch, &epoch->newest, next) && !bears_out_newest(epoch, next) &&
+	    order_fits_restart(&rules, &epoch->newest, next))
+		begin_epoch_at_newest(epoch, out);
+}
+
+/* Zero is no blank reply but a restart, if the counter can have run from there to @next. */
+static void judge_zero(struct epoch *epoch, const struct order_point *next)
+{
+	struct order_rules rules = epoch_order_rules(epoch);
+	struct order_point last = order_point_of_knot(&epoch->maker.last);
+
+	if (epoch->was_at_zero && order_fits_restart(&rules, &last, next)) {
+		epoch_close(epoch);
+		epoch->has_newest = false;
+	}
+	epoch->was_at_zero = false;
+}
+
+void unsteady_take(struct epoch *epoch, const struct raw_burst *raw, bool is_on_line,
+		   struct tracker_result *out)
 {
 	struct order_rules rules = epoch_order_rules(epoch);
 	struct agreement agreement;
 	struct order_point point;
 
 	if (!order_read(raw, &rules, &point)) {
+		epoch->was_at_zero |= raw_burst_last(raw)->ticks == 0;
 		out->problem = "the readings are blank, or contradict each other";
 		out->state = TIMESYNC_STATE_FAILING;
 		return;
 	}
 	epoch->open_readings -= raw->count;
-	if (epoch->has_stand && shows_again(epoch, &epoch->stand, &point)) {
+	keep_first_boot(epoch, &point, out);
+	judge_zero(epoch, &point);
+	if (is_on_line && await_line(epoch, raw, out))
+		return;
+	if (epoch->has_stand && shows_again(epoch, &epoch->stand, &point) &&
+	    !has_restarted(epoch, &point)) {
 		stay(&epoch->stand, &point);
 		epoch->has_stood = true;
 		epoch->recovery = (struct recovery_run){ 0 };
 		out->problem = "the counter is standing still";
 	} else if (has_recovered(epoch, raw, &agreement) &&
-		   return_to_line(epoch, &agreement, out)) {
+		   return_to_line(epoch, &agreement, false, out)) {
 		return;
 	} else if (!place(epoch, &point, out)) {
 		out->problem = "the last readings break with the past";
@@ -178,4 +271,16 @@ void unsteady_take(struct epoch *epoch, const struct raw_burst *raw, struct trac
 	} else if (!out->knot_count) {
 		out->problem = "the readings show nothing later than the last knot";
 	}
+}
+
+void unsteady_finish(struct epoch *epoch, struct tracker_result *out)
+{
+	struct order_rules rules = epoch_order_rules(epoch);
+	struct order_point last = order_point_of_knot(&epoch->maker.last);
+
+	/* Nothing will bear a restart out, but left out, its values would pass for earlier ones. */
+	if (epoch->is_unsteady && epoch->maker.last.epoch && epoch->has_newest &&
+	    order_fits_restart(&rules, &last, &epoch->newest))
+		begin_epoch_at_newest(epoch, out);
+	epoch_add_last_knot(epoch, out);
 }

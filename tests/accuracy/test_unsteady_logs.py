@@ -226,6 +226,133 @@ def test_times_in_whole_seconds_give_a_fit(fit, output):
     assert list(answers(output, lambda ns: 10**9 + ns // 1000, [30 * S]))
 
 
+def with_dip(hz, from_ns, until_ns, speed):
+    def counter(ns):
+        lost_ns = int((min(max(ns, from_ns), until_ns) - from_ns) * (1 - speed))
+        return 10**10 + (ns - lost_ns) * hz // S
+    return counter
+
+
+def check_near(output, counter, moments):
+    """Each moment is answered, given its own time, and the bound holds it."""
+    for moment in moments:
+        answer = cli("convert", "--file", output, "--bounds", "--near", START_NS + moment,
+                     counter(moment)).stdout
+        _, earliest_ns, latest_ns = (int(word) - START_NS for word in answer.split())
+        assert earliest_ns <= moment <= latest_ns
+
+
+@pytest.mark.parametrize("speed", [0.999, 1.001])
+@pytest.mark.parametrize("from_s, until_s", [
+    (1450, 1550), (1470, 1535), (250, 350), (20, 90), (2950, 3050), (1450, 2150),
+])
+def test_a_dip_is_bounded_between_readings_that_are_minutes_apart(fit, output, from_s, until_s,
+                                                                  speed):
+    """The segments in which it begins and ends may agree, or have no forecast to miss."""
+    counter = with_dip(10**6, from_s * S, until_s * S, speed)
+    assert "in 1 epoch," in fit(log_of(counter, range(0, 3301 * S, 300 * S)), 1e6).stdout
+    assert len(list(answers(output, counter, moments_in(MS, 3300 * S)))) == 400
+
+
+def test_a_dip_that_loses_one_whole_wrap_shows_in_the_bursts_between(fit, output):
+    dipping = with_dip(S, 3200 * S, 3200 * S + 2**32 * 200, 0.995)
+
+    def counter(ns):
+        return dipping(ns) % 2**32
+
+    fit(log_of(counter, range(0, 7001 * S, 350 * S)), 1e9, "--bits", 32)
+    check_near(output, counter, range(3210 * S, 4050 * S, 70 * S))
+
+
+def test_a_boost_that_sets_the_first_rate_of_a_narrow_counter_loses_no_later_burst(fit, output):
+    boosted = with_dip(S, 270 * S, 290 * S, 1.054)
+
+    def counter(ns):
+        return boosted(ns) % 2**32
+
+    fit(log_of(counter, range(0, 2521 * S, 280 * S)), 1e9, "--bits", 32)
+    check_near(output, counter, [250 * S, 300 * S, 1000 * S, 2400 * S])
+
+
+@pytest.mark.parametrize("speed", [0.9, 0.995, 0.9999, 1.0001, 1.05])
+@pytest.mark.parametrize("from_ms, until_ms", [
+    (18_200, 18_700), (17_500, 18_400), (16_800, 19_000), (300, 800), (700, 1600),
+])
+def test_a_dip_at_either_end_leaves_nothing_uncovered(fit, output, from_ms, until_ms, speed):
+    counter = with_dip(10**6, from_ms * MS, until_ms * MS, speed)
+    done = fit(log_of(counter, range(0, 20 * S, S)), 1e6)
+    assert "in 1 epoch," in done.stdout and "not covered" not in done.stderr
+    for moment, _, earliest_ns, latest_ns in answers(output, counter, moments_in(MS, 19 * S)):
+        assert latest_ns - earliest_ns < 5 * MS or not 6 * S < moment < 14 * S
+
+
+def test_false_bursts_at_the_end_are_bounded_like_a_dip(fit, output):
+    def counter(ns):
+        return 10**9 + ns // 1000
+
+    rows = log_of(lambda ns: counter(ns) - 30_000 * (ns > 17 * S) - 9_000 * (ns > 18 * S),
+                  range(0, 20 * S, S))
+    fit(rows, 1e6)
+    assert len(list(answers(output, counter, range(17_950 * MS, 18_050 * MS, MS)))) == 100
+
+
+def sleeping(awake_ns, cycle_ns, restarts, first_ticks=57_111_765_276):
+    """A 1 MHz counter that is awake at the start of each cycle."""
+    def awake_until(ns):
+        return ns // cycle_ns * awake_ns + min(ns % cycle_ns, awake_ns)
+
+    def counter(ns):
+        since = [awake_until(at_ns) for at_ns in restarts if at_ns <= ns]
+        return (awake_until(ns) - since[-1]) // 1000 if since else (
+            first_ticks + awake_until(ns) // 1000)
+    return counter
+
+
+def in_step(count, period_ns=S):
+    return [7 * MS + i * period_ns + i * i % 7 * US for i in range(count)]
+
+
+def test_a_beat_that_passes_for_a_step_leaves_nothing_out(fit, output):
+    awake = sleeping(5_000_080, 10 * MS, [10_063 * MS, 30_579 * MS])
+
+    def counter(ns):
+        return awake(ns - min(max(ns - 50_314 * MS, 0), 1410 * MS))
+
+    rows = log_of(lambda ns: 2**36 - 1 if ns // S == 71 else counter(ns), in_step(90), 4, 5 * US)
+    assert "in 3 epochs," in fit(rows, 1e6, "--bits", 36).stdout
+    check_near(output, counter, [ms * MS for ms in (501, 9_002, 12_503, 29_404, 32_001, 45_002)])
+
+
+def test_a_beat_that_passes_for_a_step_joins_no_bursts_across_restarts(fit, output):
+    counter = sleeping(5 * MS, 10 * MS, range(4_275 * MS, 28 * S, 5_202 * MS), 13_026_404)
+    assert "in 6 epochs," in fit(log_of(counter, in_step(28), 16), 1e6, "--bits", 24).stdout
+    check_near(output, counter, range(1_501 * MS, 27 * S, 5_200 * MS))
+
+
+@pytest.mark.parametrize("size", [1, 4])
+@pytest.mark.parametrize("awake_ns, cycle_ns", [
+    (200 * US, 10 * MS), (5 * MS, 10 * MS), (362_077, 2_129_865), (125 * MS, 733 * MS),
+])
+def test_a_counter_that_sleeps_may_restart_every_six_bursts(fit, output, awake_ns, cycle_ns, size):
+    counter = sleeping(awake_ns, cycle_ns, range(5_100 * MS, 59 * S, 6 * S))
+    done = fit(log_of(counter, in_step(60), size), 1e6)
+    assert "in 10 epochs," in done.stdout and "stops" in done.stderr
+    check_near(output, counter, range(2_501 * MS, 59 * S, 6 * S))
+
+
+@pytest.mark.parametrize("restart_ms", [300, 18_100])
+def test_a_boot_of_one_burst_at_either_end_is_an_epoch(fit, restart_ms):
+    counter = sleeping(125 * MS, 733 * MS, [restart_ms * MS])
+    assert "in 2 epochs," in fit(log_of(counter, in_step(20)), 1e6).stdout
+
+
+@pytest.mark.parametrize("values", [[0, 0, 3], [1, 3]], ids=str)
+def test_a_restart_is_seen_though_the_counter_wakes_to_its_old_value(fit, values):
+    moves = [1, 1, 2, 3, 3, 4, 5, 5, 6, 8, 8, 9, 1, 2, 3, *values, 4, 4, 5]
+    rows = log_of(lambda ns: moves[ns // S] * 70_001, in_step(len(moves)))
+    assert "in 3 epochs," in fit(rows, 1e6).stdout
+
+
 def arrivals(count, width_ns):
     rng = random.Random(1)
     times = (START_NS + i * 100 * MS + rng.randrange(500 * US, 5 * MS) for i in range(count))
@@ -242,6 +369,8 @@ def noise(count):
     (log_of(lambda ns: (-1 - ns // 1000) % 2**24, range(0, 9 * S, S)), ["--bits", 24],
      "counts down"),
     (log_of(lambda ns: 10**12 - ns // 1000, range(0, 9 * S, S), 8), [], "counts down"),
+    (log_of(sleeping(125 * MS, 733 * MS, range(1_100 * MS, 60 * S, 2 * S)), in_step(60)), [],
+     "the counter restarts in at least"),
     (arrivals(40, 0), [], "brackets cannot be true"),
     (arrivals(400, 800), [], "brackets cannot be true"),
     (noise(40), [], "cannot fit"),

@@ -201,6 +201,47 @@ static void test_bounds_hold_where_the_raw_clock_follows_slews(void **state)
 	}
 }
 
+/* The two segments that share the dip agree with each other, so the second misses no forecast. */
+static void test_a_dip_around_a_push_is_bounded_on_both_sides(void **state)
+{
+	const struct timesync_query raw = { .clock = CLOCK_MONOTONIC_RAW };
+
+	for (int after_s = 30; after_s <= 150; after_s += 10) {
+		struct rig *rig = rig_renew(state);
+
+		rig->config.mode = TRACKER_PUSHED;
+		rig->interval_s = 300;
+		rig_fault(rig, SIM_SPEED, 2940, 0, 0.999);
+		rig_fault(rig, SIM_SPEED, 3000 + after_s, 0, 1 / 0.999);
+		rig_run_until(rig, 4600);
+		for (int at_s = 2800; at_s < 3200; at_s += 5) {
+			int64_t raw_ns = rig_raw_ns(at_s);
+			uint64_t ticks = sim_ticks(&rig->device, raw_ns);
+			struct timesync_time time;
+
+			assert_int_equal(timesync_convert(rig_open(rig), ticks, &raw, &time), 0);
+			assert_between(fake_host_time_ns(&rig->host, CLOCK_MONOTONIC_RAW, raw_ns),
+				       time.earliest_ns, time.latest_ns);
+		}
+	}
+}
+
+static void test_a_beat_that_passes_for_a_step_delays_no_knots(void **state)
+{
+	struct rig *rig = *state;
+
+	sleep_in_cycles(rig, 0.01, 0.500008);
+	rig->device.hz = 1e6;
+	rig->device.ppm = rig->device.drift_ppb = rig->device.wander_ppb = 0;
+	rig->config.mode = TRACKER_PUSHED;
+	rig->burst_readings = 4;
+	rig->interval_s = 1;
+	rig->request_ns = rig->reply_ns = 4000;
+	rig_skip_to(rig, 0.007);
+	rig_run_until(rig, 8);
+	assert_true(rig->knot_count > 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -214,6 +255,8 @@ int main(void)
 		RIG_TEST(test_pushes_with_only_a_time_of_arrival_are_named),
 		RIG_TEST(test_a_step_that_no_margin_can_hold_is_refused),
 		RIG_TEST(test_bounds_hold_where_the_raw_clock_follows_slews),
+		RIG_TEST(test_a_dip_around_a_push_is_bounded_on_both_sides),
+		RIG_TEST(test_a_beat_that_passes_for_a_step_delays_no_knots),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,105 @@
+#include "knot_queue.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "daemon/estimator/line_segment.h"
+
+/* As a share of the brackets. A steady counter's guesses seldom differ by more. */
+#define GUESS_SCATTER 0.125
+
+/* Finds the line's segments that are nearest to the knot at @index, on one side of it. */
+static size_t find_neighbours(const struct knot_queue *queue, size_t index, int direction,
+			      struct line_segment out[RATE_NEIGHBOURS])
+{
+	size_t count = 0;
+
+	for (int i = 0; i < KNOT_QUEUE_REACH && count < RATE_NEIGHBOURS; i++) {
+		index += (size_t)direction;
+		if (index == 0 || index >= queue->count)
+			break;
+		count += line_segment_of(&queue->knots[index - 1], &queue->knots[index],
+					 &out[count]);
+	}
+	return count;
+}
+
+/* Any three segments in a row will do, so this takes those that differ least. */
+static double least_shift_ns(const struct knot_queue *queue, size_t index,
+			     const struct line_segment *own)
+{
+	struct line_segment before[RATE_NEIGHBOURS], after[RATE_NEIGHBOURS];
+	size_t before_count = find_neighbours(queue, index, -1, before);
+	size_t after_count = find_neighbours(queue, index, 1, after);
+	size_t needed = MIN(before_count + after_count, RATE_NEIGHBOURS);
+	double least_ns = INFINITY;
+
+	for (size_t taken = needed - MIN(needed, after_count); taken <= before_count; taken++)
+		least_ns = fmin(
+			least_ns,
+			fmax(line_segment_shift_ns(own, before, taken, GUESS_SCATTER),
+			     line_segment_shift_ns(own, after, needed - taken, GUESS_SCATTER)));
+	return least_ns;
+}
+
+/* Returns 0 unless a line's segment arrives at the knot. */
+static double shift_before_ns(const struct knot_queue *queue, size_t index)
+{
+	struct line_segment own;
+
+	if (index == 0 || index >= queue->count ||
+	    !line_segment_of(&queue->knots[index - 1], &queue->knots[index], &own))
+		return 0;
+	return least_shift_ns(queue, index, &own);
+}
+
+static int write_next(struct knot_queue *queue)
+{
+	size_t index = queue->written++;
+	struct knot knot = queue->knots[index];
+	/* The counter may have stopped at the knot's own value, for all that the next segment lost.
+	 */
+	double stand_ns = shift_before_ns(queue, index + 1);
+	struct line_segment own;
+
+	if (index > 0 && line_segment_of(&queue->knots[index - 1], &knot, &own)) {
+		/* The guess between two segments may have given the first a part of this one's. */
+		double shared_ns = fmin(shift_before_ns(queue, index - 1), own.doubt_ns);
+
+		line_segment_widen(
+			&knot, &own,
+			fmax(least_shift_ns(queue, index, &own), fmax(stand_ns, shared_ns)));
+	} else {
+		knot.late_ns = (uint32_t)fmin(knot.late_ns + ceil(stand_ns), UINT32_MAX);
+	}
+	return file_writer_add_knots(queue->writer, &knot, 1);
+}
+
+int knot_queue_add(struct knot_queue *queue, const struct knot *knot)
+{
+	const size_t side = KNOT_QUEUE_REACH + 2;
+
+	if (queue->count == ARRAY_SIZE(queue->knots)) {
+		memmove(queue->knots, &queue->knots[queue->count - 2 * side],
+			2 * side * sizeof(*knot));
+		queue->written -= queue->count - 2 * side;
+		queue->count = 2 * side;
+	}
+	queue->knots[queue->count++] = *knot;
+	return queue->count - queue->written > side ? write_next(queue) : 0;
+}
+
+int knot_queue_flush(struct knot_queue *queue)
+{
+	int r = 0;
+
+	while (r == 0 && queue->written < queue->count)
+		r = write_next(queue);
+	return r;
+}
+
+void knot_queue_retract(struct knot_queue *queue)
+{
+	assert(queue->count > queue->written);
+	queue->count--;
+}
