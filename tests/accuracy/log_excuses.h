@@ -1,17 +1,28 @@
-/* The misses that docs/bounds.md lists under "What cannot be seen", as random logs meet them. */
+/*
+ * The misses that docs/bounds.md lists under "What cannot be seen", as random logs meet them. Each
+ * excuse is a second truth, which gives the same log and for which the answer is right.
+ */
 #pragma once
 
 #include "log_world.h"
 
 enum excuse {
 	EXCUSE_NONE,
-	EXCUSE_BELOW_NOISE,
-	EXCUSE_FALSE_UNDER_ORDER,
-	EXCUSE_HIDDEN_BY_WRAP,
-	EXCUSE_PROVISIONAL_STEP,
+	EXCUSE_STRAIGHT_LINE,
+	EXCUSE_ONLY_ROSE,
+	EXCUSE_STEP_CAME_OTHERWISE,
+	EXCUSE_FROM_ELSEWHERE,
 	EXCUSES,
 };
 
-/* @answer, which @device gave for the value shown at @moment_ns, does not hold the truth. */
-enum excuse find_excuse(const struct world *world, struct timesync_device *device,
-			int64_t moment_ns, bool has_near, const struct timesync_time *answer);
+/* The @answer for the value shown at @moment_ns does not hold the truth. */
+struct miss {
+	const struct world *world;
+	const struct reading_log *log;
+	struct timesync_device *device;
+	int64_t moment_ns;
+	bool has_near;
+	struct timesync_time answer;
+};
+
+enum excuse find_excuse(const struct miss *miss);

@@ -6,6 +6,7 @@
 
 /* Events are this many bursts apart, since two in one gap can read the same as none. */
 #define EVENT_BURSTS 20
+#define MOST_MIXED_EVENTS 4
 
 #define PICK(world, ...)                                \
 	((const double[]){ __VA_ARGS__ })[random_below( \
@@ -78,10 +79,45 @@ int64_t world_wall_ns(const struct world *world, int64_t moment_ns)
 	return ns;
 }
 
+bool world_looks_between(const struct world *world, int64_t one_ns, int64_t other_ns)
+{
+	for (size_t i = 0; i < world->look_count; i++)
+		if ((world->looks_ns[i] < one_ns) != (world->looks_ns[i] < other_ns))
+			return true;
+	return false;
+}
+
+bool world_shows(const struct world *world, uint64_t ticks, int64_t earliest_ns, int64_t latest_ns)
+{
+	/* The clock stands at one offset from the start, and at another from each event. */
+	for (size_t i = 0; i <= world->event_count; i++) {
+		int64_t since_ns = i ? world->events[i - 1].from_ns : 0;
+		int64_t until_ns =
+			i < world->event_count ? world->events[i].from_ns - 1 : INT64_MAX;
+		int64_t offset_ns = world_wall_ns(world, since_ns) - since_ns;
+		int64_t from_ns = MAX(earliest_ns - offset_ns, since_ns);
+		int64_t to_ns = MIN(latest_ns - offset_ns, until_ns);
+		uint64_t mask = counter_mask(world->bits), first = world_ticks(world, from_ns);
+
+		if (from_ns <= to_ns &&
+		    ((ticks - first) & mask) <= ((world_ticks(world, to_ns) - first) & mask))
+			return true;
+	}
+	return false;
+}
+
+static double wrap_ns(const struct world *world)
+{
+	return ldexp(1e9 / world->hz, (int)world->bits);
+}
+
 bool world_is_calm(const struct world *world, int64_t moment_ns)
 {
-	int64_t room_ns = 4 * world->period_ns;
+	int64_t room_ns =
+		world->plan == WORLD_MIXED ? 4 * world->period_ns : world->period_ns * 3 / 2;
 
+	if (world->plan == WORLD_ONE_DIP)
+		return wrap_ns(world) > 4 * (double)world->period_ns;
 	for (size_t i = 0; i < world->event_count; i++) {
 		const struct world_event *event = &world->events[i];
 
@@ -111,11 +147,11 @@ static uint64_t reply(const struct world *world, int64_t moment_ns)
 /* Often a whole number of wraps and one period, which is what a step of the clock would leave. */
 static int64_t choose_silence_ns(struct world *world)
 {
-	double wrap_ns = ldexp(1e9 / world->hz, (int)MIN(world->bits, 36));
+	double lap_ns = ldexp(1e9 / world->hz, (int)MIN(world->bits, 36));
 
-	if (random_below(&world->random, 2) || wrap_ns > 300e9)
+	if (random_below(&world->random, 2) || lap_ns > 300e9)
 		return (int64_t)between(world, 2 * (double)world->period_ns, 20000e9);
-	return (int64_t)(wrap_ns * round(between(world, 1, 60)));
+	return (int64_t)(lap_ns * round(between(world, 1, 60)));
 }
 
 /* Returns how long the logger sleeps. */
@@ -152,7 +188,7 @@ static void choose_schedule(struct world *world)
 {
 	int64_t moment_ns = NS_PER_S;
 	double jitter_ns = (double)world->period_ns * PICK(world, 1e-5, 1e-3, 0.3);
-	size_t events = random_below(&world->random, WORLD_EVENTS + 1);
+	size_t events = random_below(&world->random, MOST_MIXED_EVENTS + 1);
 
 	world->burst_count = events ? events * EVENT_BURSTS + EVENT_BURSTS / 2 :
 				      8 + random_below(&world->random, 52);
@@ -163,6 +199,54 @@ static void choose_schedule(struct world *world)
 			moment_ns += add_event(world, moment_ns);
 		moment_ns += world->period_ns;
 	}
+}
+
+static void choose_bursts(struct world *world, size_t most)
+{
+	double jitter_ns = (double)world->period_ns * PICK(world, 1e-5, 1e-3, 0.3);
+
+	world->burst_count = (size_t)between(world, 10, (double)most);
+	for (size_t i = 0; i < world->burst_count; i++)
+		world->bursts_ns[i] = NS_PER_S + (int64_t)i * world->period_ns +
+				      (int64_t)(jitter_ns * random_fraction(&world->random));
+}
+
+/* Some dips lie evenly about a burst, so that two segments agree on a rate that never was. */
+static void choose_dip(struct world *world)
+{
+	struct world_event *dip = &world->events[world->event_count++];
+	double depth = between(world, 1e-4, 0.1), bursts, length_ns, middle_ns;
+
+	world->kind = WORLD_CRYSTAL;
+	if (random_below(&world->random, 4))
+		world->period_ns = (int64_t)between(world, 60e9, 600e9);
+	choose_bursts(world, WORLD_BURSTS);
+	bursts = (double)world->burst_count - 1;
+	/* A loss of half a wrap reads the same as a gain. */
+	length_ns = fmin((double)world->period_ns * between(world, 0.01, 6),
+			 wrap_ns(world) / 4 / depth);
+	middle_ns = (double)world->bursts_ns[(size_t)round(
+		PICK(world, 0, bursts - 4, (bursts - 4) * random_fraction(&world->random)) +
+		4 * random_fraction(&world->random))];
+	middle_ns += PICK(world, length_ns / 20, (double)world->period_ns) * plus_minus_one(world);
+	*dip = (struct world_event){ WORLD_DIP, (int64_t)MAX(middle_ns - length_ns / 2, 0),
+				     (int64_t)MAX(middle_ns + length_ns / 2, 0),
+				     1 + PICK(world, -1, -1, 1) * depth };
+}
+
+static void choose_restarts(struct world *world)
+{
+	double apart_ns = (double)world->period_ns * between(world, 4, 12);
+	double jitter_ns = PICK(world, 0, apart_ns / 4);
+
+	world->kind = WORLD_SLEEPS;
+	choose_bursts(world, 100);
+	for (double ns = NS_PER_S + apart_ns * (0.5 + random_fraction(&world->random) / 2);
+	     ns < (double)world->bursts_ns[world->burst_count - 1] &&
+	     world->event_count < WORLD_EVENTS;
+	     ns += apart_ns + jitter_ns * random_fraction(&world->random))
+		world->events[world->event_count++] =
+			(struct world_event){ WORLD_RESET, (int64_t)ns, (int64_t)ns, 0 };
 }
 
 static void choose_oscillator(struct world *world)
@@ -198,6 +282,8 @@ static void avoid_hidden_resets(struct world *world)
 {
 	double reach_ticks = 1.5 * (double)world->period_ns * world->hz / 1e9;
 
+	if (world->plan == WORLD_MANY_RESTARTS)
+		reach_ticks *= (double)world->awake_ns / (double)world->cycle_ns;
 	for (struct world_event *event = world->events; event < world->events + world->event_count;
 	     event++)
 		if (world->kind != WORLD_CRYSTAL && event->kind == WORLD_RESET &&
@@ -205,10 +291,11 @@ static void avoid_hidden_resets(struct world *world)
 			event->kind = WORLD_PAUSE;
 }
 
-void world_make(struct world *world, uint64_t seed)
+void world_make(struct world *world, enum world_plan plan, uint64_t seed)
 {
+	world->plan = plan;
 	world->random = seed;
-	world->event_count = 0;
+	world->event_count = world->look_count = 0;
 	world->cycle_ns = world->awake_ns = world->phase_ns = 0;
 	world->kind = (enum world_kind)PICK(world, WORLD_CRYSTAL, WORLD_CRYSTAL, WORLD_CRYSTAL,
 					    WORLD_RC, WORLD_SLEEPS, WORLD_CHANGES_SPEED);
@@ -216,10 +303,15 @@ void world_make(struct world *world, uint64_t seed)
 	world->bits = (unsigned int)PICK(world, 64, 64, 36, 32, world->hz < 2e6 ? 24 : 32);
 	world->start_ticks = random_next(&world->random) >> (int)PICK(world, 2, 2, 24);
 	world->period_ns = (int64_t)PICK(world, 100e6, 1e9, 1e9, world->hz < 1e8 ? 5e9 : 1e9);
-	world->burst_size = (size_t)PICK(world, 1, 1, 4, 16);
+	world->burst_size = (size_t)PICK(world, 1, 1, 4, WORLD_BURST_SIZE);
 	world->request_ns = (int64_t)between(world, 50, 100e3);
 	world->reply_ns = (int64_t)((double)world->request_ns * between(world, 0.2, 5));
-	choose_schedule(world);
+	if (plan == WORLD_ONE_DIP)
+		choose_dip(world);
+	else if (plan == WORLD_MANY_RESTARTS)
+		choose_restarts(world);
+	else
+		choose_schedule(world);
 	choose_oscillator(world);
 	avoid_hidden_resets(world);
 }
@@ -229,6 +321,7 @@ void world_write_log(struct world *world, struct reading_log *log)
 	for (size_t burst = 0; burst < world->burst_count; burst++) {
 		int64_t moment_ns = world->bursts_ns[burst];
 
+		world->looks_ns[world->look_count++] = moment_ns;
 		for (size_t i = 0; i < world->burst_size; i++) {
 			struct timesync_reading reading = { .before_ns = world_wall_ns(world,
 										       moment_ns) };
@@ -241,6 +334,7 @@ void world_write_log(struct world *world, struct reading_log *log)
 				world->reply_ns +
 				(int64_t)random_below(&world->random, (uint64_t)world->reply_ns);
 			reading.after_ns = world_wall_ns(world, moment_ns);
+			world->looks_ns[world->look_count++] = moment_ns;
 			if (reading.after_ns >= reading.before_ns)
 				assert_int_equal(reading_log_add(log, &reading, burst, false), 0);
 		}

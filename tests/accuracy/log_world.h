@@ -5,8 +5,15 @@
 
 #define WORLD_START_NS (1800000000 * NS_PER_S)
 #define WORLD_PIECES 8192
-#define WORLD_EVENTS 4
-#define WORLD_BURSTS 96
+#define WORLD_EVENTS 32
+#define WORLD_BURSTS 200
+#define WORLD_BURST_SIZE 16
+
+enum world_plan {
+	WORLD_MIXED, /* any counter, and a few events of any kind away from the log's ends */
+	WORLD_ONE_DIP, /* a crystal, often read minutes apart, whose rate dips once, anywhere */
+	WORLD_MANY_RESTARTS, /* a counter that sleeps, and restarts every few bursts */
+};
 
 enum world_kind { WORLD_CRYSTAL, WORLD_RC, WORLD_SLEEPS, WORLD_CHANGES_SPEED, WORLD_KINDS };
 
@@ -34,6 +41,7 @@ struct world_event {
 
 struct world {
 	uint64_t random;
+	enum world_plan plan;
 	enum world_kind kind;
 	double hz;
 	unsigned int bits;
@@ -50,13 +58,20 @@ struct world {
 	size_t event_count, burst_count;
 	struct world_event events[WORLD_EVENTS];
 	int64_t bursts_ns[WORLD_BURSTS];
+	/* When the logger looked at the clock, once the log is written. */
+	size_t look_count;
+	int64_t looks_ns[WORLD_BURSTS * (WORLD_BURST_SIZE + 1)];
 };
 
-void world_make(struct world *world, uint64_t seed);
+void world_make(struct world *world, enum world_plan plan, uint64_t seed);
 void world_write_log(struct world *world, struct reading_log *log);
 void world_describe(const struct world *world);
 
 uint64_t world_ticks(const struct world *world, int64_t moment_ns);
 int64_t world_wall_ns(const struct world *world, int64_t moment_ns);
-/* Whether no event or end of the log is near. */
+/* Whether the logger looked at the clock between two moments, which come in any order. */
+bool world_looks_between(const struct world *world, int64_t one_ns, int64_t other_ns);
+/* Whether the counter passed a value between two times on the wall clock. */
+bool world_shows(const struct world *world, uint64_t ticks, int64_t earliest_ns, int64_t latest_ns);
+/* Whether an answer is due: away from events and ends, or all through a log with one dip. */
 bool world_is_calm(const struct world *world, int64_t moment_ns);
