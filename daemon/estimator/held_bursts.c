@@ -8,6 +8,7 @@
 /* Bursts must be this many brackets apart to give a rate worth having. */
 #define LEAST_BASELINE_BRACKETS 10
 #define MOST_RATE_RATIO 1.5 /* a rate that is known less well cannot count wraps */
+#define MOST_GAP_RATIO 60
 /* The rate sharpens the intervals, and they sharpen the rate. */
 #define PASSES 4
 #define MOST_BENDS MOST_HELD /* one false burst spoils each triple that it is in */
@@ -82,6 +83,22 @@ static struct rate_range rate_across(const struct burst_interval *first,
 	return rate_overlap(rate_widen(interval_mean_rate(first, last), change), any_rate);
 }
 
+/* Across a gap far longer than the next, the allowance would let a counter that restarted pass. */
+static bool may_span_restart(const struct agreement *agreement)
+{
+	const struct vetted_burst *bursts = agreement->bursts;
+	int64_t first_ns = bursts[1].interval.latest_ns - bursts[0].interval.latest_ns;
+	int64_t second_ns = bursts[2].interval.latest_ns - bursts[1].interval.latest_ns;
+	struct rate_range shared = rate_overlap(
+		rate_widen(interval_mean_rate(&bursts[0].interval, &bursts[1].interval),
+			   CRYSTAL_TOLERANCE),
+		interval_mean_rate(&bursts[1].interval, &bursts[2].interval));
+
+	return MAX(first_ns, second_ns) / MOST_GAP_RATIO >
+		       MAX(MIN(first_ns, second_ns), NS_PER_S) &&
+	       shared.least > shared.most;
+}
+
 /* The hint only finds the counter. What is then known of the rate comes from the brackets alone. */
 static bool measure(const struct raw_burst *raws, size_t count, const struct expectation *expected,
 		    struct rate_range hint, struct agreement *out)
@@ -95,7 +112,8 @@ static bool measure(const struct raw_burst *raws, size_t count, const struct exp
 		rate = rate_across(&out->bursts[0].interval, &out->bursts[count - 1].interval,
 				   expected->wander);
 	}
-	return rate.least <= rate.most && rate.most <= MOST_RATE_RATIO * rate.least;
+	return rate.least <= rate.most && rate.most <= MOST_RATE_RATIO * rate.least &&
+	       (count < MOST_HELD || !may_span_restart(out));
 }
 
 bool agreement_line_up(struct agreement *agreement, double wander)

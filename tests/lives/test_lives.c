@@ -192,6 +192,8 @@ static const char *const schedules[] = {
 	"seed 296; hz 1.68e+08; wait 0.5781; start; wait 11.33; hz 1e+06; wait 8.373; step 523.1; wait 1.586; kill; lose-pages; wait 1.24; set 329.3; wait 0.3174; step 21.94; wait 7.004; lock; start; wait 24.87; ask",
 	/* A long segment must not draw the answer from a gap that is nearer than its line. */
 	"seed 15109; bits 64; hz 1e+06; seconds; wait 11.29; reset; wait 0.316; start; wait 5.404; reset; wait 4.833; kill; lose-pages; wait 0.8627; start; wait 5.997; ask; reset; wait 20.15; suspend 266.4; wait 17.35; ask",
+	/* A restart in a silence must not pass for wander among an epoch's first bursts. */
+	"seed 911372; bits 32; hz 1e+06; pushed; wait 0.4091; reset; wait 0.04239; start; wait 2.076; stop; reboot 24.68; lose-store; wait 6991; reset; wait 1672; set 127.4; wait 3283; start; wait 0.06884; release; wait 3068; reset; wait 387.2; step 7.377e+04; wait 1.693e+04; resume; wait 1.142; release; wait 8314; set 244.3; wait 1.724e+04; reset; wait 754.2; resume; wait 4.784; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
