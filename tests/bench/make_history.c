@@ -36,7 +36,7 @@ static void must(bool holds, const char *what)
 static struct burst simulate(struct maker *maker, double hz, int64_t ago_ns,
 			     struct timesync_reading *readings)
 {
-	struct burst burst = { maker->now, maker->now, readings, BURST_READINGS, false, false };
+	struct burst burst = { maker->now, maker->now, readings, .count = BURST_READINGS };
 	int64_t offset_ns =
 		maker->now.monotonic_ns - maker->now.raw_ns + maker->now.realtime_offset_ns;
 	int64_t raw_ns = maker->now.raw_ns - ago_ns;
