@@ -94,11 +94,11 @@ static inline void count_limit_raise(struct count_limit *limit, uint64_t ticks, 
 		limit->s = MAX(limit->s, (double)ticks / nominal_hz);
 }
 
-/* A stamp that counts on across wraps may fit a narrower epoch, however large it is. */
-static inline void count_limit_take_width(struct count_limit *limit, unsigned int bits,
-					  unsigned int kept_bits, double nominal_hz)
+/* A stamp that counts on across wraps may fit an epoch that wraps sooner, however large it is. */
+static inline void count_limit_take_wrap(struct count_limit *limit, unsigned int bits,
+					 double nominal_hz, unsigned int kept_bits, double kept_hz)
 {
-	if (bits < kept_bits)
+	if (bits < kept_bits || (bits < 64 && nominal_hz > kept_hz))
 		count_limit_raise(limit, UINT64_C(1) << 62, nominal_hz);
 }
 
@@ -110,7 +110,7 @@ static inline void count_limit_take_gap(struct count_limit *limit, const struct 
 	uint64_t restarted_ticks = knot_most_ticks_in(first, gap_ns);
 
 	count_limit_raise(limit, knot_most_ticks_after(last, gap_ns), last_hz);
-	count_limit_take_width(limit, last->bits, first->bits, last_hz);
+	count_limit_take_wrap(limit, last->bits, last_hz, first->bits, first_hz);
 	count_limit_raise(limit, MAX(first->ticks, restarted_ticks), first_hz);
 }
 

@@ -54,9 +54,12 @@ static int sum_up_later(struct view *view, uint64_t last, struct later_history *
 {
 	const struct later_history *beyond = &view->timeline->later;
 	struct region_walk walk;
+	struct epoch_record cut_epoch;
 	struct knot cut;
 	int r = view_get(view, last, &cut);
 
+	if (r == 0)
+		r = epochs_get_for_knot(view, &cut, &cut_epoch);
 	*out = (struct later_history){ .limit = beyond->limit };
 	if (r != 0)
 		return r;
@@ -77,8 +80,9 @@ static int sum_up_later(struct view *view, uint64_t last, struct later_history *
 				out->epoch_ticks = MAX(out->epoch_ticks, most);
 			else
 				count_limit_raise(&out->limit, most, region->epoch->nominal_hz);
-			count_limit_take_width(&out->limit, region->epoch->bits, cut.bits,
-					       region->epoch->nominal_hz);
+			count_limit_take_wrap(&out->limit, region->epoch->bits,
+					      region->epoch->nominal_hz, cut.bits,
+					      cut_epoch.nominal_hz);
 		}
 		out->epoch_end_ns = walk.piece.stretch.last.realtime_ns;
 		if (walk.piece.epoch.epoch <= cut.epoch &&

@@ -29,7 +29,8 @@ struct choice {
 	double watched_distance_ns; /* of the nearest place that was watched */
 	size_t enclosing_count; /* only in a log can two stretches span the same moment */
 	bool has_earlier_epoch; /* than the best place's */
-	bool has_close_rival; /* in an earlier epoch or gap, and nearer than the best place's line */
+	bool has_close_rival; /* in an earlier epoch or gap, and nearer than the best place's line
+			       */
 	bool has_place_ahead;
 	bool has_watched_place; /* one that the counter is known to have reached, or is about to */
 	bool is_before_history; /* the best place is */

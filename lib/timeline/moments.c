@@ -102,7 +102,7 @@ static int read_by_stretch(struct view *view, const struct stretch *stretch,
 	out->mid_gap_ns = from_ns + (to_ns - from_ns) / 2;
 	out->is_in_long_gap = llabs(neighbour.boottime_ns - knot.boottime_ns) > brief_gap_ns(&knot);
 	if (position == view->end)
-		to_ns += knot.lifetime_ms * NS_PER_MS;
+		to_ns += MAX(knot.lifetime_ms * NS_PER_MS, brief_gap_ns(&knot));
 	/* The time may have passed while the host slept between the two. */
 	slept_ns = llabs(neighbour.boottime_ns - knot.boottime_ns) - (to_ns - from_ns);
 	if (slept_ns > KNOT_LEAST_STEP_NS && (!is_after ? ns < from_ns && ns >= from_ns - slept_ns :

@@ -214,13 +214,20 @@ static int try_region(struct place_search *search, const struct region *region)
 }
 
 /* A place for any stamp at all, at the near time. */
-static void take_blind(struct place_search *search, const struct knot *from, const struct knot *to)
+static void take_unknown(struct place_search *search, const struct knot *from,
+			 const struct knot *to)
 {
 	struct region region = { REGION_RESTART, .from = from, .to = to };
 
-	if (!search->query->epoch && !search->near->is_watched &&
-	    (search->query->method == PLACE_NEAR || search->query->is_in_unwatched_boot))
+	if (!search->query->epoch && !search->near->is_watched)
 		search->take(search, &(struct place){ .region = &region, .count = 1 });
+}
+
+/* Only a time that was given says that the stamp is from where nobody watched. */
+static void take_blind(struct place_search *search, const struct knot *from, const struct knot *to)
+{
+	if (search->query->method == PLACE_NEAR)
+		take_unknown(search, from, to);
 }
 
 static double blind_ns(const struct knot *knot)
@@ -239,17 +246,21 @@ static int try_restart_since(struct place_search *search, const struct piece *ne
 	const struct later_history *later = &search->view->timeline->later;
 	bool repeats = sought_period(search->stamp, &newest->epoch) != 0;
 	int128_t match;
-	double ahead_ns;
+	double ahead_ns, distance_ns;
 
 	if (!search->near)
 		return try_region(search, &region);
 	search->is_near_after_history = query->method == PLACE_NEAR;
-	if (silence_ns > blind_ns(last) || query->is_in_unwatched_boot ||
-	    (later->limit.ticks && search->near->realtime_ns > later->epoch_end_ns + last->late_ns))
+	if (query->method != PLACE_FOLLOWING &&
+	    (query->is_in_unwatched_boot ||
+	     (later->limit.ticks &&
+	      search->near->realtime_ns > later->epoch_end_ns + last->late_ns)))
+		take_unknown(search, last, NULL);
+	else if (silence_ns > blind_ns(last))
 		take_blind(search, last, NULL);
 	/* A value that wraps is small so often that the daemon's forecast must be believed. */
 	if (!is_wanted(search, &region) ||
-	    (repeats && query->is_predicting && query->method != PLACE_NEAR) ||
+	    (repeats && query->is_predicting && query->method == PLACE_FOLLOWING) ||
 	    !sought_match(search->stamp, &newest->epoch, 0, UINT64_MAX, &match))
 		return 0;
 	ahead_ns = (double)match * ns_per_tick(last) * RATE_ROOM / (RATE_ROOM + 1) - silence_ns;
@@ -257,9 +268,12 @@ static int try_restart_since(struct place_search *search, const struct piece *ne
 	if (query->method == PLACE_NEAR)
 		search->restart_ns = MAX(ahead_ns, 0);
 	search->believes_forecast = ahead_ns <= 0 && repeats && query->is_predicting;
-	if (ahead_ns <= 0 && !search->believes_forecast)
-		search->take(search, &(struct place){ &region, .count = 1, .offset_ns = -1,
-						      .exact_ns = 1 });
+	/* Even then, it is likelier than a place that is far off. */
+	distance_ns = search->believes_forecast ? MOST_BLIND_NS : 1;
+	if (ahead_ns <= 0)
+		search->take(search,
+			     &(struct place){ &region, .count = 1, .offset_ns = -distance_ns,
+					      .exact_ns = distance_ns });
 	return 0;
 }
 

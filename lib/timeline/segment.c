@@ -399,7 +399,7 @@ int segment_ticks_at(struct view *view, const struct stretch *stretch, int clock
 	uint64_t position, slope, most_ticks = UINT64_MAX;
 	struct knot base, next;
 	bool is_bracketed = false;
-	int128_t distance_ns;
+	int128_t base_ns, next_ns, distance_ns;
 	int r = view_search(view, stretch->first_position, stretch->last_position, clock,
 			    stretch->last.epoch, (uint64_t)ns, &position);
 
@@ -408,24 +408,30 @@ int segment_ticks_at(struct view *view, const struct stretch *stretch, int clock
 	if (r != 0)
 		return r;
 	out->is_inside = position > stretch->first_position && position <= stretch->last_position;
+	base_ns = knot_time_ns(&base, clock);
 	slope = forecast_slope(&base, clock);
 	if (position > stretch->first_position && position < view->end) {
 		r = view_get(view, position, &next);
 		if (r < 0)
 			return r;
-		if (next.epoch == base.epoch)
-			slope = arrival_slope(&base, &next, clock);
 		/* A time that a step has skipped is not in the segment. */
-		is_bracketed = next.epoch == base.epoch &&
-			       (out->is_inside || ns <= knot_time_ns(&next, clock) -
-								  steady_offset_ns(&next, clock) +
-								  steady_offset_ns(&base, clock));
+		next_ns = (int128_t)knot_time_ns(&next, clock) - steady_offset_ns(&next, clock) +
+			  steady_offset_ns(&base, clock);
+		is_bracketed = next.epoch == base.epoch && (out->is_inside || ns <= next_ns);
+		if (is_bracketed) {
+			slope = arrival_slope(&base, &next, clock);
+		} else if (next.epoch == base.epoch) {
+			/* The segment may hold a pause, so its slope says nothing beyond it. */
+			base = next;
+			base_ns = next_ns;
+			slope = forecast_slope(&next, clock);
+		}
 		/* A step too small to end the stretch may have skipped the time. */
 		if (out->is_inside)
 			most_ticks = next.ticks - base.ticks;
 	}
 
-	distance_ns = (int128_t)ns - knot_time_ns(&base, clock);
+	distance_ns = ns - base_ns;
 	if (distance_ns < 0) {
 		out->ticks = (int128_t)base.ticks - slope_ticks_in(slope, (uint64_t)-distance_ns);
 	} else {

@@ -194,6 +194,16 @@ static const char *const schedules[] = {
 	"seed 15109; bits 64; hz 1e+06; seconds; wait 11.29; reset; wait 0.316; start; wait 5.404; reset; wait 4.833; kill; lose-pages; wait 0.8627; start; wait 5.997; ask; reset; wait 20.15; suspend 266.4; wait 17.35; ask",
 	/* A restart in a silence must not pass for wander among an epoch's first bursts. */
 	"seed 911372; bits 32; hz 1e+06; pushed; wait 0.4091; reset; wait 0.04239; start; wait 2.076; stop; reboot 24.68; lose-store; wait 6991; reset; wait 1672; set 127.4; wait 3283; start; wait 0.06884; release; wait 3068; reset; wait 387.2; step 7.377e+04; wait 1.693e+04; resume; wait 1.142; release; wait 8314; set 244.3; wait 1.724e+04; reset; wait 754.2; resume; wait 4.784; ask",
+	/* A pause just after a step must not bring an earlier wrap near. */
+	"seed 1640; bits 32; hz 1.68e+08; wait 15.6; reset; wait 27.38; start; wait 2.441; kill; reboot 27.75; step -10.36; reset; wait 1.539e+04; reset; wait 5874; start; wait 11.78; step -0.002065; wait 17; pause 2.707; wait 0.01283; step -0.1184; wait 6.441; release; wait 0.7291; step 2.535; wait 2.24; resume; wait 12.89; pause 6.419; wait 9.988; ask",
+	/* The present lies in history that an excerpt leaves out. */
+	"seed 27297; bits 32; hz 1.92e+07; pushed; set 17.5; wait 2.417; reset; wait 25.43; start; wait 17.13; pause 0.05734; wait 8.561; pause 13.29; wait 13.58; pause 2.251; wait 5.22; ask; pause 0.1235; wait 12.77; set 23.08; wait 9.102; ask; ask",
+	/* A restart is likelier than a far place, even while a forecast lasts. */
+	"seed 30572; bits 24; hz 32768; pushed; set 1.278e+04; wait 1.298; reset; wait 6.491; pause 8.93; start; wait 22.66; release; wait 48.27; bits 32; wait 141.6; reset; wait 7.645; resume; wait 6.009; release; wait 1.384; step -4.97; wait 1.341; resume; wait 0.7697; ask; release; wait 290.7; resume; wait 0.2669; kill; lose-pages; lose-store; wait 2.213; reset; wait 21.33; ask; start; wait 0.0824; ask; max-age 48.75; wait 4.028; ask",
+	/* A stamp in seconds counts wraps of a faster epoch that an excerpt leaves out. */
+	"seed 9396; bits 32; hz 5e+07; pushed; seconds; wait 118.7; ask; start; wait 14.08; release; wait 0.4695; hz 1e+06; wait 0.3554; resume; wait 15.08; suspend 54.43; wait 18.68; ask; suspend 24.82; wait 0.4205; lock; wait 9.973; stop; wait 19.64; bits 32; wait 7.544; ask; start; wait 21.74; hz 1e+06; wait 18.6; unlock; ask",
+	/* A time comes round again just past a last knot that predicts nothing. */
+	"seed 27807; bits 24; hz 32768; pushed; wait 1.417; start; wait 2.202; step 4.977; wait 21.58; step -27.4; wait 14.03; reset; wait 0.4728; hz 1e+06; wait 4.48; ask; max-age 19.25; wait 6.347; pause 0.01446; wait 6.509; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
