@@ -7,6 +7,7 @@
 
 /* As a share of the brackets. A steady counter's guesses seldom differ by more. */
 #define GUESS_SCATTER 0.125
+#define STRAIGHT_KNOTS 4 /* on each side of a segment */
 
 /* Finds the line's segments that are nearest to the knot at @index, on one side of it. */
 static size_t find_neighbours(const struct knot_queue *queue, size_t index, int direction,
@@ -24,6 +25,37 @@ static size_t find_neighbours(const struct knot_queue *queue, size_t index, int 
 	return count;
 }
 
+/* One of a knot's margins, without what a missed forecast has added to the larger. */
+static double read_margin_ns(const struct knot *knot, uint32_t margin_ns)
+{
+	double width_ns = knot->bracket_ns + slope_to_double(knot->raw_slope);
+
+	return CLAMP(width_ns - MIN(knot->early_ns, knot->late_ns), 0, margin_ns);
+}
+
+/* Whether one rate fits the brackets of all the knots around the segment that ends at @index. */
+static bool runs_straight(const struct knot_queue *queue, size_t index)
+{
+	const struct knot *end = queue->knots + MIN(index + STRAIGHT_KNOTS, queue->count);
+	double least = 0, most = INFINITY;
+
+	for (const struct knot *a = queue->knots + index - MIN(index, STRAIGHT_KNOTS); a < end;
+	     a++) {
+		for (const struct knot *b = a + 1; b < end && b->epoch == a->epoch; b++) {
+			double ticks = (double)(b->ticks - a->ticks),
+			       ns = (double)(b->raw_ns - a->raw_ns);
+
+			least = fmax(least, (ns - read_margin_ns(b, b->early_ns) -
+					     read_margin_ns(a, a->late_ns)) /
+						    ticks);
+			most = fmin(most, (ns + read_margin_ns(b, b->late_ns) +
+					   read_margin_ns(a, a->early_ns)) /
+						  ticks);
+		}
+	}
+	return least <= most;
+}
+
 /* Any three segments in a row will do, so this takes those that differ least. */
 static double least_shift_ns(const struct knot_queue *queue, size_t index,
 			     const struct line_segment *own)
@@ -39,7 +71,7 @@ static double least_shift_ns(const struct knot_queue *queue, size_t index,
 			least_ns,
 			fmax(line_segment_shift_ns(own, before, taken, GUESS_SCATTER),
 			     line_segment_shift_ns(own, after, needed - taken, GUESS_SCATTER)));
-	return least_ns;
+	return least_ns > 0 && runs_straight(queue, index) ? 0 : least_ns;
 }
 
 /* Returns 0 unless a line's segment arrives at the knot. */
