@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "daemon/estimator/held_bursts.h"
+#include "daemon/estimator/knot_maker.h"
 
 #define LEAST_LIFETIME_NS (10 * NS_PER_S)
 /* With fewer, any value could too easily pass for the usual move. */
@@ -38,7 +39,7 @@ static bool may_hide_step(const struct clock_steps *steps, const struct timesync
 	const int64_t *ns = steps->intervals_ns;
 	double least_ns = (double)MIN(ns[0], MIN(ns[1], ns[2]));
 
-	return wrap_ns(steps) < 4 * least_ns &&
+	return steps->last.spread_ppb != SPREAD_UNKNOWN_PPB && wrap_ns(steps) < 4 * least_ns &&
 	       (double)(first->after_ns - steps->last_ns) < 0.75 * least_ns &&
 	       !(steps->former.epoch && is_on_line(steps, &steps->former, first));
 }

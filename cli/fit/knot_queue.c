@@ -101,6 +101,12 @@ static int write_next(struct knot_queue *queue)
 		line_segment_widen(
 			&knot, &own,
 			fmax(least_shift_ns(queue, index, &own), fmax(stand_ns, shared_ns)));
+	} else if (knot.flags & KNOT_ORDER_ONLY) {
+		/* A line that may sleep may also do so on its first value. */
+		if (index + 1 < queue->count &&
+		    line_segment_of(&knot, &queue->knots[index + 1], &own))
+			stand_ns = fmax(stand_ns, (double)queue->knots[index + 1].bow_ns);
+		knot.host_bow_ns = MAX(knot.host_bow_ns, (uint64_t)ceil(stand_ns));
 	} else {
 		knot.late_ns = (uint32_t)fmin(knot.late_ns + ceil(stand_ns), UINT32_MAX);
 	}

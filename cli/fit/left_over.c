@@ -111,6 +111,14 @@ static void mark_line(struct reading_log *log, size_t first)
 		log->bursts[i].is_on_line = true;
 }
 
+/* With no other sign of sleep, time that was lost where a restart fits is taken for one. */
+static void mark_young_restarts(struct marker *marker, size_t first, size_t last)
+{
+	for (size_t i = first + 1; i <= last; i++)
+		marker->log->bursts[i].begins_epoch |=
+			count_moves(marker, i - 1, i).young_losses > 0;
+}
+
 /*
  * The bursts from @first up to @end brought no knots. If a segment spans them, or the lines on both
  * sides proved them false, only a restart among them overturns that.
@@ -132,6 +140,8 @@ static void mark_run(struct marker *marker, size_t first, size_t end, bool is_wi
 	if (!keeps_order(marker, &moves) || (is_explained && !moves.restarts) ||
 	    !mark(marker, first, end))
 		return;
+	if (moves.losses == moves.young_losses)
+		mark_young_restarts(marker, first - (first > 0), last);
 	mark_line(log, end);
 	for (size_t i = first; i <= last; i++)
 		log->bursts[i].off_ns = (uint64_t)ceil(moves.most_off_ns);
@@ -184,6 +194,17 @@ static void keep_restart(struct marker *marker, size_t last, size_t until)
 		first_to_fit->begins_epoch = true;
 }
 
+/* No line goes on to the last burst, but the gap before it must compete for stamps. */
+static void mark_end_after_wrap(struct marker *marker, size_t unused)
+{
+	const size_t last = marker->log->burst_count - 1;
+	struct log_span span = log_span_between(marker->log, unused - 1, last, marker->tick_ns, 1);
+
+	if (span.is_sound && span.fits_wrap && !marker->log->bursts[last].is_unsteady &&
+	    mark(marker, last, last + 1))
+		marker->log->bursts[last].begins_epoch = true;
+}
+
 static void mark_runs(struct marker *marker)
 {
 	const struct reading_log *log = marker->log;
@@ -208,8 +229,10 @@ static void mark_runs(struct marker *marker)
 		unused = i + 1;
 	}
 	mark_run(marker, unused, log->burst_count, false);
-	if (epoch)
+	if (epoch && unused < log->burst_count) {
 		keep_restart(marker, unused - 1, log->burst_count - 1);
+		mark_end_after_wrap(marker, unused);
+	}
 }
 
 /*
