@@ -134,14 +134,11 @@ int look_ahead(struct annotation *job)
 		return EXIT_FAILURE;
 	job->lines.at = text;
 	job->lines.end = text + length;
-	if (input_is_live(job->lines.input))
-		converter_catch_up(&job->converter);
+	if (input_is_live(job->lines.input) && !job->converter.data_source.file)
+		converter_settle(&job->converter);
 	if (!ahead->lines)
 		ahead->lines = must_reserve(NULL, REMEMBERED_LINES * sizeof(*ahead->lines));
 	find_runs(job);
-	if (ahead->run_count)
-		converter_settle_for_log(&job->converter,
-					 ahead->runs[ahead->run_count - 1].last_quanta);
 	job->converter.stamps.run = ahead->runs;
 	r = stamps_limit_runs(&job->converter.stamps, ahead->runs, ahead->run_count);
 	return r < 0 ? data_source_fail(&job->converter.data_source, "read the history", r) : 0;

@@ -6,7 +6,6 @@
 
 #include "candidates.h"
 #include "cli/io/report.h"
-#include "lib/client/control.h"
 
 /* In the order of --clock. */
 static const clockid_t clocks[] = { CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW,
@@ -48,32 +47,10 @@ void converter_settle(struct converter *converter)
 	timesync_describe_device(converter->device, &converter->info);
 }
 
-void converter_expect_new_ticks(struct converter *converter)
-{
-	converter->may_have_grown = !converter->data_source.file;
-	converter->restart_ticks = 0;
-}
-
-/* A working device is read at once, and that may show a break that no stamp would hint at. */
-void converter_catch_up(struct converter *converter)
-{
-	const struct timesync_device_info *info = &converter->info;
-
-	if (converter->data_source.file)
-		return;
-	if (strcmp(info->driver, PUSH_DRIVER_NAME) == 0 || info->state == TIMESYNC_STATE_FAILING ||
-	    !device_may_settle(info))
-		converter_expect_new_ticks(converter);
-	else
-		converter_settle(converter);
-}
-
 static int complete_query(struct converter *converter)
 {
 	struct timesync_query *query = &converter->query;
 
-	if (converter->may_have_grown && converter->epoch > converter->info.epoch)
-		converter_settle(converter);
 	if (converter->epoch > converter->info.epoch)
 		return report_error("%s has no epoch %" PRIu64 "; its newest is %" PRIu32,
 				    converter->info.name, converter->epoch, converter->info.epoch);
@@ -100,7 +77,7 @@ int converter_open(struct converter *converter)
 		status = data_source_get_device(&converter->data_source, converter->device_name,
 						&converter->device, &converter->info);
 	if (status == 0) {
-		converter_catch_up(converter);
+		converter_settle(converter);
 		status = complete_query(converter);
 	}
 	if (status)
@@ -155,100 +132,36 @@ int converter_start_table(struct converter *converter)
 	return start(converter, TIMESYNC_UNIT_TICKS, false);
 }
 
-/* Call with the stamps at hand, and before converting them. */
-static void note_last_resync(struct converter *converter)
+void converter_expect_new_ticks(struct converter *converter)
 {
-	const struct timesync_dev_time_info *knot = &converter->last_resync;
-	double age_ns;
-
-	if (converter->restart_ticks)
-		return;
-	converter->last_resync = newest_knot(converter);
-	age_ns = MAX((double)clock_ns(CLOCK_REALTIME) - (double)knot->start_realtime_ns,
-		     (double)clock_ns(CLOCK_BOOTTIME) - (double)knot->start_boottime_ns);
-	converter->restart_ticks = (uint64_t)CLAMP(
-		age_ns / 1e9 * knot->frequency_hz * (1 + 1.0 / RATE_ROOM), 1, 0x1p62);
+	converter->may_have_grown = !converter->data_source.file;
 }
 
-static int64_t last_resync_ns(const struct converter *converter)
+/* Whether a batch, converted when @knot was the newest, holds only settled times. */
+static bool all_settled(const struct converter *converter,
+			const struct timesync_dev_time_info *knot, const int64_t *ns, size_t count)
 {
-	const struct timesync_dev_time_info *knot = &converter->last_resync;
 	const int64_t knot_ns[] = { knot->start_realtime_ns, knot->start_monotonic_ns,
 				    knot->start_raw_ns, knot->start_boottime_ns };
-
-	return knot_ns[converter->clock_choice];
-}
-
-/* After a step back, a later resync's forecast could pass for such a time. */
-static bool precedes_last_resync(const struct converter *converter, int64_t ns)
-{
-	return ns < last_resync_ns(converter) &&
-	       newest_knot(converter).position == converter->last_resync.position;
-}
-
-/* A time in a gap or a prediction is not called settled, but no resync will change it. */
-static bool is_final(const struct converter *converter, const struct timesync_time *time)
-{
-	return time->settled || precedes_last_resync(converter, time->ns);
-}
-
-/* Whether a counter that has restarted since the last resync may have shown these ticks too. */
-static bool fits_new_restart(const struct converter *converter, uint64_t ticks)
-{
-	return !converter->epoch && ticks < converter->restart_ticks;
-}
-
-static uint64_t ticks_within_wrap(const struct stamp_place *place)
-{
-	int128_t period = stamp_ticks(&place->scale, place->scale.period);
-
-	return period > 0 ? (uint64_t)(place->ticks % period) : place->ticks;
-}
-
-static bool batch_needs_resync(const struct converter *converter, const uint64_t *ticks,
-			       const int64_t *ns, size_t count)
-{
-	uint64_t least_ticks = UINT64_MAX;
 	int64_t latest_ns = INT64_MIN;
-	struct timesync_time time;
 
-	for (size_t i = 0; i < count; i++) {
-		least_ticks = MIN(least_ticks, ticks[i]);
-		latest_ns = MAX(latest_ns, ns[i]);
-	}
-	if (!(converter->query.flags & TIMESYNC_NEAR) && fits_new_restart(converter, least_ticks))
-		return true;
-	if (precedes_last_resync(converter, latest_ns))
-		return false;
 	for (size_t i = 0; i < count; i++)
-		if (timesync_convert(converter->device, ticks[i], &converter->query, &time) < 0 ||
-		    !is_final(converter, &time))
-			return true;
-	/* A resync since the batch may have settled what it had only predicted. */
-	return newest_knot(converter).position != converter->last_resync.position;
+		latest_ns = MAX(latest_ns, ns[i]);
+	return latest_ns < knot_ns[converter->clock_choice] &&
+	       newest_knot(converter).position == knot->position;
 }
 
 int converter_convert_batch(struct converter *converter, const uint64_t *ticks, int64_t *ns,
 			    int64_t *earliest_ns, int64_t *latest_ns, size_t count)
 {
-	int r;
+	struct timesync_dev_time_info knot = newest_knot(converter);
+	int r = timesync_convert_batch(converter->device, ticks, &converter->query, ns, earliest_ns,
+				       latest_ns, count);
 
-	converter->restart_ticks = 0;
-	if (converter->may_have_grown)
-		note_last_resync(converter);
-	r = timesync_convert_batch(converter->device, ticks, &converter->query, ns, earliest_ns,
-				   latest_ns, count);
-	if (!converter->may_have_grown ||
-	    (r == 0 && !batch_needs_resync(converter, ticks, ns, count)))
+	if (!converter->may_have_grown || (r == 0 && all_settled(converter, &knot, ns, count)))
 		return r;
 	converter_settle(converter);
 	return converter_convert_batch(converter, ticks, ns, earliest_ns, latest_ns, count);
-}
-
-static inline bool is_bare_ticks(const struct converter *converter, struct decimal stamp)
-{
-	return converter->is_plain && !stamp.exponent &&
-	       stamp.digits <= counter_mask(converter->info.bits);
 }
 
 static inline int convert_once(struct converter *converter, struct decimal stamp,
@@ -256,22 +169,10 @@ static inline int convert_once(struct converter *converter, struct decimal stamp
 {
 	if (arrival)
 		return stamps_convert_arrived(&converter->stamps, stamp, arrival, out);
-	if (is_bare_ticks(converter, stamp))
+	if (converter->is_plain && !stamp.exponent &&
+	    stamp.digits <= counter_mask(converter->info.bits))
 		return timesync_convert(converter->device, stamp.digits, &converter->query, out);
 	return stamps_convert(&converter->stamps, stamp, out);
-}
-
-/* A near time rules out a new restart, and so does following on from a stamp that had one. */
-static bool last_fits_new_restart(const struct converter *converter, struct decimal stamp)
-{
-	const struct timesync_stamps *stamps = &converter->stamps;
-	const struct timesync_query *query =
-		stamps->method == STAMPS_ALONE ? &stamps->source.query : &converter->query;
-
-	return !(query->flags & TIMESYNC_NEAR) &&
-	       fits_new_restart(converter, is_bare_ticks(converter, stamp) ?
-						   stamp.digits :
-						   ticks_within_wrap(&stamps->last));
 }
 
 int converter_convert(struct converter *converter, struct decimal stamp,
@@ -282,42 +183,13 @@ int converter_convert(struct converter *converter, struct decimal stamp,
 
 	if (!converter->may_have_grown)
 		return convert_once(converter, stamp, arrival, out);
-	note_last_resync(converter);
 	before = converter->stamps;
 	r = convert_once(converter, stamp, arrival, out);
-	if (r == -EINPROGRESS ||
-	    (r == 0 && is_final(converter, out) && !last_fits_new_restart(converter, stamp)))
-		return r;
+	if (r == 0 && out->settled)
+		return 0;
 	converter_settle(converter);
 	converter->stamps = before;
 	return convert_once(converter, stamp, arrival, out);
-}
-
-int converter_convert_length(struct converter *converter, int64_t start_ns, struct decimal length,
-			     int64_t *ns)
-{
-	int r = stamps_convert_length(&converter->stamps, length, ns);
-
-	if (!converter->may_have_grown ||
-	    (r == 0 && precedes_last_resync(converter, start_ns + *ns)))
-		return r;
-	converter_settle(converter);
-	return stamps_convert_length(&converter->stamps, length, ns);
-}
-
-void converter_settle_for_log(struct converter *converter, int128_t last_quanta)
-{
-	const struct timesync_query latest = { .flags = TIMESYNC_NEAR_NOW };
-	struct stamp_place place = { 0 };
-
-	if (!converter->may_have_grown || converter->epoch)
-		return;
-	note_last_resync(converter);
-	if (stamp_locate(&converter->stamps.source, last_quanta,
-			 (struct stamp_search){ .query = &latest }, &place) != 0 ||
-	    !(place.placement.segment.settled || stamp_is_in_gap(&place)) ||
-	    fits_new_restart(converter, ticks_within_wrap(&place)))
-		converter_settle(converter);
 }
 
 static const char *explain_ambiguity(const struct converter *converter, struct decimal stamp)

@@ -26,12 +26,10 @@ struct converter {
 	bool predicted;
 
 	/* Set by converter_open(), but for --near, which goes straight into the query. */
-	bool may_have_grown; /* stamps may be later than the last settle */
+	bool may_have_grown;
 	bool settle_failed;
 	bool is_plain; /* stamps are ticks as the counter shows them, and each stands alone */
 	uint64_t failed_position;
-	struct timesync_dev_time_info last_resync;
-	uint64_t restart_ticks; /* what a counter has counted since then; 0 until both are noted */
 	struct timesync_device *device;
 	struct timesync_device_info info;
 	struct timesync_query query;
@@ -53,8 +51,8 @@ const char *converter_option_near(const struct option_spec *spec, const char *te
 	{ "clock", "realtime|monotonic|raw|boottime", "The host clock to convert to (default: realtime)", option_choice, &(converter)->clock_choice }
 /* clang-format on */
 
-/* Gets the device, catches up with it and completes the query. With no epoch or time named, the
- * query refuses ticks that fit more than one place. On failure nothing is left to close. */
+/* Gets the device, settles it and completes the query. With no epoch or time named, the query
+ * refuses ticks that fit more than one place. On failure nothing is left to close. */
 int converter_open(struct converter *converter);
 void converter_close(struct converter *converter);
 
@@ -65,25 +63,18 @@ int converter_start_table(struct converter *converter);
 
 /* Settles now, or warns that it cannot, and brings the info up to date. */
 void converter_settle(struct converter *converter);
-/* Settles now if that takes no waiting, and otherwise expects new ticks. */
-void converter_catch_up(struct converter *converter);
 /* Call after each read from a pipe: its stamps may be later than the last settle. */
 void converter_expect_new_ticks(struct converter *converter);
 
 /*
- * These return as the library does, and report nothing. If new ticks are expected, they settle
- * first for a stamp that may have been made since the last resync, by the counter or after its
- * restart. The batch is for a plain converter, and @ns must be another array than @ticks. @arrival
- * is NULL unless it is known. The length is of a span that begins at the stamp just converted.
+ * These two return as the library does, and report nothing. If new ticks are expected and some are
+ * not settled, they settle first. The batch is for a plain converter, and @ns must be another array
+ * than @ticks. @arrival is NULL unless it is known.
  */
 int converter_convert_batch(struct converter *converter, const uint64_t *ticks, int64_t *ns,
 			    int64_t *earliest_ns, int64_t *latest_ns, size_t count);
 int converter_convert(struct converter *converter, struct decimal stamp,
 		      const struct stamp_arrival *arrival, struct timesync_time *out);
-int converter_convert_length(struct converter *converter, int64_t start_ns, struct decimal length,
-			     int64_t *ns);
-/* Settles by the same rule for a log's last stamp, which limits the places of those before it. */
-void converter_settle_for_log(struct converter *converter, int128_t last_quanta);
 
 /* A conversion's error in terms of the options, for report_bad_value(). */
 const char *converter_strerror(const struct converter *converter, struct decimal stamp, int error);

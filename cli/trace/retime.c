@@ -150,8 +150,7 @@ static const char *convert_edit(struct retime *retime, struct edit *edit, int64_
 	if (r < 0)
 		return converter_strerror(converter, edit->ts, r);
 	*start_ns = start.ns - retime->base_ns;
-	r = edit->dur.digits ? converter_convert_length(converter, start.ns, edit->dur, length_ns) :
-			       0;
+	r = edit->dur.digits ? stamps_convert_length(&converter->stamps, edit->dur, length_ns) : 0;
 	if (r < 0)
 		return "its dur ends where no history of that epoch covers it; see 'timesync history'";
 	return check_against_host_events(retime, *start_ns);
@@ -247,7 +246,7 @@ static int run(struct retime *retime, struct output *output)
 	/* A pipe may have brought ticks from after the settle. */
 	for (size_t i = 0; status == 0 && retime->source.copy && i < retime->selection.device_count;
 	     i++)
-		converter_catch_up(&retime->selection.devices[i].converter);
+		converter_settle(&retime->selection.devices[i].converter);
 	if (status == 0)
 		status = second_pass(retime, &rewriter);
 	input_close(rewriter.input);

@@ -1,8 +1,6 @@
 """Counters that programs feed: who may, how many, and carrying on over a restart."""
 
-import concurrent.futures
 import errno
-import json
 import select
 import signal
 import time
@@ -50,77 +48,6 @@ def test_a_burst_read_before_the_settle_does_not_answer_it(daemon, alice):
         alice.host()
         assert push_until_settled(alice, bob).start_ticks >= ticks
         assert_settled_and_true(bob, ticks)
-
-
-def trace_of(first, last):
-    return json.dumps([{"ph": "X", "ts": first, "dur": last - first, "pid": 2, "tid": 0}])
-
-
-# Each gives the arguments and the input with which a command asks about two stamps.
-ASKERS = {
-    "operands": lambda first, last: (["convert", first, last], ""),
-    "json": lambda first, last: (["convert", "--json", "--epoch", 1], f"{first}\n{last}\n"),
-    "unit": lambda first, last: (["convert", "--unit", "ns", first, last], ""),
-    "table": lambda first, last: (["convert", "--column", "at"], f"at\n{first}\n{last}\n"),
-    "log": lambda first, last: (["annotate"], f"[{first}] a\n[{last}] b\n"),
-    "trace": lambda first, last: (["trace", "retime", "--pid", 2, "-"], trace_of(first, last)),
-}
-
-
-def ask(daemon, asker, first, last):
-    args, text = ASKERS[asker](first, last)
-    return daemon.cli(*args, "--device", "probe", stdin=text)
-
-
-def settled_ticks(pusher):
-    first = pusher.dev_time_info("probe").start_ticks
-    pusher.push("probe", [reading(), reading()])
-    return first + 1, pusher.dev_time_info("probe").start_ticks - 1
-
-
-@pytest.mark.parametrize("asker", ASKERS)
-def test_settled_stamps_do_not_wait_for_an_idle_pusher(daemon, alice, asker):
-    """A wait would end in a warning."""
-    assert ask(daemon, asker, *settled_ticks(alice)).stderr == ""
-
-
-def test_nor_does_the_last_reading_or_a_prediction(daemon, alice):
-    first, last = settled_ticks(alice)
-    assert daemon.cli("convert", "-d", "probe", last + 1).stderr == ""
-    assert daemon.cli("convert", "-d", "probe", "--json", "--predicted", first).stderr == ""
-
-
-@pytest.mark.parametrize("asker", ASKERS)
-def test_a_fresh_stamp_waits_for_the_next_push(daemon, alice, asker):
-    first, last = settled_ticks(alice)[0], reading()[1]
-    with concurrent.futures.ThreadPoolExecutor() as pool:
-        asked = pool.submit(ask, daemon, asker, first, last)
-        while concurrent.futures.wait([asked], 0.3).not_done:
-            alice.push("probe", [reading(), reading()])
-    assert (asked.result().stdout, asked.result().stderr) == \
-        (ask(daemon, asker, first, last).stdout, "")
-
-
-@pytest.mark.parametrize("asker", ["operands", "unit", "log"])
-def test_so_does_a_stamp_that_a_restarted_counter_could_have_shown(daemon, asker):
-    def push(zero):
-        pusher.push("probe", [(before, ticks - zero, after)
-                              for before, ticks, after in (reading(), reading())])
-        time.sleep(0.02)
-
-    with connect(daemon) as pusher, concurrent.futures.ThreadPoolExecutor() as pool:
-        pusher.register("probe", nominal_hz=1e9)
-        zero = reading()[1]
-        wait_for(lambda: push(zero) or pusher.devices()["probe"].state in (2, 3), "tracking")
-        first = pusher.dev_time_info("probe").start_ticks + 1
-        push(zero)
-        zero = reading()[1]
-        wait_for(lambda: reading()[1] - zero > 2 * first, "the counter to show it again")
-        asked = pool.submit(ask, daemon, asker, first, first + 1)
-        while concurrent.futures.wait([asked], 0.3).not_done:
-            push(zero)
-    with pytest.raises(AssertionError, match="--epoch"):
-        asked.result()
 
 
 @pytest.mark.parametrize("how", ["kill", "stop", "stop and wipe"])

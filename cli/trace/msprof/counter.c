@@ -107,17 +107,6 @@ static int search(struct counter *counter, struct data_source *source, const cha
 	return status;
 }
 
-void counter_settle(const struct counter *counter, const struct data_source *source,
-		    enum exporter exporter)
-{
-	struct timesync_dev_time_info newest;
-	int64_t ns = counter->latest_ns;
-
-	if (timesync_get_dev_time_info(counter->device, &newest) < 0 ||
-	    counter_convert(counter, exporter, &ns) < 0 || ns >= newest.start_realtime_ns)
-		data_source_settle(source, counter->device, counter->device_name);
-}
-
 int counter_find_device(struct counter *counter, struct data_source *source, const char *name,
 			const struct counter *spare)
 {
@@ -134,5 +123,6 @@ int counter_find_device(struct counter *counter, struct data_source *source, con
 			", at %s; use a calibration from the profile's own host and time, which covers that counter",
 			counter_name(counter), counter->anchor.ticks,
 			ISO(anchor_realtime_ns(counter)));
+	data_source_settle(source, counter->device, counter->device_name);
 	return 0;
 }

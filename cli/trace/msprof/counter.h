@@ -15,7 +15,6 @@ struct counter {
 	 * move. */
 	uint64_t events, exact_events[EXPORTER_COUNT];
 	int64_t furthest_ns;
-	int64_t latest_ns; /* the end of its last event, as exported */
 };
 
 /* As in "NPU 3". It lasts until the next call. */
@@ -25,10 +24,6 @@ const char *counter_name(const struct counter *counter);
  * only one to try. @spare, unless NULL, is one that was found on the same host. */
 int counter_find_device(struct counter *counter, struct data_source *source, const char *name,
 			const struct counter *spare);
-
-/* Settles the device, unless the events all precede its last resync. */
-void counter_settle(const struct counter *counter, const struct data_source *source,
-		    enum exporter exporter);
 
 /* Takes a time from the export's to the history's. Returns 0, or the library's error. */
 int counter_convert(const struct counter *counter, enum exporter exporter, int64_t *ns);

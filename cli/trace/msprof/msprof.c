@@ -93,7 +93,6 @@ static int find_exporter(struct retiming *retiming)
 		if (!counter)
 			continue;
 		counter->events++;
-		counter->latest_ns = MAX(counter->latest_ns, place->ns + place->dur_ns);
 		for (enum exporter exporter = 0; exporter < EXPORTER_COUNT; exporter++) {
 			anchor_ticks(&counter->anchor, exporter, place->ns, &miss_ns);
 			counter->exact_events[exporter] +=
@@ -142,7 +141,6 @@ static int find_devices(struct retiming *retiming)
 			if (counter_find_device(counter, retiming->data_source,
 						named_device(retiming, counter), spare))
 				return EXIT_FAILURE;
-			counter_settle(counter, retiming->data_source, retiming->exporter);
 			spare = counter;
 		}
 	}
