@@ -22,11 +22,24 @@ PRINTF_LIKE(1, 2) static void add(const char *format, ...)
 	va_end(arguments);
 }
 
-static void add_watched(const struct timesync_candidate *candidate, bool is_newest)
+/* A counter that wraps may show the value again in the same epoch, in a gap beside it. */
+static bool is_alone_in_epoch(const struct timesync_candidate *candidates, size_t count,
+			      size_t index)
+{
+	for (size_t i = 0; i < count; i++)
+		if (i != index && candidates[i].epoch == candidates[index].epoch)
+			return false;
+	return true;
+}
+
+static void add_watched(const struct timesync_candidate *candidate, bool is_newest, bool is_alone)
 {
 	bool is_fresh = is_newest && candidate->last_ns > clock_ns(CLOCK_REALTIME) - FRESH_NS;
 
-	if (candidate->count == 1)
+	if (candidate->count == 1 && !is_alone)
+		add("%s in epoch %" PRIu32 " (--near TIME", ISO(candidate->first_ns),
+		    candidate->epoch);
+	else if (candidate->count == 1)
 		add("%s (--epoch %" PRIu32, ISO(candidate->first_ns), candidate->epoch);
 	else
 		add("%" PRIu64 " times in epoch %" PRIu32 ", every %s from %s to %s (--near TIME",
@@ -46,7 +59,8 @@ static void add_unseen(const struct timesync_candidate *candidate)
 	else if (candidate->last_ns == INT64_MAX)
 		add("after %s", ISO(candidate->first_ns));
 	else
-		add("between %s and %s", ISO(candidate->first_ns), ISO(candidate->last_ns));
+		add("between %s and %s%s", ISO(candidate->first_ns), ISO(candidate->last_ns),
+		    candidate->last_ns < candidate->first_ns ? " (the clock was set back)" : "");
 	add(candidate->kind == TIMESYNC_CANDIDATE_GONE ? ", in history that is not kept" :
 							 ", when the counter was not watched");
 	if (candidate->epoch)
@@ -63,7 +77,8 @@ const char *candidates_explain(const struct timesync_candidate *candidates, size
 	for (size_t i = 0; i < MIN(count, CANDIDATES_SHOWN); i++) {
 		add("%s", i ? "; or " : "");
 		if (candidates[i].kind == TIMESYNC_CANDIDATE_WATCHED)
-			add_watched(&candidates[i], i == 0 && !has_near);
+			add_watched(&candidates[i], i == 0 && !has_near,
+				    is_alone_in_epoch(candidates, MIN(count, CANDIDATES_SHOWN), i));
 		else
 			add_unseen(&candidates[i]);
 	}

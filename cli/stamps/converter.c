@@ -251,7 +251,7 @@ const char *converter_strerror(const struct converter *converter, struct decimal
 		return file ? "stale: it lies too far past the file's last resync; export again after the work has ended" :
 			      "stale: it lies too far past the last good resync; check the device's name, and 'timesync status'";
 	case -ERANGE:
-		return "out of range: no history covers it; check --unit and --offset; 'timesync history' shows the ticks that are covered";
+		return "out of range: no history covers it, so it is from a time when the counter was not watched, or --unit or --offset is wrong; 'timesync history' shows the ticks that are covered";
 	default:
 		return data_source_strerror(&converter->data_source, error);
 	}

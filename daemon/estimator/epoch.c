@@ -123,8 +123,9 @@ static void add_stand_knot(struct epoch *epoch, const struct order_point *stand,
 {
 	struct knot_terms terms = next_terms(epoch);
 	struct burst_interval own = { stand->ticks, stand->still_ns, stand->still_ns };
+	/* A slope cannot hold a long stand, so the value's time may lie anywhere in it. */
 	int64_t longest_ns =
-		MAX(stand->still_ns - epoch->stand_lower_ns, next->after_ns - stand->still_ns);
+		MAX(stand->still_ns - epoch->stand_lower_ns, next->after_ns - stand->before_ns);
 
 	if (stand->ticks <= epoch->maker.last.ticks)
 		return;

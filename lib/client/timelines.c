@@ -97,6 +97,21 @@ static int map_page(const struct timesync *ts, const char *name, ino_t *known_in
 	return r;
 }
 
+/* Another history, or an older copy of this one, may use the same number for another epoch. */
+static bool has_same_epoch(const struct page *page, const struct page *old, uint32_t epoch)
+{
+	struct epoch_record record, old_record;
+	struct timesync_device_info info;
+
+	if (page->lineage != old->lineage)
+		return false;
+	if (!page_read_epoch(old, epoch, &old_record))
+		return true;
+	if (page_read_epoch(page, epoch, &record))
+		return record.first_ns == old_record.first_ns;
+	return page_read_info(page, &info) < 0 || info.epoch >= epoch;
+}
+
 bool timeline_follow_new_page(struct timeline *timeline)
 {
 	struct timesync *ts = timeline->ts;
@@ -112,10 +127,9 @@ bool timeline_follow_new_page(struct timeline *timeline)
 		*replaced = (struct replaced_page){ timeline->page,
 						    entry_of(timeline)->replaced_pages };
 		entry_of(timeline)->replaced_pages = replaced;
-		/* Another history may use the same numbers for other epochs. */
 		for (struct timesync_device *device = entry_of(timeline)->handles; device;
 		     device = device->next)
-			if (page->lineage != timeline->page->lineage)
+			if (!has_same_epoch(page, timeline->page, device->epoch))
 				device->epoch = EPOCH_GONE;
 		timeline->page = page;
 		entry_of(timeline)->page_inode = inode;

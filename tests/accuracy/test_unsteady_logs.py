@@ -1,5 +1,6 @@
 """`timesync fit` on counters that sleep or change speed, and on logs that cannot be true."""
 
+import json
 import random
 from bisect import bisect_right
 from itertools import accumulate
@@ -351,6 +352,44 @@ def test_a_restart_is_seen_though_the_counter_wakes_to_its_old_value(fit, values
     moves = [1, 1, 2, 3, 3, 4, 5, 5, 6, 8, 8, 9, 1, 2, 3, *values, 4, 4, 5]
     rows = log_of(lambda ns: moves[ns // S] * 70_001, in_step(len(moves)))
     assert "in 3 epochs," in fit(rows, 1e6).stdout
+
+
+@pytest.mark.parametrize("counter, moments_s", [
+    (lambda ns: 10**8 + max(ns - 114 * S, 0) // US, [1, 110]),
+    (lambda ns: 10**8 + (ns // (60 * S) * 6 * S + max(ns % (60 * S) - 54 * S, 0)) // US,
+     [45, 105, 165]),
+], ids=["from before the log", "on the first value of a slow line"])
+def test_a_value_that_was_read_may_stand_until_the_next_reading(fit, output, counter, moments_s):
+    fit(log_of(counter, range(0, 2400 * S, 60 * S)), 1e6)
+    assert len(list(answers(output, counter, [s * S for s in moments_s]))) == len(moments_s)
+
+
+def test_a_restart_after_a_single_burst_is_not_taken_for_sleep(fit, output):
+    def counter(ns):
+        return (ns + 3 * S if ns < 30 * S else ns - 30 * S) // US
+
+    fit(log_of(counter, range(0, 6000 * S, 60 * S)), 1e6)
+    done = cli("convert", "--file", output, "--near", START_NS + 29 * S, counter(29 * S),
+               check=False)
+    assert done.returncode == 1 and "ambiguous" in done.stderr
+
+
+def test_a_gap_before_the_last_burst_competes_and_the_hint_works(fit, output):
+    def counter(ns):
+        return (5000 + ns // US + 12345 * (ns > 50 * S)) % 2**25
+
+    fit(log_of(counter, [*range(0, 14 * S, S), 114 * S]), 1e6, "--bits", 25)
+    done = cli("convert", "--file", output, counter(2 * S), check=False)
+    assert done.returncode == 1 and "in epoch 1 (--near TIME)" in done.stderr
+
+
+def test_sleep_of_a_narrow_counter_is_not_taken_for_a_step(fit, output):
+    def counter(ns):
+        return (10**6 + (ns // (33 * S) * 5600 * MS + min(ns % (33 * S), 5600 * MS)) // US) % 2**25
+
+    fit(log_of(counter, range(0, 400 * S, 10 * S)), 1e6, "--bits", 25)
+    knots = json.loads(cli("history", "--file", output, "--json").stdout)["knots"]
+    assert len(knots) > 20 and {(knot["epoch"], knot["host_step_ns"]) for knot in knots} == {(1, 0)}
 
 
 def arrivals(count, width_ns):

@@ -336,6 +336,32 @@ def test_an_open_handle_gives_no_time_of_a_history_that_began_anew(daemon, optio
     assert all(library_answers(daemon, ticks))
 
 
+def test_an_open_handle_does_not_follow_its_number_into_a_restored_store(daemon, tmp_path):
+    def answer(ticks):
+        command.stdin.write(f"{ticks}\n")
+        return command.stdout.readline().strip()
+
+    def start_second_epoch(hz):
+        daemon.args = ["--device", f"sim:name=dut,hz={hz}"]
+        knot = settle(daemon.start())
+        return knot.epoch, knot.start_ticks
+
+    settle(daemon)
+    daemon.stop()
+    shutil.copytree(daemon.store.parent, tmp_path / "backup")
+    epoch, ticks = start_second_epoch("2e9")
+    with subprocess.Popen([CLI, "convert", "--epoch", str(epoch)], env={**os.environ, **daemon.env},
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+                          bufsize=1) as command:
+        assert answer(ticks).isdigit()
+        daemon.stop()
+        wipe_runtime_dir(daemon)
+        shutil.rmtree(daemon.store.parent)
+        shutil.copytree(tmp_path / "backup", daemon.store.parent)
+        same_epoch, ticks = start_second_epoch("3e9")
+        assert same_epoch == epoch and answer(ticks) == "error"
+
+
 def test_any_change_of_the_rate_that_the_user_gives_begins_an_epoch(daemon):
     daemon.stop()
     daemon.args = ["--device", "sim:name=dut,hz=1.0005e9,ppm=-499.750124938"]
