@@ -29,6 +29,7 @@ struct recovery_run {
 	int64_t since_ns;
 	unsigned int bursts;
 	double wander;
+	bool is_awake; /* the line is not that of a counter that sleeps in step with the resyncs */
 	unsigned int awaited; /* bursts that hindsight puts on a line, and that have no knots yet */
 };
 

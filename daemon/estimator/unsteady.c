@@ -4,6 +4,8 @@
 #define RISES_WITH_CAUSE 4
 /* Sleep that is nearly in step with the resyncs also gives a slow line, but not for this long. */
 #define SLOW_LINE_BURSTS (4 * STEADY_PERIODS)
+/* A counter that sleeps or changes speed seldom keeps to a line for this long. */
+#define CALM_BURSTS (STEADY_PERIODS / 4)
 
 static void stay(struct order_point *point, const struct order_point *again)
 {
@@ -89,10 +91,10 @@ static bool has_recovered(struct epoch *epoch, const struct raw_burst *raw, stru
 	}
 	if (!run->bursts++)
 		run->since_ns = now_ns;
+	run->is_awake = epoch_rules_out_sleep(epoch, out->bounds.rate, &out->bursts[MOST_HELD - 1]);
 	return run->bursts >= STEADY_PERIODS &&
 	       now_ns - run->since_ns >= pace_steady_ns(&epoch->pace, &epoch->config) &&
-	       (run->bursts >= SLOW_LINE_BURSTS ||
-		epoch_rules_out_sleep(epoch, out->bounds.rate, &out->bursts[MOST_HELD - 1])) &&
+	       (run->bursts >= SLOW_LINE_BURSTS || run->is_awake) &&
 	       agreement_line_up(out, run->wander > expected.wander ? WANDER_MARGIN * run->wander :
 								      expected.wander);
 }
@@ -238,10 +240,20 @@ static void judge_zero(struct epoch *epoch, const struct order_point *next)
 	epoch->was_at_zero = false;
 }
 
+/* As for a steady counter, leaving a line is a restart if one fits, though a wrap may fit too. */
+static void judge_end_of_calm(struct epoch *epoch, const struct order_point *next)
+{
+	struct order_rules rules = epoch_order_rules(epoch);
+
+	if (epoch->has_stand && order_fits_restart(&rules, &epoch->stand, next))
+		epoch_close(epoch);
+}
+
 void unsteady_take(struct epoch *epoch, const struct raw_burst *raw, bool is_on_line,
 		   struct tracker_result *out)
 {
 	struct order_rules rules = epoch_order_rules(epoch);
+	bool was_calm = epoch->recovery.bursts >= CALM_BURSTS && epoch->recovery.is_awake;
 	struct agreement agreement;
 	struct order_point point;
 
@@ -262,10 +274,13 @@ void unsteady_take(struct epoch *epoch, const struct raw_burst *raw, bool is_on_
 		epoch->has_stood = true;
 		epoch->recovery = (struct recovery_run){ 0 };
 		out->problem = "the counter is standing still";
-	} else if (has_recovered(epoch, raw, &agreement) &&
-		   return_to_line(epoch, &agreement, false, out)) {
 		return;
-	} else if (!place(epoch, &point, out)) {
+	}
+	if (has_recovered(epoch, raw, &agreement) && return_to_line(epoch, &agreement, false, out))
+		return;
+	if (was_calm && !epoch->recovery.bursts)
+		judge_end_of_calm(epoch, &point);
+	if (!place(epoch, &point, out)) {
 		out->problem = "the last readings break with the past";
 		out->awaits_confirmation = true;
 	} else if (!out->knot_count) {

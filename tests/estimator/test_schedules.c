@@ -1,6 +1,7 @@
 /* Schedules that once gave wrong answers. Each is run with many draws of the noise. */
 #include <math.h>
 
+#include "daemon/estimator/knot_maker.h"
 #include "rig.h"
 
 #define DRAWS 12
@@ -15,6 +16,7 @@ struct schedule {
 	double push_delay_s; /* 0 if the daemon reads; either way a burst comes at each second */
 	bool is_paced; /* the tracker says when to read after all */
 	bool refuses_adjtimex, raw_is_slewed;
+	double wraps_at_s; /* 0 for anywhere */
 	double end_s; /* 0 for END_S */
 	double down_from_s, down_until_s;
 	struct {
@@ -27,6 +29,11 @@ struct schedule {
 	} events[3];
 	double look_from_s, look_until_s; /* where the wrong answers were */
 };
+
+static void wrap_at(struct rig *rig, double at_s)
+{
+	rig->device.start_ticks -= sim_ticks(&rig->device, rig_raw_ns(at_s));
+}
 
 static void run_once(struct rig *rig, const struct schedule *schedule)
 {
@@ -53,6 +60,8 @@ static void run_once(struct rig *rig, const struct schedule *schedule)
 			rig_host_event(rig, schedule->events[i].kind, schedule->events[i].at_s,
 				       schedule->events[i].size);
 	}
+	if (schedule->wraps_at_s > 0)
+		wrap_at(rig, schedule->wraps_at_s);
 	if (schedule->down_until_s > 0) {
 		rig_run_until(rig, schedule->down_from_s);
 		rig_stop_daemon(rig);
@@ -390,6 +399,26 @@ static void test_a_pause_whose_end_the_allowance_hides(void **state)
 			       .faults = { { SIM_PAUSE, 10.1, 0.903, 0 } }, LOOK(11, 11.003) });
 }
 
+/* A counter that ran at half its speed for that second would have crossed the wrap to there. */
+static void test_a_reset_just_after_a_wrap_while_order_awaits_a_line(void **state)
+{
+	for (int draw = 0; draw < DRAWS; draw++) {
+		struct rig *rig = rig_renew(state);
+
+		rig->device.hz = 1e9;
+		rig->device.bits = 32;
+		rig->interval_s = 1;
+		for (int i = 0; i < 12; i++)
+			rig_fault(rig, SIM_SPEED, 2.3 + i, 0, i % 2 ? 2 : 0.5);
+		rig_fault(rig, SIM_RESET, 22.84, 0, 0);
+		wrap_at(rig, 22.4);
+		rig_run_until(rig, 22.5);
+		assert_int_equal(rig->last.spread_ppb, SPREAD_UNKNOWN_PPB);
+		rig_run_until(rig, END_S);
+		rig_check(rig, 22, 24);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -420,6 +449,7 @@ int main(void)
 		RIG_TEST(test_a_lie_that_undoes_a_jump),
 		RIG_TEST(test_a_lie_of_a_few_periods_under_a_wide_allowance),
 		RIG_TEST(test_a_pause_whose_end_the_allowance_hides),
+		RIG_TEST(test_a_reset_just_after_a_wrap_while_order_awaits_a_line),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
