@@ -4,9 +4,9 @@
 
 #include "lib/base/util.h"
 
-/* Up to this many allowances, a miss is put down to the oscillator without more proof. */
+/* Up to this many allowances, a small miss is put down to the oscillator without more proof. */
 #define PLAUSIBLE_FACTOR 4
-/* And up to here, if the brackets are too wide to tell. */
+/* The largest small miss. One is also put down to it if the brackets are too wide to tell. */
 #define PLAUSIBLE_WANDER 100e-6
 /* How often the allowance may let a counter that restarted pass for one that is back on its line.
  */
@@ -47,21 +47,36 @@ static double wander_needed(const struct rate_bounds *past, uint64_t mask, struc
 	return INFINITY;
 }
 
+static double least_change(struct rate_range old, struct rate_range new)
+{
+	return MAX(new.least - old.most, old.least - new.most) / old.most;
+}
+
+static double most_change(struct rate_range old, struct rate_range new)
+{
+	return MAX(new.most - old.least, old.most - new.least) / old.most;
+}
+
 /* After a jump the counter runs on as before, while an oscillator that moved has a new rate. */
 static enum continuity judge_miss(const struct rate_bounds *past, const struct agreement *agreement,
 				  double needed, bool is_noisy)
 {
 	struct rate_range old = past->rate, new = agreement->bounds.rate;
-	double least_change = MAX(new.least - old.most, old.least - new.most) / old.most;
-	double most_change = MAX(new.most - old.least, old.most - new.least) / old.most;
 	int64_t baseline_ns = agreement->bounds.last.latest_ns - agreement->bounds.began_ns;
+	bool is_close = needed <= PLAUSIBLE_FACTOR * agreement->wander;
 
-	if (isinf(needed) || least_change > MOST_WANDER)
+	if (isinf(needed) || least_change(old, new) > MOST_WANDER)
 		return CONTINUITY_BROKE;
-	if (is_noisy || needed <= PLAUSIBLE_FACTOR * agreement->wander ||
-	    least_change >= needed / 8)
+	if (is_noisy || (is_close && needed <= PLAUSIBLE_WANDER))
 		return CONTINUITY_WANDERED;
-	if (most_change < needed / 2)
+	/* The allowance blurs both rates as much as the miss, so only the brackets can tell. */
+	if (is_close) {
+		old = rate_bounds_mean(past);
+		new = rate_bounds_mean(&agreement->bounds);
+	}
+	if (least_change(old, new) >= needed / 8)
+		return CONTINUITY_WANDERED;
+	if (most_change(old, new) < needed / 2)
 		return CONTINUITY_SLIPPED;
 	if (baseline_ns < LONGEST_WAIT_NS)
 		return CONTINUITY_TOO_SOON;

@@ -419,6 +419,16 @@ static void test_a_reset_just_after_a_wrap_while_order_awaits_a_line(void **stat
 	}
 }
 
+/* It was taken for wander, and the allowance that it left then hid the return. */
+static void test_a_lie_of_a_few_times_a_wide_allowance(void **state)
+{
+	run(state, (struct schedule){ LINK(1e9, -45, 36, 1, 160, 1053), .wander_ppb = 565000,
+				      .faults = { { SIM_LIE, 10.5, 3, 3e6 } }, LOOK(10, 15) });
+	run(state, (struct schedule){ LINK(1e9, -45, 36, 1, 160, 1053), .wander_ppb = 565000,
+				      .is_paced = true, .faults = { { SIM_LIE, 10.5, 1.3, 2e6 } },
+				      LOOK(10, 13) });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -450,6 +460,7 @@ int main(void)
 		RIG_TEST(test_a_lie_of_a_few_periods_under_a_wide_allowance),
 		RIG_TEST(test_a_pause_whose_end_the_allowance_hides),
 		RIG_TEST(test_a_reset_just_after_a_wrap_while_order_awaits_a_line),
+		RIG_TEST(test_a_lie_of_a_few_times_a_wide_allowance),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
