@@ -28,6 +28,9 @@ void epoch_resume(struct epoch *epoch, const struct knot *last)
 	double ns_per_tick = slope_to_double(last->raw_slope);
 	double spread = MIN(last->spread_ppb / 1e9, 0.5);
 
+	/* Room for a slew of the raw clock would let a jump pass for a change of rate. */
+	if (!last->host_spread_ppb && spread > ADJTIME_SLEW)
+		spread -= ADJTIME_SLEW;
 	rate_bounds_begin(
 		&epoch->line.bounds, last->wander_ppb / 1e9, &interval,
 		(struct rate_range){ ns_per_tick * (1 - spread), ns_per_tick * (1 + spread) });

@@ -429,6 +429,19 @@ static void test_a_lie_of_a_few_times_a_wide_allowance(void **state)
 				      LOOK(10, 13) });
 }
 
+/* Spread over the gap, it is about as large as the room that forecasts leave for a slew. */
+static void test_a_slew_of_the_raw_clock_while_the_daemon_is_down(void **state)
+{
+	for (int ppm = 5000; ppm < 8000; ppm += 100)
+		run_once(rig_renew(state),
+			 &(struct schedule){
+				 LINK(1e6, 60, 36, 16, 1181, 891), .push_delay_s = 0.463,
+				 .refuses_adjtimex = true, .raw_is_slewed = true,
+				 .down_from_s = 9.5, .down_until_s = 19, .end_s = 40,
+				 .events = { { HOST_SLEW, 12, -ppm }, { HOST_SLEW, 13, 0 } },
+				 LOOK(20, 25) });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -461,6 +474,7 @@ int main(void)
 		RIG_TEST(test_a_pause_whose_end_the_allowance_hides),
 		RIG_TEST(test_a_reset_just_after_a_wrap_while_order_awaits_a_line),
 		RIG_TEST(test_a_lie_of_a_few_times_a_wide_allowance),
+		RIG_TEST(test_a_slew_of_the_raw_clock_while_the_daemon_is_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
