@@ -100,6 +100,30 @@ static bool is_doubtful(const struct epoch *epoch, const struct burst_interval *
 	       (!epoch->line.is_warm && is_back_on_former(epoch, interval));
 }
 
+/* The result points to @known_rate. */
+static struct expectation expect_line(const struct epoch *epoch, struct rate_range *known_rate)
+{
+	/* Not widened for a silence: that would let a false burst pass for a change of rate. */
+	*known_rate = rate_widen(epoch->line.bounds.rate, epoch->allowance.wander);
+	return (struct expectation){
+		.shape = epoch->shape,
+		.wander = epoch->allowance.wander,
+		.nominal_ns_per_tick = 1e9 / epoch->config.nominal_hz,
+		.known_rate = epoch->is_open ? known_rate : NULL,
+	};
+}
+
+/* In time the allowance reaches any jump, so such a burst may fit the line and not be on it. */
+static bool agrees_with_held(const struct epoch *epoch, const struct raw_burst *raw)
+{
+	struct held_bursts held = epoch->held;
+	struct rate_range known_rate;
+	struct expectation expected = expect_line(epoch, &known_rate);
+	struct agreement agreement;
+
+	return held_add(&held, raw, &expected) && held_agree(&held, &expected, &agreement);
+}
+
 static void follow_allowance(struct epoch *epoch, int64_t span_ns, double miss_ns)
 {
 	struct rate_range rate = epoch->line.bounds.rate;
@@ -145,7 +169,8 @@ bool steady_follow(struct epoch *epoch, const struct raw_burst *raw, struct trac
 	if (!rate_bounds_place(bounds, wander, epoch->shape.mask, &interval))
 		return false;
 	miss_ns = knot_maker_miss_ns(&epoch->maker, &interval);
-	epoch->only_doubtful = is_doubtful(epoch, &interval, miss_ns);
+	epoch->only_doubtful = is_doubtful(epoch, &interval, miss_ns) ||
+			       (epoch->held.count && agrees_with_held(epoch, raw));
 	if (epoch->only_doubtful || !rate_bounds_advance(bounds, wander, &interval))
 		return false;
 
@@ -317,14 +342,8 @@ static void take_agreement(struct epoch *epoch, struct agreement *agreement,
 
 bool steady_hold_back(struct epoch *epoch, const struct raw_burst *raw, struct tracker_result *out)
 {
-	/* Not widened for a silence: that would let a false burst pass for a change of rate. */
-	struct rate_range known_rate = rate_widen(epoch->line.bounds.rate, epoch->allowance.wander);
-	struct expectation expected = {
-		.shape = epoch->shape,
-		.wander = epoch->allowance.wander,
-		.nominal_ns_per_tick = 1e9 / epoch->config.nominal_hz,
-		.known_rate = epoch->is_open ? &known_rate : NULL,
-	};
+	struct rate_range known_rate;
+	struct expectation expected = expect_line(epoch, &known_rate);
 	struct agreement agreement;
 	bool is_held, agrees;
 

@@ -442,6 +442,17 @@ static void test_a_slew_of_the_raw_clock_while_the_daemon_is_down(void **state)
 				 LOOK(20, 25) });
 }
 
+/* The burst that then fits the line would give it a false rate. */
+static void test_a_jump_that_the_allowance_reaches_while_its_bursts_are_held(void **state)
+{
+	for (int jump_us = 500; jump_us < 700; jump_us += 10)
+		run_once(rig_renew(state),
+			 &(struct schedule){
+				 LINK(1e6, 60, 36, 16, 1181, 891), .push_delay_s = 0.463,
+				 .down_from_s = 9.5, .down_until_s = 19, .end_s = 40,
+				 .faults = { { SIM_JUMP, 12, 0, jump_us * 1e3 } }, LOOK(20, 27) });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -475,6 +486,7 @@ int main(void)
 		RIG_TEST(test_a_reset_just_after_a_wrap_while_order_awaits_a_line),
 		RIG_TEST(test_a_lie_of_a_few_times_a_wide_allowance),
 		RIG_TEST(test_a_slew_of_the_raw_clock_while_the_daemon_is_down),
+		RIG_TEST(test_a_jump_that_the_allowance_reaches_while_its_bursts_are_held),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
