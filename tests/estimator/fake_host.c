@@ -5,8 +5,6 @@
 #include "lib/base/random.h"
 #include "lib/base/util.h"
 
-#define DOUBT_NS 20
-
 struct host_state {
 	double gain_ns;
 	double slew_ppm;
@@ -56,6 +54,13 @@ int64_t fake_host_time_ns(const struct fake_host *host, int clock, int64_t raw_n
 	}
 }
 
+double fake_host_slew(const struct fake_host *host, int64_t raw_ns)
+{
+	struct host_state state = state_at(host, raw_ns);
+
+	return (state.slew_ppm + state.hidden_ppm) / 1e6;
+}
+
 static int64_t noise_ns(uint64_t *random, uint32_t doubt_ns)
 {
 	return doubt_ns ? (int64_t)random_below(random, doubt_ns + 1) - doubt_ns / 2 : 0;
@@ -64,17 +69,18 @@ static int64_t noise_ns(uint64_t *random, uint32_t doubt_ns)
 struct host_sample fake_host_sample(const struct fake_host *host, int64_t raw_ns, uint64_t *random)
 {
 	struct host_state state = state_at(host, raw_ns);
-	uint32_t realtime_doubt_ns = host->has_noisy_offsets ? DOUBT_NS : 0;
-	uint32_t boottime_doubt_ns = host->has_noisy_offsets || state.slept_ns ? DOUBT_NS : 0;
+	uint32_t realtime_doubt_ns = host->has_noisy_offsets ? FAKE_HOST_DOUBT_NS : 0;
+	uint32_t boottime_doubt_ns =
+		host->has_noisy_offsets || state.slept_ns ? FAKE_HOST_DOUBT_NS : 0;
 
 	return (struct host_sample){
 		.raw_ns = fake_host_time_ns(host, CLOCK_MONOTONIC_RAW, raw_ns) +
-			  noise_ns(random, DOUBT_NS),
+			  noise_ns(random, FAKE_HOST_DOUBT_NS),
 		.monotonic_ns = raw_ns + (int64_t)state.gain_ns,
 		.realtime_offset_ns = host->booted_ns + state.slept_ns + state.stepped_ns +
 				      noise_ns(random, realtime_doubt_ns),
 		.boottime_offset_ns = state.slept_ns + noise_ns(random, boottime_doubt_ns),
-		.doubt_ns = DOUBT_NS,
+		.doubt_ns = FAKE_HOST_DOUBT_NS,
 		.realtime_doubt_ns = realtime_doubt_ns,
 		.boottime_doubt_ns = boottime_doubt_ns,
 		.slew_ppb = host->refuses_adjtimex ? 0 : (int32_t)lround(state.slew_ppm * 1000),

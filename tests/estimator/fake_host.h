@@ -4,6 +4,7 @@
 #include "daemon/estimator/tracker.h"
 
 #define FAKE_HOST_MAX_EVENTS 32
+#define FAKE_HOST_DOUBT_NS 20 /* of each sample */
 
 enum host_event_kind {
 	HOST_STEP, /* by @size ns */
@@ -28,5 +29,7 @@ struct fake_host {
 };
 
 int64_t fake_host_time_ns(const struct fake_host *host, int clock, int64_t raw_ns);
+/* As a fraction. */
+double fake_host_slew(const struct fake_host *host, int64_t raw_ns);
 /* With as much noise as the sample admits to. */
 struct host_sample fake_host_sample(const struct fake_host *host, int64_t raw_ns, uint64_t *random);

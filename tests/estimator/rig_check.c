@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "daemon/estimator/host_log.h"
 #include "rig.h"
 
 #define MOMENTS 300
@@ -151,8 +152,45 @@ static bool is_unseen(const struct rig *rig, const struct sim_fault *fault, int6
 	       (double)error_ns <= size_ns;
 }
 
+/*
+ * Without adjtimex(), a slew that has gained no more by the end of a resync than the kernel's
+ * dither does in a period reads as that dither. A forecast from there is off by what the slew goes
+ * on to gain.
+ */
+static bool slew_passed_for_dither(const struct rig *rig, int64_t raw_ns, int64_t error_ns)
+{
+	const struct resync *resync = resync_before(rig, raw_ns);
+	double span_ns, noise_ns;
+
+	if (!rig->host.refuses_adjtimex || rig->host.raw_is_slewed || !resync ||
+	    resync < rig->resyncs + 2)
+		return false;
+	/* Each of two spans is measured from two samples. */
+	span_ns = (double)(resync->ended_ns - resync[-1].ended_ns);
+	noise_ns = 3 * FAKE_HOST_DOUBT_NS *
+		   (1 + span_ns / (double)(resync[-1].ended_ns - resync[-2].ended_ns));
+	for (size_t i = 0; i < rig->host.event_count; i++) {
+		int64_t from_ns = rig->host.events[i].raw_ns;
+		double change = fabs(fake_host_slew(&rig->host, from_ns) -
+				     fake_host_slew(&rig->host, from_ns - 1));
+		double in_burst_ns =
+			change * (double)(resync->ended_ns - MAX(from_ns, resync->began_ns));
+
+		/* A burst that the daemon reads has a sample at each end. */
+		if (rig->config.mode == TRACKER_POLLED && in_burst_ns > 3 * FAKE_HOST_DOUBT_NS)
+			continue;
+		if (from_ns > resync[-1].ended_ns && from_ns < resync->ended_ns &&
+		    change * (double)(resync->ended_ns - from_ns) <= DITHER * span_ns + noise_ns &&
+		    (double)error_ns <= (change - ADJTIME_SLEW) * (double)(raw_ns - from_ns))
+			return true;
+	}
+	return false;
+}
+
 static bool is_excused(const struct rig *rig, int64_t raw_ns, int64_t error_ns, bool is_settled)
 {
+	if (!is_settled && slew_passed_for_dither(rig, raw_ns, error_ns))
+		return true;
 	for (size_t i = 0; rig->has_random_faults && i < rig->device.fault_count; i++)
 		if (is_unseen(rig, &rig->device.faults[i], raw_ns, error_ns, is_settled))
 			return true;
@@ -257,9 +295,30 @@ static int compare_ns(const void *a, const void *b)
 	       (*(const int64_t *)a < *(const int64_t *)b);
 }
 
+/*
+ * A restart just after a wrap reads as a stop, and is unseen if that is shorter than the brackets.
+ * The ticks then run back by so much, and their times with them.
+ */
+static bool restart_hid_in_brackets(const struct rig *rig, int64_t from_ns, int64_t until_ns,
+				    int64_t back_ns)
+{
+	for (size_t i = 0; i < rig->device.fault_count; i++) {
+		const struct sim_fault *fault = &rig->device.faults[i];
+		struct around around;
+
+		if (fault->kind == SIM_RESET && fault->from_ns > from_ns &&
+		    fault->from_ns <= until_ns &&
+		    sim_ticks(&rig->device, until_ns) < sim_ticks(&rig->device, from_ns) &&
+		    find_around(rig, fault->from_ns, fault->from_ns, &around))
+			return back_ns <= around.after->blur_ns;
+	}
+	return false;
+}
+
 static void check_clock(struct rig *rig, int clock, const int64_t *moments_ns, struct tally *tally)
 {
 	struct timesync_time time, previous = { 0 };
+	int64_t previous_moment_ns = 0;
 
 	for (size_t i = 0; i < MOMENTS; i++) {
 		int64_t half_ns = ask(rig, moments_ns[i], clock, TIMESYNC_PREDICTED, &time);
@@ -276,12 +335,15 @@ static void check_clock(struct rig *rig, int clock, const int64_t *moments_ns, s
 			MAX(tally->worst_error_ns,
 			    llabs(time.ns - fake_host_time_ns(&rig->host, clock, moments_ns[i])));
 		if (clock != CLOCK_REALTIME && time.epoch == previous.epoch &&
-		    time.ns < previous.ns)
+		    time.ns < previous.ns &&
+		    !restart_hid_in_brackets(rig, previous_moment_ns, moments_ns[i],
+					     previous.ns - time.ns))
 			fail_msg("seed %" PRIu64
 				 ", at %.9f s on clock %d: time runs back by %" PRId64 " ns",
 				 rig->device.seed, (double)(moments_ns[i] - rig_raw_ns(0)) / 1e9,
 				 clock, previous.ns - time.ns);
 		previous = time;
+		previous_moment_ns = moments_ns[i];
 	}
 }
 

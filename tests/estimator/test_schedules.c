@@ -429,6 +429,20 @@ static void test_a_lie_of_a_few_times_a_wide_allowance(void **state)
 				      LOOK(10, 13) });
 }
 
+/* By the resync, the first has gained more than dither does, and the second no more. */
+static void test_a_slew_that_begins_just_before_a_resync(void **state)
+{
+	static const double leads_s[] = { 500e-6, 150e-6 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(leads_s); i++)
+		run(state,
+		    (struct schedule){ LINK(19.2e6, 3, 64, 1, 558, 6097), .refuses_adjtimex = true,
+				       .events = { { HOST_SLEW, 3.5, 1 },
+						   { HOST_SLEW, 11 - leads_s[i], 1022 },
+						   { HOST_SLEW, 11.5, 0 } },
+				       LOOK(11, 11.5) });
+}
+
 /* Spread over the gap, it is about as large as the room that forecasts leave for a slew. */
 static void test_a_slew_of_the_raw_clock_while_the_daemon_is_down(void **state)
 {
@@ -451,6 +465,16 @@ static void test_a_jump_that_the_allowance_reaches_while_its_bursts_are_held(voi
 				 LINK(1e6, 60, 36, 16, 1181, 891), .push_delay_s = 0.463,
 				 .down_from_s = 9.5, .down_until_s = 19, .end_s = 40,
 				 .faults = { { SIM_JUMP, 12, 0, jump_us * 1e3 } }, LOOK(20, 27) });
+}
+
+static void test_a_reset_just_after_a_wrap_while_a_slew_blurs_the_readings(void **state)
+{
+	run(state,
+	    (struct schedule){ LINK(168e6, 60, 32, 1, 38, 43), .push_delay_s = 0.44,
+			       .refuses_adjtimex = true, .wraps_at_s = 10.926,
+			       .faults = { { SIM_RESET, 11.094, 0, 0 } },
+			       .events = { { HOST_SLEW, 10.63, -26137 }, { HOST_SLEW, 10.7, 0 } },
+			       LOOK(10, 15) });
 }
 
 int main(void)
@@ -485,8 +509,10 @@ int main(void)
 		RIG_TEST(test_a_pause_whose_end_the_allowance_hides),
 		RIG_TEST(test_a_reset_just_after_a_wrap_while_order_awaits_a_line),
 		RIG_TEST(test_a_lie_of_a_few_times_a_wide_allowance),
+		RIG_TEST(test_a_slew_that_begins_just_before_a_resync),
 		RIG_TEST(test_a_slew_of_the_raw_clock_while_the_daemon_is_down),
 		RIG_TEST(test_a_jump_that_the_allowance_reaches_while_its_bursts_are_held),
+		RIG_TEST(test_a_reset_just_after_a_wrap_while_a_slew_blurs_the_readings),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
