@@ -56,7 +56,7 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 	if (seen_as(&job->ahead, line->number, SEEN_STRAY) && !job->arrival.span.to_ns) {
 		problem =
 			"it is out of order between two stamps that follow on, so it may be garbled";
-		if (!stamps->last.is_in_newest_epoch)
+		if (stamps_may_meet_later_boot(stamps))
 			stamps_note_boot_message(stamps);
 	}
 	if (stamps->run && line->number > stamps->run->last_line &&
@@ -93,7 +93,7 @@ static void annotate_lines_at_hand(struct annotation *job)
 			continue;
 		if (!is_seen && !stamp_find(&job->finder, &line, &stamp)) {
 			job->other_lines += line.length > 0;
-			if (!job->converter.stamps.last.is_in_newest_epoch &&
+			if (stamps_may_meet_later_boot(&job->converter.stamps) &&
 			    line_tells_of_reset(&line))
 				stamps_note_boot_message(&job->converter.stamps);
 		} else if (!annotate_stamp(job, &line, &stamp)) {
@@ -137,9 +137,6 @@ static int annotate_lines(struct annotation *job)
 		arrival_note_read(&job->arrival, (size_t)(lines->end - lines->at));
 		if (input_is_live(lines->input))
 			converter_expect_new_ticks(&job->converter);
-		/* The history may have a new boot by now. */
-		if (!job->converter.stamps.latest)
-			stamps_suspect_reset(&job->converter.stamps);
 		annotate_lines_at_hand(job);
 		if (job->status || output_flush(&job->output))
 			return job->status ?: EXIT_FAILURE;

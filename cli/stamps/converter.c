@@ -132,23 +132,55 @@ int converter_start_table(struct converter *converter)
 	return start(converter, TIMESYNC_UNIT_TICKS, false);
 }
 
-void converter_expect_new_ticks(struct converter *converter)
+static int64_t knot_ns(const struct converter *converter, const struct timesync_dev_time_info *knot)
 {
-	converter->may_have_grown = !converter->data_source.file;
+	const int64_t times_ns[] = { knot->start_realtime_ns, knot->start_monotonic_ns,
+				     knot->start_raw_ns, knot->start_boottime_ns };
+
+	return times_ns[converter->clock_choice];
 }
 
-/* Whether a batch, converted when @knot was the newest, holds only settled times. */
-static bool all_settled(const struct converter *converter,
-			const struct timesync_dev_time_info *knot, const int64_t *ns, size_t count)
+void converter_expect_new_ticks(struct converter *converter)
 {
-	const int64_t knot_ns[] = { knot->start_realtime_ns, knot->start_monotonic_ns,
-				    knot->start_raw_ns, knot->start_boottime_ns };
-	int64_t latest_ns = INT64_MIN;
+	struct timesync_dev_time_info knot;
+
+	if (converter->data_source.file)
+		return;
+	knot = newest_knot(converter);
+	converter->may_have_grown = true;
+	converter->resync_ns = knot_ns(converter, &knot);
+	converter->unwatched_ns = (double)(clock_ns(CLOCK_BOOTTIME) - knot.start_boottime_ns) *
+				  knot.frequency_hz / converter->info.nominal_hz * (RATE_ROOM + 1) /
+				  RATE_ROOM;
+}
+
+/* Whether the counter can have restarted since the last resync, and come to show a stamp that was
+ * placed at @ns. Of a stamp that repeats, only the last wrap has such a rival. */
+static bool fits_restart(const struct converter *converter, int64_t ns, double from_zero_ns,
+			 double period_ns)
+{
+	return from_zero_ns <= converter->unwatched_ns && !converter->query.epoch &&
+	       (double)(converter->resync_ns - ns) < period_ns;
+}
+
+static bool ticks_fit_restart(const struct converter *converter, int64_t ns, uint64_t ticks)
+{
+	double ns_per_tick = 1e9 / converter->info.nominal_hz;
+
+	return fits_restart(converter, ns, (double)ticks * ns_per_tick,
+			    (double)counter_mask(converter->info.bits) * ns_per_tick);
+}
+
+/* Whether a batch, converted when @knot was the newest, holds only times that a resync leaves. */
+static bool all_final(const struct converter *converter, const struct timesync_dev_time_info *knot,
+		      const uint64_t *ticks, const int64_t *ns, size_t count)
+{
+	const int64_t end_ns = knot_ns(converter, knot);
 
 	for (size_t i = 0; i < count; i++)
-		latest_ns = MAX(latest_ns, ns[i]);
-	return latest_ns < knot_ns[converter->clock_choice] &&
-	       newest_knot(converter).position == knot->position;
+		if (ns[i] >= end_ns || ticks_fit_restart(converter, ns[i], ticks[i]))
+			return false;
+	return newest_knot(converter).position == knot->position;
 }
 
 int converter_convert_batch(struct converter *converter, const uint64_t *ticks, int64_t *ns,
@@ -158,10 +190,26 @@ int converter_convert_batch(struct converter *converter, const uint64_t *ticks, 
 	int r = timesync_convert_batch(converter->device, ticks, &converter->query, ns, earliest_ns,
 				       latest_ns, count);
 
-	if (!converter->may_have_grown || (r == 0 && all_settled(converter, &knot, ns, count)))
+	if (!converter->may_have_grown || (r == 0 && all_final(converter, &knot, ticks, ns, count)))
 		return r;
 	converter_settle(converter);
 	return converter_convert_batch(converter, ticks, ns, earliest_ns, latest_ns, count);
+}
+
+static inline bool is_bare_ticks(const struct converter *converter, struct decimal stamp)
+{
+	return converter->is_plain && !stamp.exponent &&
+	       stamp.digits <= counter_mask(converter->info.bits);
+}
+
+static bool stamp_fits_restart(const struct converter *converter, struct decimal stamp, int64_t ns)
+{
+	double from_zero_ns, period_ns;
+
+	if (is_bare_ticks(converter, stamp))
+		return ticks_fit_restart(converter, ns, stamp.digits);
+	stamps_measure_last(&converter->stamps, &from_zero_ns, &period_ns);
+	return fits_restart(converter, ns, from_zero_ns, period_ns);
 }
 
 static inline int convert_once(struct converter *converter, struct decimal stamp,
@@ -169,8 +217,7 @@ static inline int convert_once(struct converter *converter, struct decimal stamp
 {
 	if (arrival)
 		return stamps_convert_arrived(&converter->stamps, stamp, arrival, out);
-	if (converter->is_plain && !stamp.exponent &&
-	    stamp.digits <= counter_mask(converter->info.bits))
+	if (is_bare_ticks(converter, stamp))
 		return timesync_convert(converter->device, stamp.digits, &converter->query, out);
 	return stamps_convert(&converter->stamps, stamp, out);
 }
@@ -185,7 +232,7 @@ int converter_convert(struct converter *converter, struct decimal stamp,
 		return convert_once(converter, stamp, arrival, out);
 	before = converter->stamps;
 	r = convert_once(converter, stamp, arrival, out);
-	if (r == 0 && out->settled)
+	if (r == 0 && out->settled && (arrival || !stamp_fits_restart(converter, stamp, out->ns)))
 		return 0;
 	converter_settle(converter);
 	converter->stamps = before;

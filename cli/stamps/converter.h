@@ -33,6 +33,10 @@ struct converter {
 	struct timesync_device *device;
 	struct timesync_device_info info;
 	struct timesync_query query;
+
+	/* Set by converter_expect_new_ticks(). */
+	int64_t resync_ns; /* of the newest, on the query's clock */
+	double unwatched_ns; /* the most that the counter can have counted since */
 };
 
 const char *converter_option_near(const struct option_spec *spec, const char *text);
@@ -68,8 +72,9 @@ void converter_expect_new_ticks(struct converter *converter);
 
 /*
  * These two return as the library does, and report nothing. If new ticks are expected and some are
- * not settled, they settle first. The batch is for a plain converter, and @ns must be another array
- * than @ticks. @arrival is NULL unless it is known.
+ * not settled, or may follow a restart that no resync has seen, they settle first. The batch is for
+ * a plain converter, and @ns must be another array than @ticks. @arrival is NULL unless it is
+ * known.
  */
 int converter_convert_batch(struct converter *converter, const uint64_t *ticks, int64_t *ns,
 			    int64_t *earliest_ns, int64_t *latest_ns, size_t count);

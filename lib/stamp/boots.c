@@ -164,6 +164,9 @@ static void extend_newest(struct finder *finder, struct region_walk *walk)
 	if (finder->query.moment_count && now->boot_tag == last->boot_tag && !timeline->is_one_job)
 		silence_ns =
 			(int64_t)CLAMP((int128_t)now->ns - last->monotonic_ns, 0, INT64_C(1) << 62);
+	/* The result is kept for that long. */
+	if (silence_ns && finder->query.depends_on_clock)
+		silence_ns += QUERY_KEPT_NS;
 	watched->most_ticks = MAX(MAX(last->ticks + segment_forecast_ticks(last),
 				      knot_most_ticks_after(last, silence_ns)),
 				  timeline->later.epoch_ticks);
@@ -189,6 +192,7 @@ int boots_find(const struct stamp_source *source, int128_t quanta, const struct 
 	       struct boot_fit *out)
 {
 	struct finder finder = { search, .no_place = ALL_QUANTA, .fit = out };
+	uint64_t key = boots_key(source);
 	struct region_walk walk;
 	struct view view;
 	int r = stamp_begin_search(source, quanta, (struct stamp_search){ 0 }, &view, &finder.query,
@@ -196,7 +200,7 @@ int boots_find(const struct stamp_source *source, int128_t quanta, const struct 
 
 	if (r < 0)
 		return r;
-	*out = (struct boot_fit){ .first = LAST_POINT };
+	*out = (struct boot_fit){ .first = LAST_POINT, .key = key };
 	if (search->until_is_time)
 		finder.until_ns = point_ns(&view, search->until);
 	regions_begin(&walk, &view, view.end, true);

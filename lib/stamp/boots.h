@@ -6,6 +6,7 @@
 #pragma once
 
 #include "place.h"
+#include "lib/client/cached.h"
 
 #define LAST_POINT (~(uint128_t)0 >> 1)
 
@@ -67,9 +68,18 @@ struct boot_fit {
 	uint128_t first, last;
 	struct stamp_place place; /* the first; stamp_move() gives it its line */
 	struct quanta_range no_rival; /* stamps that fit no boot after that of @last either */
+	uint64_t key; /* of the history that was searched */
 	struct unread_boot unread;
 };
 
-/* -ERANGE if there is no place, with @out's no_rival set. */
+/* It changes whenever a search may find more, as a live device's history grows. */
+static inline uint64_t boots_key(const struct stamp_source *source)
+{
+	static const struct timesync_query anywhere = { .flags = TIMESYNC_ANY_EPOCH };
+
+	return lookup_for(source->device, &anywhere, FOR_TIMES).key;
+}
+
+/* -ERANGE if there is no place, with @out's no_rival and key set. */
 int boots_find(const struct stamp_source *source, int128_t quanta, const struct boot_search *search,
 	       struct boot_fit *out);

@@ -79,7 +79,9 @@ static int go_to(struct timesync_stamps *stamps, const struct boot_fit *fit, boo
 		return -ENOTUNIQ;
 	}
 	stamps->doubt = DOUBT_WHICH_BOOT;
-	stamps->no_rival = is_limited_to_one || stamps->is_stream ? ALL_QUANTA : fit->no_rival;
+	is_limited_to_one |= stamps->is_stream;
+	stamps->no_rival = is_limited_to_one ? ALL_QUANTA : fit->no_rival;
+	stamps->no_rival_key = is_limited_to_one ? 0 : fit->key;
 	return stamp_move(&stamps->source, &stamps->last, stamps->last.ticks);
 }
 

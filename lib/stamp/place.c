@@ -321,7 +321,11 @@ __attribute__((noinline)) static void widen(const struct stamp_source *source,
 
 		*(ns < 0 ? &other.earliest_ns : &other.latest_ns) +=
 			(int64_t)CLAMP(ns, -0x1p60, 0x1p60);
+		other.settled &= !place->is_in_newest_epoch;
 	}
+	/* Until a resync has passed those ticks, a pause may yet move them. */
+	if (ticks > place->ticks)
+		time->settled &= other.settled;
 	time->earliest_ns = MIN(time->earliest_ns, other.earliest_ns);
 	time->latest_ns = MAX(time->latest_ns, other.latest_ns);
 }

@@ -127,6 +127,12 @@ static inline int place_alone(struct timesync_stamps *stamps, int128_t quanta)
 	return stamp_locate(&stamps->source, quanta, (struct stamp_search){ 0 }, last);
 }
 
+static inline bool has_no_rival(const struct timesync_stamps *stamps, int128_t quanta)
+{
+	return range_holds(&stamps->no_rival, quanta) &&
+	       (!stamps->no_rival_key || stamps->no_rival_key == boots_key(&stamps->source));
+}
+
 static bool reset_explains(struct timesync_stamps *stamps, int128_t quanta, const struct step *step)
 {
 	struct boot_search search = { boot_point(stamps->boot + 1, 0), .until = LAST_POINT };
@@ -135,12 +141,14 @@ static bool reset_explains(struct timesync_stamps *stamps, int128_t quanta, cons
 	if (step->length > 0)
 		limit_to_half_wrap(&search, &stamps->last, step,
 				   boot_point(stamps->boot, stamps->last.ticks));
-	else if (range_holds(&stamps->no_rival, quanta))
+	else if (has_no_rival(stamps, quanta))
 		return false;
 	if (boots_find(&stamps->source, quanta, &search, &fit) != -ERANGE)
 		return true;
-	if (step->length <= 0)
+	if (step->length <= 0) {
 		stamps->no_rival = fit.no_rival;
+		stamps->no_rival_key = fit.key;
+	}
 	return false;
 }
 
@@ -174,7 +182,7 @@ static bool fits_earlier_lap(const struct timesync_stamps *stamps, const struct 
 static inline int place_row(struct timesync_stamps *stamps, int128_t quanta)
 {
 	struct step step = measure_step(&stamps->last, quanta, true);
-	bool may_be_reset = step.falls && !stamps->last.is_in_newest_epoch &&
+	bool may_be_reset = step.falls && stamps_may_meet_later_boot(stamps) &&
 			    reset_explains(stamps, quanta, &step);
 
 	if (LIKELY(!may_be_reset && !is_long_jump(&step) &&
@@ -189,7 +197,7 @@ static inline int place_line(struct timesync_stamps *stamps, int128_t quanta)
 	struct step step = measure_step(&stamps->last, quanta, stamps->is_stream);
 	int r = -ERANGE;
 
-	if (LIKELY(!step.falls && !is_long_jump(&step) && range_holds(&stamps->no_rival, quanta)))
+	if (LIKELY(!step.falls && !is_long_jump(&step) && has_no_rival(stamps, quanta)))
 		r = take_step(stamps, &step, &stamps->last);
 	return r == -ERANGE ? in_order_place(stamps, quanta, &step) : r;
 }
@@ -223,6 +231,16 @@ int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct 
 bool stamps_may_have_missed_reset(const struct timesync_stamps *stamps)
 {
 	return stamps->may_have_missed_reset || in_order_fits_later_boot(stamps, LAST_POINT);
+}
+
+void stamps_measure_last(const struct timesync_stamps *stamps, double *from_zero_ns,
+			 double *period_ns)
+{
+	const struct stamp_place *last = &stamps->last;
+	int128_t wrap = wrap_of(last, last->parts);
+
+	*from_zero_ns = parts_ns(last, count_from_zero(&last->scale, wrap, last->parts));
+	*period_ns = wrap ? parts_ns(last, wrap) : INFINITY;
 }
 
 int stamps_convert_length(const struct timesync_stamps *stamps, struct decimal length, int64_t *ns)

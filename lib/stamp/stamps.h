@@ -31,6 +31,7 @@ struct timesync_stamps {
 	struct stamp_source source;
 	struct stamp_place last;
 	struct quanta_range no_rival; /* such stamps need no search to stay in @last's boot */
+	uint64_t no_rival_key; /* of the search that found them; 0 if the query says so */
 	uint128_t latest; /* the point that the query still limits @last to; or 0 */
 	struct unread_boot unread;
 	uint64_t boot; /* of @last; 0 before the first stamp */
@@ -59,18 +60,22 @@ int stamps_start(struct timesync_stamps *stamps, struct timesync_device *device,
 
 int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct timesync_time *out);
 
-/* The next stamp may be from another boot, although it does not step back. */
-static inline void stamps_suspect_reset(struct timesync_stamps *stamps)
+static inline bool stamps_may_meet_later_boot(const struct timesync_stamps *stamps)
 {
+	return !stamps->last.is_in_newest_epoch || stamps->source.device->timeline->source->is_live;
+}
+
+/* The next stamp may be from another boot, although it does not step back. */
+static inline void stamps_note_boot_message(struct timesync_stamps *stamps)
+{
+	stamps->follows_boot_message = true;
 	if (!stamps->is_stream)
 		stamps->no_rival = NO_QUANTA;
 }
 
-static inline void stamps_note_boot_message(struct timesync_stamps *stamps)
-{
-	stamps->follows_boot_message = true;
-	stamps_suspect_reset(stamps);
-}
+/* How long the counter takes from a restart to the last stamp, and to repeat it. */
+void stamps_measure_last(const struct timesync_stamps *stamps, double *from_zero_ns,
+			 double *period_ns);
 
 /* Whether stamps were kept in the near time's boot that a later one fits too. */
 bool stamps_may_have_missed_reset(const struct timesync_stamps *stamps);
