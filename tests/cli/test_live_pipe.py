@@ -1,7 +1,10 @@
 """Stamps that come down a pipe while the counter restarts get the answers that they get later."""
 
 import json
+import signal
+import threading
 import time
+from contextlib import contextmanager
 
 import pytest
 from harness import wait_for
@@ -29,6 +32,19 @@ class Board:
         return (round((age_s - RESET_S * (age_s > RESET_S)) * 1e6),
                 time.time_ns() - round((self.age_s() - age_s) * 1e9))
 
+    @contextmanager
+    def restart(self, is_seen):
+        """Gives a stamp from after it. The daemon has resynced since, or does so a little later."""
+        resume = threading.Timer(0.3, self.daemon.process.send_signal, [signal.SIGCONT])
+        if not is_seen:
+            self.daemon.process.send_signal(signal.SIGSTOP)
+        stamp = self.stamp_at(RESET_S + 0.9)
+        if is_seen:
+            self.daemon.cli("convert", "--near", "now", stamp[0])
+        resume.start()
+        yield stamp
+        resume.join()
+
 
 @pytest.mark.parametrize("is_seen", [False, True], ids=["unseen", "seen"])
 @pytest.mark.parametrize("bits, options", [
@@ -40,10 +56,8 @@ def test_a_stamp_from_after_a_restart_gets_no_time_before_it(start_daemon, bits,
     options = ["--json", *options, *[str(first_ns)] * ("--near" in options)]
     with start_pipe(*options, env=board.daemon.env) as process:
         ask(process, b"%d\n" % first)
-        second, second_ns = board.stamp_at(RESET_S + 0.9)
-        if is_seen:
-            board.daemon.cli("convert", "--near", "now", second)
-        answer = json.loads(ask(process, b"%d\n" % second))
+        with board.restart(is_seen) as (second, second_ns):
+            answer = json.loads(ask(process, b"%d\n" % second))
     if "stream" in options:
         assert answer["epoch"] == 2 and abs(answer["ns"] - second_ns) < 50e6
     else:
@@ -55,7 +69,8 @@ def test_a_batch_of_ticks_from_after_a_restart_is_refused(start_daemon):
     first, _ = board.stamp_at(1.2)
     with start_pipe(env=board.daemon.env) as process:
         ask(process, b"%d\n" % first)
-        assert ask(process, b"%d\n" % board.stamp_at(RESET_S + 0.9)[0]) == b"error\n"
+        with board.restart(is_seen=False) as (second, _):
+            assert ask(process, b"%d\n" % second) == b"error\n"
 
 
 def test_a_stamp_is_not_settled_before_its_step_has_passed(daemon, stamp):
