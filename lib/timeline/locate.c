@@ -231,6 +231,21 @@ static int choose(struct view *view, const struct query *query, const struct mom
 	return 0;
 }
 
+/* A stamp that repeats had no settled answer for a time that was over a period ahead. */
+static bool was_too_far_ahead(struct view *view, const struct moment *moment,
+			      const struct sought_stamp *stamp)
+{
+	struct epoch_record epoch;
+	struct knot knot;
+	double period_ns;
+
+	if (!moment->was_put_off || view_get(view, moment->position, &knot) != 0 ||
+	    epochs_get(view, knot.epoch, &epoch) != 0)
+		return false;
+	period_ns = (double)sought_period(stamp, &epoch) * slope_to_double(knot.raw_slope);
+	return period_ns > 0 && (double)(moment->ns - knot.monotonic_ns) > period_ns;
+}
+
 /* All the moments that the near time may stand for must agree. */
 static int choose_for_query(struct view *view, const struct query *query,
 			    struct sought_stamp *stamp, struct choice *out)
@@ -243,8 +258,11 @@ static int choose_for_query(struct view *view, const struct query *query,
 	r = choose(view, query, has_near ? query->moments : NULL, stamp, out);
 	for (size_t i = 1; has_near && r >= 0 && i < query->moment_count; i++) {
 		struct choice other;
-		int other_r = choose(view, query, &query->moments[i], stamp, &other);
+		int other_r;
 
+		if (was_too_far_ahead(view, &query->moments[i], stamp))
+			continue;
+		other_r = choose(view, query, &query->moments[i], stamp, &other);
 		if (other_r == 0 && r == 0 &&
 		    (other.epoch != out->epoch || other.best.ticks != out->best.ticks))
 			return -ENOTUNIQ;

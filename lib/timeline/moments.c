@@ -17,14 +17,18 @@ struct reading_of_time {
 	bool is_in_long_gap;
 	bool is_skipped; /* if it is missed, then by a step forwards */
 	bool is_outside; /* before all knots or after them */
-	bool was_put_off; /* the clock was soon to show it, and was then stepped back */
+	bool was_put_off;
 };
 
 static struct moment moment_by_knot(const struct knot *knot, uint64_t position, int64_t realtime_ns,
 				    bool is_watched)
 {
-	return (struct moment){ realtime_ns - knot->realtime_ns + knot->monotonic_ns, realtime_ns,
-				position, knot->boot_tag, is_watched };
+	return (struct moment){ realtime_ns - knot->realtime_ns + knot->monotonic_ns,
+				realtime_ns,
+				position,
+				knot->boot_tag,
+				is_watched,
+				false };
 }
 
 /* The nearest knot that was not lost, after the stretch or before it. Returns 0 if there is none.
@@ -198,6 +202,7 @@ int moments_find(struct view *view, int64_t realtime_ns, struct query *query)
 			nearest = found;
 	}
 	/* Asked before that step, the question may have had a settled answer. */
+	put_off.was_put_off = true;
 	if (r >= 0 && query->moment_count && put_off.realtime_ns)
 		r = add_moment(query, put_off);
 	if (r < 0)
@@ -237,5 +242,5 @@ int moments_add_present(struct view *view, struct query *query)
 	query->is_in_unwatched_boot = last->boot_tag != now.boot_tag;
 	ns = last->monotonic_ns + knot_gap_ns(last, &now);
 	return add_moment(query, (struct moment){ ns, now.realtime_ns, newest.last_position,
-						  last->boot_tag, false });
+						  last->boot_tag, false, false });
 }

@@ -80,6 +80,9 @@ int query_follow(struct view *view, uint32_t epoch, uint64_t ticks, struct query
 		(struct moment){ line_time_ns(&steady.segment.line, ticks) -
 					 view_namespace_offset_ns(view, CLOCK_MONOTONIC),
 				 line_time_ns(&wall.segment.line, ticks),
-				 query->near_position ?: view->end - 1, steady.boot_tag, false };
+				 query->near_position ?: view->end - 1,
+				 steady.boot_tag,
+				 false,
+				 false };
 	return 0;
 }

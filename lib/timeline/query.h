@@ -20,7 +20,8 @@ struct moment {
 	int64_t realtime_ns;
 	uint64_t position; /* of a knot of that boot */
 	uint32_t boot_tag;
-	uint32_t is_watched; /* it lies between two knots of a stretch */
+	bool is_watched; /* it lies between two knots of a stretch */
+	bool was_put_off; /* the clock was soon to show it, and was stepped back after that knot */
 };
 
 /* Three periods, of a second or more. */

@@ -175,6 +175,27 @@ static void test_a_near_time_from_either_side_of_a_step_finds_the_same_wrap(void
 		before.realtime_ns - NS_PER_S);
 }
 
+/* Before the step, only a time within a wrap of the newest knot could have a settled answer. */
+static void test_a_step_back_of_most_of_a_wrap_is_forgotten_a_wrap_later(void **state)
+{
+	struct rig *rig = *state;
+	struct knot soon, later;
+
+	rig->next.bits = 28; /* 5.4 s */
+	rig_run(rig, 30);
+	rig->next.realtime_ns -= 4 * NS_PER_S;
+	rig_run(rig, 5);
+	soon = rig->next;
+	rig_run(rig, 20);
+	later = rig->next;
+	rig_run(rig, 5);
+	assert_int_equal(error_of(rig_device(rig), soon.ticks % (1 << 28), NEAR(soon.realtime_ns)),
+			 -ENOTUNIQ);
+	assert_int_equal(
+		time_of(rig_device(rig), later.ticks % (1 << 28), NEAR(later.realtime_ns)).ns,
+		later.realtime_ns);
+}
+
 static void test_a_near_time_that_came_twice_is_refused_if_it_matters(void **state)
 {
 	struct rig *rig = *state;
@@ -337,6 +358,7 @@ int main(void)
 		RIG_TEST(test_only_an_uptime_that_began_anew_shows_a_step_back),
 		RIG_TEST(test_a_wrapping_counter_is_placed_by_the_near_time),
 		RIG_TEST(test_a_near_time_from_either_side_of_a_step_finds_the_same_wrap),
+		RIG_TEST(test_a_step_back_of_most_of_a_wrap_is_forgotten_a_wrap_later),
 		RIG_TEST(test_a_near_time_that_came_twice_is_refused_if_it_matters),
 		RIG_TEST(test_a_near_time_in_a_long_break_does_not_borrow_from_the_epoch_before),
 		RIG_TEST(test_near_now_reads_the_monotonic_clock),
