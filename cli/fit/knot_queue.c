@@ -56,6 +56,17 @@ static bool runs_straight(const struct knot_queue *queue, size_t index)
 	return least <= most;
 }
 
+static bool is_beside_break(const struct knot_queue *queue, size_t index)
+{
+	const struct knot *knots = queue->knots;
+	size_t next = index + 1;
+
+	/* The value before a break may have a segment of its own. */
+	next += next < queue->count && knots[next].ticks == knots[index].ticks + 1;
+	return knots[index - 1].flags & KNOT_ORDER_ONLY ||
+	       (next < queue->count && knots[next].flags & KNOT_ORDER_ONLY);
+}
+
 /* Any three segments in a row will do, so this takes those that differ least. */
 static double least_shift_ns(const struct knot_queue *queue, size_t index,
 			     const struct line_segment *own)
@@ -64,13 +75,14 @@ static double least_shift_ns(const struct knot_queue *queue, size_t index,
 	size_t before_count = find_neighbours(queue, index, -1, before);
 	size_t after_count = find_neighbours(queue, index, 1, after);
 	size_t needed = MIN(before_count + after_count, RATE_NEIGHBOURS);
+	/* Part of a break may hide in the brackets of the segment next to it. */
+	double share = is_beside_break(queue, index) ? 0 : GUESS_SCATTER;
 	double least_ns = INFINITY;
 
 	for (size_t taken = needed - MIN(needed, after_count); taken <= before_count; taken++)
-		least_ns = fmin(
-			least_ns,
-			fmax(line_segment_shift_ns(own, before, taken, GUESS_SCATTER),
-			     line_segment_shift_ns(own, after, needed - taken, GUESS_SCATTER)));
+		least_ns = fmin(least_ns,
+				fmax(line_segment_shift_ns(own, before, taken, share),
+				     line_segment_shift_ns(own, after, needed - taken, share)));
 	return least_ns > 0 && runs_straight(queue, index) ? 0 : least_ns;
 }
 

@@ -111,9 +111,14 @@ static void mark_line(struct reading_log *log, size_t first)
 		log->bursts[i].is_on_line = true;
 }
 
-/* With no other sign of sleep, time that was lost where a restart fits is taken for one. */
+/* With no other sign of sleep nearby, time that was lost where a restart fits is taken for one. */
 static void mark_young_restarts(struct marker *marker, size_t first, size_t last)
 {
+	struct moves nearby =
+		count_moves(marker, first, MIN(last + MOST_HELD, marker->log->burst_count - 1));
+
+	if (nearby.losses > nearby.young_losses)
+		return;
 	for (size_t i = first + 1; i <= last; i++)
 		marker->log->bursts[i].begins_epoch |=
 			count_moves(marker, i - 1, i).young_losses > 0;
@@ -140,8 +145,7 @@ static void mark_run(struct marker *marker, size_t first, size_t end, bool is_wi
 	if (!keeps_order(marker, &moves) || (is_explained && !moves.restarts) ||
 	    !mark(marker, first, end))
 		return;
-	if (moves.losses == moves.young_losses)
-		mark_young_restarts(marker, first - (first > 0), last);
+	mark_young_restarts(marker, first - (first > 0), last);
 	mark_line(log, end);
 	for (size_t i = first; i <= last; i++)
 		log->bursts[i].off_ns = (uint64_t)ceil(moves.most_off_ns);

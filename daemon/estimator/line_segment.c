@@ -25,10 +25,10 @@ double line_segment_shift_ns(const struct line_segment *own, const struct line_s
 	for (const struct line_segment *other = others; other < others + count; other++) {
 		double scale = own->ticks / other->ticks;
 		double shift_ns = fabs(own->ns - scale * other->ns);
-		double doubt_ns = own->doubt_ns + scale * other->doubt_ns;
+		double doubt_ns = scale * other->doubt_ns;
 
-		/* The brackets may hide part of a shift from the guesses. */
-		if (shift_ns > least_share * doubt_ns)
+		/* Its brackets may hide part of a shift. What our own hide is in the margins. */
+		if (shift_ns > least_share * (own->doubt_ns + doubt_ns))
 			most_ns = MAX(most_ns, shift_ns + doubt_ns);
 	}
 	/* No rate can put a value outside the segment. */

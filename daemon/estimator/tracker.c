@@ -381,8 +381,7 @@ void tracker_feed(struct tracker *tracker, const struct burst *burst, struct tra
 	if (epoch->config.mode != TRACKER_LOGGED)
 		watch_host(epoch, burst);
 	if (burst->restarted) {
-		epoch_close(epoch);
-		epoch->has_newest = false;
+		unsteady_note_restart(epoch, out);
 		held_clear(&epoch->held);
 	}
 

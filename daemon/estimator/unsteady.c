@@ -215,28 +215,44 @@ static bool place(struct epoch *epoch, const struct order_point *point, struct t
 	return ticks;
 }
 
-/* Left out, the boot with which a log begins would leave its values to pass for later ones. */
+/* No burst will bear the newest out, but left out of a log, its values would pass for others. */
+static void keep_lone_boot(struct epoch *epoch, struct tracker_result *out)
+{
+	struct order_rules rules = epoch_order_rules(epoch);
+	struct order_point last = order_point_of_knot(&epoch->maker.last);
+
+	if (epoch->config.mode == TRACKER_LOGGED && epoch->is_unsteady && epoch->has_newest &&
+	    (!epoch->maker.last.epoch || order_fits_restart(&rules, &last, &epoch->newest)))
+		begin_epoch_at_newest(epoch, out);
+}
+
+void unsteady_note_restart(struct epoch *epoch, struct tracker_result *out)
+{
+	keep_lone_boot(epoch, out);
+	epoch_close(epoch);
+	epoch->has_newest = false;
+}
+
 static void keep_first_boot(struct epoch *epoch, const struct order_point *next,
 			    struct tracker_result *out)
 {
 	struct order_rules rules = epoch_order_rules(epoch);
 
-	if (epoch->config.mode == TRACKER_LOGGED && !epoch->maker.last.epoch && epoch->has_newest &&
+	if (!epoch->maker.last.epoch && epoch->has_newest &&
 	    !shows_again(epoch, &epoch->newest, next) && !bears_out_newest(epoch, next) &&
 	    order_fits_restart(&rules, &epoch->newest, next))
-		begin_epoch_at_newest(epoch, out);
+		keep_lone_boot(epoch, out);
 }
 
 /* Zero is no blank reply but a restart, if the counter can have run from there to @next. */
-static void judge_zero(struct epoch *epoch, const struct order_point *next)
+static void judge_zero(struct epoch *epoch, const struct order_point *next,
+		       struct tracker_result *out)
 {
 	struct order_rules rules = epoch_order_rules(epoch);
 	struct order_point last = order_point_of_knot(&epoch->maker.last);
 
-	if (epoch->was_at_zero && order_fits_restart(&rules, &last, next)) {
-		epoch_close(epoch);
-		epoch->has_newest = false;
-	}
+	if (epoch->was_at_zero && order_fits_restart(&rules, &last, next))
+		unsteady_note_restart(epoch, out);
 	epoch->was_at_zero = false;
 }
 
@@ -265,7 +281,7 @@ void unsteady_take(struct epoch *epoch, const struct raw_burst *raw, bool is_on_
 	}
 	epoch->open_readings -= raw->count;
 	keep_first_boot(epoch, &point, out);
-	judge_zero(epoch, &point);
+	judge_zero(epoch, &point, out);
 	if (is_on_line && await_line(epoch, raw, out))
 		return;
 	if (epoch->has_stand && shows_again(epoch, &epoch->stand, &point) &&
@@ -290,12 +306,7 @@ void unsteady_take(struct epoch *epoch, const struct raw_burst *raw, bool is_on_
 
 void unsteady_finish(struct epoch *epoch, struct tracker_result *out)
 {
-	struct order_rules rules = epoch_order_rules(epoch);
-	struct order_point last = order_point_of_knot(&epoch->maker.last);
-
-	/* Nothing will bear a restart out, but left out, its values would pass for earlier ones. */
-	if (epoch->is_unsteady && epoch->maker.last.epoch && epoch->has_newest &&
-	    order_fits_restart(&rules, &last, &epoch->newest))
-		begin_epoch_at_newest(epoch, out);
+	if (epoch->maker.last.epoch)
+		keep_lone_boot(epoch, out);
 	epoch_add_last_knot(epoch, out);
 }

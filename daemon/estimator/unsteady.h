@@ -11,6 +11,8 @@ bool unsteady_note_rise(struct epoch *epoch, const struct raw_burst *raw, bool c
 /* Call with each burst that shows the same value as the one before. */
 void unsteady_note_stand(struct epoch *epoch, const struct raw_burst *raw);
 
+/* Ends the epoch, with the burst that was still to be borne out. */
+void unsteady_note_restart(struct epoch *epoch, struct tracker_result *out);
 void unsteady_begin(struct epoch *epoch);
 /* A burst that @is_on_line, by hindsight, waits to begin that line with the next ones. */
 void unsteady_take(struct epoch *epoch, const struct raw_burst *raw, bool is_on_line,

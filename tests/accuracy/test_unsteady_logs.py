@@ -369,9 +369,28 @@ def test_a_restart_after_a_single_burst_is_not_taken_for_sleep(fit, output):
         return (ns + 3 * S if ns < 30 * S else ns - 30 * S) // US
 
     fit(log_of(counter, range(0, 6000 * S, 60 * S)), 1e6)
-    done = cli("convert", "--file", output, "--near", START_NS + 29 * S, counter(29 * S),
-               check=False)
+    for options in ["--near", START_NS + 29 * S], []:
+        done = cli("convert", "--file", output, *options, counter(29 * S), check=False)
+        assert done.returncode == 1 and "ambiguous" in done.stderr
+    assert json.loads(cli("convert", "--file", output, "--json", 100 * 10**6).stdout)["epoch"] == 2
+
+
+def test_a_dip_over_the_first_wrap_leaves_the_first_burst_its_epoch(fit, output):
+    def counter(ns):
+        return (2**32 - 185 * 10**6 + (ns - min(ns, 126 * S) * 9 // 100) // US) % 2**32
+
+    fit(log_of(counter, range(0, 5700 * S, 268 * S)), 1e6, "--bits", 32)
+    done = cli("convert", "--file", output, counter(126 * S), check=False)
     assert done.returncode == 1 and "ambiguous" in done.stderr
+
+
+def test_part_of_a_break_may_hide_in_the_brackets_beside_it(fit, output):
+    def counter(ns):
+        return 10**10 + (ns + min(max(ns - 1950 * MS, 0), 1120 * MS) * 490 // 10**6) * 64 // 1000
+
+    reads = range(S, 27 * S, S)
+    fit([(START_NS + ns - 100 * US, counter(ns), START_NS + ns + 5 * US) for ns in reads], 64e6)
+    assert len(list(answers(output, counter, [1950 * MS, 3070 * MS]))) == 2
 
 
 def test_a_gap_before_the_last_burst_competes_and_the_hint_works(fit, output):
