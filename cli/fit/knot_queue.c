@@ -25,12 +25,14 @@ static size_t find_neighbours(const struct knot_queue *queue, size_t index, int 
 	return count;
 }
 
-/* One of a knot's margins, without what a missed forecast has added to the larger. */
-static double read_margin_ns(const struct knot *knot, uint32_t margin_ns)
+/* A margin of the moment when a knot's value began, without what a missed forecast has added. */
+static double read_margin_ns(const struct knot *knot, bool is_late)
 {
-	double width_ns = knot->bracket_ns + slope_to_double(knot->raw_slope);
+	double tick_ns = slope_to_double(knot->raw_slope);
+	double early_ns = knot->early_ns, late_ns = MAX(knot->late_ns - tick_ns, 0);
 
-	return CLAMP(width_ns - MIN(knot->early_ns, knot->late_ns), 0, margin_ns);
+	return CLAMP(knot->bracket_ns + tick_ns - MIN(early_ns, late_ns), 0,
+		     is_late ? late_ns : early_ns);
 }
 
 /* Whether one rate fits the brackets of all the knots around the segment that ends at @index. */
@@ -45,12 +47,12 @@ static bool runs_straight(const struct knot_queue *queue, size_t index)
 			double ticks = (double)(b->ticks - a->ticks),
 			       ns = (double)(b->raw_ns - a->raw_ns);
 
-			least = fmax(least, (ns - read_margin_ns(b, b->early_ns) -
-					     read_margin_ns(a, a->late_ns)) /
-						    ticks);
-			most = fmin(most, (ns + read_margin_ns(b, b->late_ns) +
-					   read_margin_ns(a, a->early_ns)) /
-						  ticks);
+			least = fmax(least,
+				     (ns - read_margin_ns(b, false) - read_margin_ns(a, true)) /
+					     ticks);
+			most = fmin(most,
+				    (ns + read_margin_ns(b, true) + read_margin_ns(a, false)) /
+					    ticks);
 		}
 	}
 	return least <= most;
@@ -76,9 +78,12 @@ static double least_shift_ns(const struct knot_queue *queue, size_t index,
 	size_t after_count = find_neighbours(queue, index, 1, after);
 	size_t needed = MIN(before_count + after_count, RATE_NEIGHBOURS);
 	/* Part of a break may hide in the brackets of the segment next to it. */
-	double share = is_beside_break(queue, index) ? 0 : GUESS_SCATTER;
+	bool may_hide_break = is_beside_break(queue, index);
+	double share = may_hide_break ? 0 : GUESS_SCATTER;
 	double least_ns = INFINITY;
 
+	if (may_hide_break && needed < RATE_NEIGHBOURS)
+		return own->ns;
 	for (size_t taken = needed - MIN(needed, after_count); taken <= before_count; taken++)
 		least_ns = fmin(least_ns,
 				fmax(line_segment_shift_ns(own, before, taken, share),

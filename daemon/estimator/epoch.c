@@ -337,10 +337,10 @@ void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, 
 		terms.least_bow_ns =
 			MAX(terms.least_bow_ns, miss_at_former_rate_ns(epoch, &burst->interval));
 	terms.extra_ns = line->unjudged_miss_ns;
-	line->unjudged_miss_ns = 0;
+	terms.stand_ns = line->first_stand_ns;
+	line->unjudged_miss_ns = line->first_stand_ns = 0;
 	if (how & KNOT_ROSE_TO) {
 		terms.heading.flags |= KNOT_ORDER_ONLY;
-		terms.stand_ns = line->first_stand_ns;
 		if (epoch->config.mode == TRACKER_LOGGED && epoch->has_former)
 			terms.extra_ns = unseen_before_line_ns(epoch, &burst->interval);
 	}

@@ -240,7 +240,8 @@ static double longest_first_stand_ns(const struct epoch *epoch, const struct agr
 	int64_t span_ns = next->latest_ns - first->latest_ns;
 
 	if (burst->readings[0].ticks != first->ticks ||
-	    (double)(first->ticks - former->last.ticks) * rate_middle(former->rate) >=
+	    (double)((first->ticks - former->last.ticks) & epoch->shape.mask) *
+			    rate_middle(former->rate) >=
 		    (double)(first->latest_ns - former->last.earliest_ns))
 		return 0;
 	if (agreement->count == MOST_HELD)
@@ -280,12 +281,14 @@ static unsigned int begin_line(struct epoch *epoch, struct agreement *agreement,
 					   .is_first = !ticks,
 					   .follows_step = follows_step,
 					   .began_at_zero = is_at_zero };
+	/* What ends an epoch as a restart may as well have been a stop across the wrap. */
+	if (epoch->is_open)
+		epoch->line.first_stand_ns = longest_first_stand_ns(epoch, agreement);
 	if (!ticks) {
 		epoch_close(epoch);
 		return 0;
 	}
 	agreement_renumber(agreement, ticks - next.ticks);
-	epoch->line.first_stand_ns = longest_first_stand_ns(epoch, agreement);
 	epoch->recent_breaks += !follows_step;
 	epoch->lines_are_brief = epoch_breaks_often(epoch) && former_knots <= MOST_HELD;
 	return KNOT_ROSE_TO;
