@@ -51,6 +51,7 @@ struct epoch {
 	bool only_doubtful; /* the last burst fitted the line, but is held back all the same */
 	bool has_former;
 	struct rate_bounds former; /* of the line before */
+	struct rate_bounds unjudged; /* of the last bursts that agreed, but too soon to be judged */
 	double recent_breaks; /* from line to line; they fade with time */
 	bool lines_are_brief; /* so brief that looking for more is useless */
 	int64_t steady_until_ns; /* the last knot of a line that held for long */

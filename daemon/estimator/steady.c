@@ -54,15 +54,26 @@ static bool is_across_logged_step(const struct epoch *epoch, const struct host_v
 	       host->realtime_offset_ns != epoch->maker.last_host.realtime_offset_ns;
 }
 
+static bool returns_to(const struct epoch *epoch, const struct rate_bounds *past,
+		       const struct burst_interval *interval)
+{
+	return continuity_returns_to(past, &epoch->line.bounds, epoch->allowance.wander,
+				     epoch->shape.mask,
+				     pace_lifetime_ns(&epoch->pace, &epoch->config), interval);
+}
+
+/* Bursts between the two lines that never became knots were a former line too. */
 static bool is_back_on_former(const struct epoch *epoch, const struct burst_interval *interval)
 {
 	const struct line_state *line = &epoch->line;
+	int64_t unjudged_ns = epoch->unjudged.last.latest_ns;
 
-	return epoch->is_open && epoch->has_former && !line->follows_step &&
-	       (!line->trial_knots || line->knots < line->trial_knots) &&
-	       continuity_returns_to(&epoch->former, &line->bounds, epoch->allowance.wander,
-				     epoch->shape.mask,
-				     pace_lifetime_ns(&epoch->pace, &epoch->config), interval);
+	if (!epoch->is_open || !epoch->has_former || line->follows_step ||
+	    (line->trial_knots && line->knots >= line->trial_knots))
+		return false;
+	return returns_to(epoch, &epoch->former, interval) ||
+	       (epoch->former.last.latest_ns < unjudged_ns && unjudged_ns < line->bounds.began_ns &&
+		returns_to(epoch, &epoch->unjudged, interval));
 }
 
 /* Whether the counter shows no more than it can have counted since the last knot. */
@@ -316,6 +327,7 @@ static void take_agreement(struct epoch *epoch, struct agreement *agreement,
 
 	if (continuity == CONTINUITY_TOO_SOON) {
 		note_unjudged(epoch, agreement);
+		epoch->unjudged = agreement->bounds;
 		held_wait(&epoch->held);
 		return;
 	}

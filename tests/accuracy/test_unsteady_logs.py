@@ -453,3 +453,21 @@ def test_a_slow_counter_of_64_bits_is_not_said_to_count_down(tmp_path, hz, true_
     answer = cli("convert", "--file", path, "--bounds", 5000 + 20 * true_hz).stdout
     _, earliest_ns, latest_ns = map(int, answer.split())
     assert earliest_ns <= START_NS + 20 * S <= latest_ns
+
+
+def test_false_replies_are_found_though_the_line_before_them_was_never_judged(fit, output):
+    """Wide brackets take over 2 s to tell the short pause from wander, and the lies come first."""
+    def counter(ns):
+        return 10**9 + (ns - 573 * US * (ns > 2 * S)) // US
+
+    def reply(ns):
+        return counter(ns) - 55_800 * (5550 * MS < ns < 5850 * MS)
+
+    starts = [*range(0, 1050 * MS, 100 * MS), *range(3600 * MS, 9 * S, 100 * MS)]
+    fit(log_of(reply, starts, 1, 35 * US), 1e6)
+    for moment in range(5500 * MS, 6200 * MS, 20 * MS):
+        done = cli("convert", "--file", output, "--bounds", "--near", START_NS + moment,
+                   counter(moment), check=False)
+        if done.returncode == 0 or moment > 5900 * MS:
+            _, earliest_ns, latest_ns = map(int, done.stdout.split())
+            assert earliest_ns <= START_NS + moment <= latest_ns
