@@ -18,8 +18,9 @@ from a file.
 
 A value between two resyncs is _settled_: it converts to the same nanosecond
 everywhere, for good. Commands that convert, export or plot ask for a resync
-first, and again whenever a pipe brings newer values. If that fails they warn,
-and later values get a provisional time with a wider bound.
+first, and again whenever a pipe brings newer values, or ones that a restart
+fits. If that fails they warn, and later values get a provisional time with a
+wider bound.
 
 Input may be gzip, and _-_ is standard input. A line may have up to 16 MiB.
 

@@ -17,6 +17,11 @@ static bool is_in_gap(const struct region *region)
 	return region->kind != REGION_WATCHED && region->kind != REGION_GONE;
 }
 
+static const struct moment *near_or_present(const struct place_search *search)
+{
+	return search->near ?: search->query->moments;
+}
+
 /* The near time on the CLOCK_MONOTONIC of a knot that the walk holds. */
 static int128_t near_at_ns(const struct place_search *search, const struct knot *knot)
 {
@@ -31,7 +36,7 @@ static int128_t near_at_ns(const struct place_search *search, const struct knot 
 static double offset_ns(const struct place_search *search, const struct knot *knot)
 {
 	if (knot->flags & KNOT_FILLER)
-		return (double)((int128_t)knot->realtime_ns - search->near->realtime_ns);
+		return (double)((int128_t)knot->realtime_ns - near_or_present(search)->realtime_ns);
 	return (double)(knot->monotonic_ns - near_at_ns(search, knot));
 }
 
@@ -133,7 +138,7 @@ static int match_near(struct place_search *search, const struct region *region, 
 	place->offset_ns = span_ns + copysign(r ? place->exact_ns / 1e6 : 0, span_ns);
 	place->exact_ns = MAX(place->exact_ns, fabs(span_ns));
 	/* Until the next epoch was seen, a place nearer than a restart could come was settled. */
-	if (region->kind == REGION_HEAD && search->query->method == PLACE_NEAR)
+	if (region->kind == REGION_HEAD && region->from && search->query->method == PLACE_NEAR)
 		place->exact_ns =
 			MAX(place->exact_ns, time_beyond_restart_ns(search, region, place));
 	place->is_beside_near = false;
@@ -423,7 +428,7 @@ static bool is_done(struct place_search *search, const struct region_walk *walk)
 /* Puts the near time, or else the present, on the clock of the walk's first piece. */
 static int begin_clock(struct place_search *search, const struct stretch *first)
 {
-	const struct moment *moment = search->near ?: search->query->moments;
+	const struct moment *moment = near_or_present(search);
 	int128_t shift_ns = 0;
 	int r = 0;
 
