@@ -43,16 +43,28 @@ static double point_ns(struct view *view, uint128_t point)
 	       ((double)(uint64_t)point - (double)last.ticks) * ns_per_tick(&last);
 }
 
+/* An epoch's ticks count from its last zero before a reading. Any earlier wrap is as unseen as a
+ * boot is. */
+static bool may_be_earlier_wrap(const struct region *region, const struct stamp_scale *scale)
+{
+	return region->to && region->epoch->epoch == region->to->epoch && scale->counter_wrap &&
+	       region->most_ticks >= stamp_ticks(scale, scale->counter_wrap);
+}
+
 /* The most ticks of a region that the search takes in; negative for none. */
-static int128_t most_wanted(const struct finder *finder, const struct region *region)
+static int128_t most_wanted(const struct finder *finder, const struct region *region,
+			    const struct stamp_scale *scale)
 {
 	const struct boot_search *search = finder->search;
 	const struct knot *start = region->kind == REGION_HEAD ? region->to : region->from;
 	uint64_t boot = finder->boot, last_boot = point_boot(search->until);
 	double ticks;
 
-	if ((finder->query.epoch && boot != boot_of_epoch(finder->query.epoch)) ||
-	    (search->misses_no_boot && (region->kind == REGION_RESTART || boot > last_boot + 2)))
+	if (!scale || (finder->query.epoch && boot != boot_of_epoch(finder->query.epoch)))
+		return -1;
+	if (search->misses_no_boot &&
+	    (boot > last_boot + 2 ||
+	     (region->kind == REGION_RESTART && !may_be_earlier_wrap(region, scale))))
 		return -1;
 	if (boot == last_boot && !boot_is_unseen(boot))
 		return MIN(region->most_ticks, (uint64_t)search->until);
@@ -126,13 +138,13 @@ static void try_region(struct finder *finder, const struct region *region)
 	if (finder->boot != boot_of(region) && !finder->fit->last)
 		finder->fit->no_rival = *no_place;
 	finder->boot = boot_of(region);
-	most = most_wanted(finder, region);
+	most = most_wanted(finder, region, scale);
 	if (finder->boot == point_boot(finder->search->from) && !boot_is_unseen(finder->boot))
 		least = MAX(least, (uint64_t)finder->search->from);
 	/* The last zero before an epoch's first reading may have been a reset. */
 	if (region->kind == REGION_HEAD && wrap_ticks)
 		least = MAX(least, region->to->ticks - region->to->ticks % wrap_ticks);
-	if (!scale || least > most || finder->boot < point_boot(finder->search->from))
+	if (least > most || finder->boot < point_boot(finder->search->from))
 		return;
 
 	top = most * scale->per_tick + (scale->per_tick - 1) / 2;

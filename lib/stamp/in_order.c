@@ -28,6 +28,12 @@ static struct boot_search search_after_last(const struct timesync_stamps *stamps
 	return search;
 }
 
+static bool may_follow_unseen_wrap(const struct timesync_stamps *stamps,
+				   const struct stamp_place *place)
+{
+	return place->scale.period && !stamp_epoch_shows_every_wrap(&stamps->source, place);
+}
+
 /* Narrows @fit by what a near time or a stream promises. Returns false if that is no help. */
 static bool limit_by_query(const struct timesync_stamps *stamps, int128_t quanta,
 			   const struct step *step, struct boot_search search, struct boot_fit *fit)
@@ -43,9 +49,13 @@ static bool limit_by_query(const struct timesync_stamps *stamps, int128_t quanta
 			   stamps->is_sure ? boot_point(stamps->boot, stamps->last.ticks) :
 					     stamps->latest);
 	if (!stamps->last.scale.period || boots_find(&stamps->source, quanta, &search, &near) < 0) {
-		if (stamps->is_stream && stamps->is_sure)
+		bool is_earliest = stamps->is_stream && stamps->is_sure &&
+				   (point_boot(fit->first) == stamps->boot ||
+				    !may_follow_unseen_wrap(stamps, &fit->place));
+
+		if (is_earliest)
 			fit->last = fit->first;
-		return stamps->is_stream && stamps->is_sure;
+		return is_earliest;
 	}
 	/* A stream is out of order only where no reset explains it. */
 	search.from = boot_point(stamps->boot + 1, 0);
@@ -136,6 +146,9 @@ int in_order_place(struct timesync_stamps *stamps, int128_t quanta, const struct
 		} else if (!stamps->has_near && !stamps->source.query.epoch) {
 			/* Nothing says which of the runs the history lacks. */
 			return refuse_at(stamps, fit, DOUBT_TOO_MANY_RESETS);
+		} else if (!stamps->has_near && may_follow_unseen_wrap(stamps, &fit.place)) {
+			/* Nor at which end the log sticks out. */
+			return refuse_at(stamps, fit, DOUBT_MISSED_WRAPS);
 		}
 	}
 	if (stamps->run && !is_limited && is_one_place(&fit) &&

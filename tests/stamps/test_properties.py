@@ -8,6 +8,7 @@ import random
 from collections import Counter, namedtuple
 from decimal import Decimal
 from fractions import Fraction
+from itertools import product
 
 from boots import Boots
 from harness import cli
@@ -138,18 +139,19 @@ def convert_table(board, lines, options):
     return done, [tuple(map(int, row)) if row[0] else None for row in rows]
 
 
-def check_input(rng, board, form, kind, has_near):
+def check_input(rng, board, form, kind, has_near, is_stream=None):
     """Returns whether each line was answered, and why a wrong one is excused."""
     lines, options = make_lines(rng, board, form, kind), form.options()
     is_table = kind != "full" and rng.random() < 0.3
     if not lines:
         return [], None
-    is_stream = kind == "full" and has_near and not board.unread and rng.random() < 0.3
+    if is_stream is None:
+        is_stream = kind == "full" and has_near and not board.unread and rng.random() < 0.3
     options += ["--order", "stream"] * is_stream
     if is_table or is_stream:
         lines = [line._replace(has_banner=False) for line in lines]
-    trusted, excuse = (near_is_true_for(lines, board, form, is_stream) if has_near else
-                       (len(lines), None))
+    trusted, excuse = (near_is_true_for(lines, board, form, is_stream)
+                       if has_near or is_stream else (len(lines), None))
     if is_table and kind == "one boot" and form.wrap_s > 1000:
         rng.shuffle(lines)
         options += ["--epoch", lines[0].boot + 1]
@@ -187,10 +189,43 @@ def check_seed(seed, folder, counts):
                 counts[f"{name}: answered"] += sum(answered)
 
 
-def test_every_true_time_is_inside_its_bound_and_ordinary_ones_are_given(tmp_path):
+def seeds():
     first = int(os.environ.get("TIMESYNC_TEST_SEED", 1))
+    return range(first, first + int(os.environ.get("TIMESYNC_TEST_ROUNDS", 120)))
+
+
+def test_a_log_that_goes_on_while_the_readings_pause_is_right_or_refused(tmp_path):
+    """The pause lasts up to nine wraps, and mostly holds a reset. Either may end first."""
+    answered = 0
+    for seed in seeds():
+        rng = random.Random(seed)
+        hz = rng.choice(RATES)
+        bits = bits_for(hz, rng)
+        wrap_s = float(2**bits / hz)
+        from_s = rng.uniform(5, 70)
+        to_s = from_s + wrap_s * rng.uniform(0.1, rng.choice([2, 9]))
+        reset_s, end_s = rng.uniform(from_s, to_s - 0.5), to_s + rng.uniform(5, 5 * wrap_s)
+        boots = [(0, reset_s), (reset_s + 0.3, end_s - reset_s)]
+        ends_early = rng.random() < 0.3
+        pauses_s = [(from_s, to_s)] + [(rng.uniform(to_s + 3, end_s), end_s + 9)] * ends_early
+        board = Boots(tmp_path, boots if rng.random() < 0.8 else [(0, end_s)], hz, bits,
+                      ppm=rng.randrange(-80, 80), pauses_s=pauses_s)
+        if not ends_early and rng.random() < 0.5:
+            start_s, length_s = board.boots[-1]
+            board.boots[-1] = (start_s, length_s * rng.uniform(0.1, 1))
+        form = Form(rng, Fraction(hz), bits)
+        # Only a near time can show that a log runs past the history.
+        for has_near, is_stream in product([True] if ends_early else [False, True], [False, True]):
+            try:
+                answered += sum(check_input(rng, board, form, "full", has_near, is_stream)[0])
+            except AssertionError as error:
+                raise AssertionError(f"seed {seed}: {error}") from None
+    assert answered > 50 * len(seeds())
+
+
+def test_every_true_time_is_inside_its_bound_and_ordinary_ones_are_given(tmp_path):
     counts = Counter()
-    for seed in range(first, first + int(os.environ.get("TIMESYNC_TEST_ROUNDS", 120))):
+    for seed in seeds():
         check_seed(seed, tmp_path, counts)
     print(*sorted((+counts).items()), sep="\n")
     for name, share in [("full", 1), ("full, near", 1), ("one boot, near", 1),
