@@ -250,13 +250,16 @@ static const char *explain_ambiguity(const struct converter *converter, struct d
 			"; the stamps step back, jump or begin another thread at or above this one, so give --epoch N if they are from one boot, --order stream if they are in time order, or --order any if all lie near --near",
 	};
 	enum stamp_doubt doubt = converter->stamps.doubt;
+	const char *remedy = doubt < ARRAY_SIZE(remedies) ? remedies[doubt] : NULL;
 	struct timesync_candidate candidates[CANDIDATES_SHOWN];
 	size_t count = 0;
 
 	stamps_list_candidates(&converter->stamps, stamp, candidates, ARRAY_SIZE(candidates),
 			       &count);
-	return candidates_explain(candidates, count, &converter->query,
-				  doubt < ARRAY_SIZE(remedies) ? remedies[doubt] : NULL);
+	if (remedy && converter->stamps.is_stream)
+		remedy =
+			"; convert the stamps from here on by themselves, with --near TIME for the first";
+	return candidates_explain(candidates, count, &converter->query, remedy);
 }
 
 const char *converter_strerror(const struct converter *converter, struct decimal stamp, int error)
@@ -287,7 +290,7 @@ const char *converter_strerror(const struct converter *converter, struct decimal
 			       "ticks are whole numbers; check --unit" :
 			       "it is larger than --wrap or --bits allows";
 	case -ENOLINK:
-		return "its wrap and the counter's do not line up, so it could be from any moment; check --wrap and --bits, or track the counter with all its bits";
+		return "its wrap and the counter's do not line up, so it could be from any moment; check --wrap and --bits, or track the counter with all its bits, or give --epoch N too if its width has changed";
 	case -ENOTSUP:
 		return "the file was fitted from a log of another clock; leave out --clock";
 	case -EIDRM:

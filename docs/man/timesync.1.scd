@@ -57,8 +57,7 @@ Each command below names those that it takes.
 	Show the command's options.
 
 The rest are the _placing options_. With neither *--near* nor *--epoch*, a
-value that the counter had more than once, in this boot or anywhere in the file,
-is refused as ambiguous.
+value that the counter may have had more than once, in any boot, is refused.
 
 *--unit* *ticks*|*s*|*ms*|*us*|*ns*
 	A stamp is the count, or the count divided by its epoch's nominal rate.

@@ -170,6 +170,7 @@ static void extend_newest(struct finder *finder, struct region_walk *walk)
 	const struct timeline *timeline = walk->view->timeline;
 	const struct knot *last = &walk->piece.stretch.last;
 	struct region *watched = &walk->regions[walk->count - 1];
+	const struct stamp_scale *scale = stamp_scale_for(&finder->seeker, watched->epoch);
 	const struct moment *now = finder->query.moments;
 	int64_t silence_ns = 0;
 
@@ -182,6 +183,9 @@ static void extend_newest(struct finder *finder, struct region_walk *walk)
 	watched->most_ticks = MAX(MAX(last->ticks + segment_forecast_ticks(last),
 				      knot_most_ticks_after(last, silence_ns)),
 				  timeline->later.epoch_ticks);
+	/* Else a stamp that may lie past the end would be left with only an earlier wrap. */
+	if (finder->search->until_is_time && scale && scale->period)
+		watched->most_ticks = UINT64_MAX;
 	if (silence_ns)
 		try_region(finder,
 			   &(struct region){ REGION_RESTART, watched->epoch, 0,

@@ -45,9 +45,9 @@ static bool limit_by_query(const struct timesync_stamps *stamps, int128_t quanta
 	search.until = stamps->latest;
 	if (!step)
 		return boots_find(&stamps->source, quanta, &search, fit) == 0;
-	limit_to_half_wrap(&search, &stamps->last, step,
-			   stamps->is_sure ? boot_point(stamps->boot, stamps->last.ticks) :
-					     stamps->latest);
+	limit_to_next_stamp(&search, stamps, step,
+			    stamps->is_sure ? boot_point(stamps->boot, stamps->last.ticks) :
+					      stamps->latest);
 	if (!stamps->last.scale.period || boots_find(&stamps->source, quanta, &search, &near) < 0) {
 		bool is_earliest = stamps->is_stream && stamps->is_sure &&
 				   (point_boot(fit->first) == stamps->boot ||
@@ -146,7 +146,7 @@ int in_order_place(struct timesync_stamps *stamps, int128_t quanta, const struct
 		} else if (!stamps->has_near && !stamps->source.query.epoch) {
 			/* Nothing says which of the runs the history lacks. */
 			return refuse_at(stamps, fit, DOUBT_TOO_MANY_RESETS);
-		} else if (!stamps->has_near && may_follow_unseen_wrap(stamps, &fit.place)) {
+		} else if (!is_limited && may_follow_unseen_wrap(stamps, &fit.place)) {
 			/* Nor at which end the log sticks out. */
 			return refuse_at(stamps, fit, DOUBT_MISSED_WRAPS);
 		}

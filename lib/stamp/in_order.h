@@ -9,10 +9,14 @@ int in_order_place(struct timesync_stamps *stamps, int128_t quanta, const struct
 /* Whether only the near time keeps the last stamp out of a later boot, up to a point. */
 bool in_order_fits_later_boot(const struct timesync_stamps *stamps, uint128_t until);
 
-static inline void limit_to_half_wrap(struct boot_search *search, const struct stamp_place *last,
-				      const struct step *step, uint128_t point)
+/* A near time promises a stamp in each half of a wrap, and a stream one in each 7/8. */
+static inline void limit_to_next_stamp(struct boot_search *search,
+				       const struct timesync_stamps *stamps,
+				       const struct step *step, uint128_t point)
 {
-	search->until =
-		point_after(point, stamp_ticks(&last->scale, step->wrap ?: last->scale.period) / 2);
+	const struct stamp_scale *scale = &stamps->last.scale;
+	int128_t wrap = stamp_ticks(scale, step->wrap ?: scale->period);
+
+	search->until = point_after(point, stamps->is_stream ? wrap - wrap / 8 : wrap / 2);
 	search->until_is_time = true;
 }

@@ -139,8 +139,8 @@ static bool reset_explains(struct timesync_stamps *stamps, int128_t quanta, cons
 	struct boot_fit fit;
 
 	if (step->length > 0)
-		limit_to_half_wrap(&search, &stamps->last, step,
-				   boot_point(stamps->boot, stamps->last.ticks));
+		limit_to_next_stamp(&search, stamps, step,
+				    boot_point(stamps->boot, stamps->last.ticks));
 	else if (has_no_rival(stamps, quanta))
 		return false;
 	if (boots_find(&stamps->source, quanta, &search, &fit) != -ERANGE)
@@ -168,6 +168,24 @@ static int leave_first_epoch(struct timesync_stamps *stamps, int128_t quanta, bo
 	return r;
 }
 
+/*
+ * Stamps past the history's end must still be followed, or those a wrap later would fit it again.
+ * One alone may be garbled, and hides no wrap unless the steps can be as long as a stream's.
+ */
+static void follow_past_end(struct timesync_stamps *stamps, const struct step *step)
+{
+	struct stamp_place *last = &stamps->last;
+	int128_t extended = last->parts + last->shift + step->length;
+
+	if (step->wrap && step->length > 0 && last->parts != step->parts &&
+	    (stamps->is_stream || stamps->unplaced_after == stamps->answered + 1)) {
+		last->parts = step->parts;
+		last->shift = extended - step->parts;
+		last->ticks = (uint64_t)stamp_ticks(&last->scale, extended);
+	}
+	stamps->unplaced_after = stamps->answered + 1;
+}
+
 /* Whether a wrap less would still not be before the first row, less the disorder allowed. */
 static bool fits_earlier_lap(const struct timesync_stamps *stamps, const struct step *step)
 {
@@ -186,9 +204,16 @@ static inline int place_row(struct timesync_stamps *stamps, int128_t quanta)
 			    reset_explains(stamps, quanta, &step);
 
 	if (LIKELY(!may_be_reset && !is_long_jump(&step) &&
-		   !(stamps->begins_track && fits_earlier_lap(stamps, &step)) &&
-		   take_step(stamps, &step, &stamps->last) == 0))
-		return 0;
+		   !(stamps->begins_track && fits_earlier_lap(stamps, &step)))) {
+		int r = take_step(stamps, &step, &stamps->last);
+
+		if (LIKELY(r == 0))
+			return 0;
+		if (stamps->last.scale.period && stamps->last.is_in_newest_epoch) {
+			follow_past_end(stamps, &step);
+			return r;
+		}
+	}
 	return leave_first_epoch(stamps, quanta, may_be_reset);
 }
 
@@ -199,7 +224,11 @@ static inline int place_line(struct timesync_stamps *stamps, int128_t quanta)
 
 	if (LIKELY(!step.falls && !is_long_jump(&step) && has_no_rival(stamps, quanta)))
 		r = take_step(stamps, &step, &stamps->last);
-	return r == -ERANGE ? in_order_place(stamps, quanta, &step) : r;
+	if (r == -ERANGE)
+		r = in_order_place(stamps, quanta, &step);
+	if (UNLIKELY(r == -ERANGE || r == -ESTALE))
+		follow_past_end(stamps, &step);
+	return r;
 }
 
 int stamps_convert(struct timesync_stamps *stamps, struct decimal stamp, struct timesync_time *out)

@@ -36,6 +36,7 @@ struct timesync_stamps {
 	struct unread_boot unread;
 	uint64_t boot; /* of @last; 0 before the first stamp */
 	uint64_t answered;
+	uint64_t unplaced_after; /* 1 + @answered when a stamp last lay past the history */
 	uint64_t first_ticks; /* of the stamp that the near time placed */
 	uint64_t most_arrived_ticks; /* what the counter can have shown by the end of the arrival */
 	uint32_t after_epoch; /* the last stamp that was looked for lies after this one */

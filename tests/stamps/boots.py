@@ -9,20 +9,21 @@ START_NS = 1_800_000_000 * 10**9
 
 class Boots:
     """Each boot is (start_s, length_s). It is read each `period_s`, from `first_s` after it began,
-    but not before `from_s`, nor within `pauses_s`, nor if its index is in `unread`. Its counter is
+    but not before `from_s`, nor within `pause_s`, nor if its index is in `unread`. Its counter is
     `ppm` slow."""
 
     def __init__(self, folder, boots, hz=10**6, bits=64, ppm=0, first_s=0.05, period_s=0.5,
-                 unread=(), from_s=0, pauses_s=()):
+                 unread=(), from_s=0, pause_s=()):
         self.boots, self.hz, self.ppm, self.unread = boots, Fraction(hz), ppm, unread
-        self.text = f"{bits} bits at {hz} Hz in {boots}, unread {unread}, paused {pauses_s}"
+        self.pause_s = pause_s
+        self.text = f"{bits} bits at {hz} Hz in {boots}, unread {unread}, paused {pause_s}"
         rows = ["before_ns,ticks,after_ns"]
         for boot, (_, length_s) in enumerate(boots):
             for index in range(0 if boot in unread else int((length_s - first_s) / period_s) + 1):
                 ticks = int((first_s + index * period_s) * self.hz)
                 ns = self.true_ns(boot, ticks)
                 after_ns = self.true_ns(boot, ticks + 1) + 2000
-                is_paused = any(a < (ns - START_NS) / 1e9 < b for a, b in pauses_s)
+                is_paused = pause_s and pause_s[0] < (ns - START_NS) / 1e9 < pause_s[1]
                 if not is_paused and (not from_s or ns >= START_NS + from_s * 10**9):
                     rows.append(f"{ns - 2000},{ticks % 2**bits},{after_ns}")
         cli("fit", "--device", "dev", "--hz", repr(float(hz)), "--bits", bits, "--output",

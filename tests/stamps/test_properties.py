@@ -15,6 +15,7 @@ from harness import cli
 
 PER_S = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 RATES = [1000, 32768, Fraction(32768, 3), 10**6, 19_200_000, 168_000_000, 10**9]
+KINDS = [("full", False), ("full", True), ("one boot", False), ("slow", True)]  # and if a stream
 BANNER = "*** Booting ***"
 Line = namedtuple("Line", "boot ticks ns stamp has_banner")
 
@@ -92,6 +93,7 @@ def make_lines(rng, board, form, kind):
     lines, has_banners = [], kind != "filtered" and rng.random() < 0.5
     for boot, (_, length_s) in enumerate(board.boots):
         longest_s = 1.5 if kind in ("full", "one boot") else rng.choice([0.5, 3, 30])
+        longest_s = min(0.85 * form.wrap_s, 60) if kind == "slow" else longest_s
         from_s, to_s = rng.uniform(0 if boot else 0.06, 0.4), length_s - 0.05
         if kind in ("filtered", "one boot"):
             from_s, to_s = sorted(rng.uniform(0.06, to_s) for _ in range(2))
@@ -110,11 +112,11 @@ def make_lines(rng, board, form, kind):
 
 
 def near_is_true_for(lines, board, form, is_stream):
-    """How many lines come before a reset that leaves no trace, or a silence of half a wrap. The
-    input is the same without either, and --near says that there is neither."""
+    """How many lines come before a reset that leaves no trace, or too long a silence. The
+    input is the same without either, and the options say that there is neither."""
     has_left_first_boot = False
     for index, (before, line) in enumerate(zip(lines, lines[1:]), 1):
-        if line.ns - before.ns > (form.wrap_s / 2 - 0.2) * 1e9:
+        if line.ns - before.ns > (form.wrap_s * (7 / 8 if is_stream else 1 / 2) - 0.2) * 1e9:
             return index, "silence"
         old_s, new_s = (float(each.ticks / board.hz) % form.wrap_s for each in (before, line))
         if line.boot != before.boot:
@@ -152,7 +154,7 @@ def check_input(rng, board, form, kind, has_near, is_stream=None):
         lines = [line._replace(has_banner=False) for line in lines]
     trusted, excuse = (near_is_true_for(lines, board, form, is_stream)
                        if has_near or is_stream else (len(lines), None))
-    if is_table and kind == "one boot" and form.wrap_s > 1000:
+    if is_table and kind == "one boot" and form.wrap_s > 1000 and not board.pause_s:
         rng.shuffle(lines)
         options += ["--epoch", lines[0].boot + 1]
     if has_near:
@@ -195,7 +197,7 @@ def seeds():
 
 
 def test_a_log_that_goes_on_while_the_readings_pause_is_right_or_refused(tmp_path):
-    """The pause lasts up to nine wraps, and mostly holds a reset. Either may end first."""
+    """The pause lasts up to nine wraps and mostly holds a reset, or else it never ends."""
     answered = 0
     for seed in seeds():
         rng = random.Random(seed)
@@ -206,18 +208,18 @@ def test_a_log_that_goes_on_while_the_readings_pause_is_right_or_refused(tmp_pat
         to_s = from_s + wrap_s * rng.uniform(0.1, rng.choice([2, 9]))
         reset_s, end_s = rng.uniform(from_s, to_s - 0.5), to_s + rng.uniform(5, 5 * wrap_s)
         boots = [(0, reset_s), (reset_s + 0.3, end_s - reset_s)]
-        ends_early = rng.random() < 0.3
-        pauses_s = [(from_s, to_s)] + [(rng.uniform(to_s + 3, end_s), end_s + 9)] * ends_early
-        board = Boots(tmp_path, boots if rng.random() < 0.8 else [(0, end_s)], hz, bits,
-                      ppm=rng.randrange(-80, 80), pauses_s=pauses_s)
+        ends_early = rng.random() < 0.25
+        boots = [(0, end_s)] if ends_early or rng.random() < 0.2 else boots
+        board = Boots(tmp_path, boots, hz, bits, ppm=rng.randrange(-80, 80),
+                      pause_s=(from_s, end_s + 1 if ends_early else to_s))
         if not ends_early and rng.random() < 0.5:
             start_s, length_s = board.boots[-1]
             board.boots[-1] = (start_s, length_s * rng.uniform(0.1, 1))
         form = Form(rng, Fraction(hz), bits)
         # Only a near time can show that a log runs past the history.
-        for has_near, is_stream in product([True] if ends_early else [False, True], [False, True]):
+        for has_near, (kind, is_stream) in product([True] if ends_early else [False, True], KINDS):
             try:
-                answered += sum(check_input(rng, board, form, "full", has_near, is_stream)[0])
+                answered += sum(check_input(rng, board, form, kind, has_near, is_stream)[0])
             except AssertionError as error:
                 raise AssertionError(f"seed {seed}: {error}") from None
     assert answered > 50 * len(seeds())

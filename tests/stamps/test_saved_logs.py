@@ -333,3 +333,30 @@ def test_a_thread_of_a_trace_that_also_fits_a_wrap_earlier_is_refused(tmp_path):
     assert done.returncode == 1 and "another thread" in done.stderr
     events = json.loads(retime([20, 25], [30, 35, 40]).stdout)
     assert [round(e["ts"] / 1e6) for e in events if e["ph"] == "i"] == [20, 25, 30, 35, 40]
+
+
+def ticks_of(seconds, bits):
+    return [f"[{int(second * 10**6) % 2**bits}] text" for second in seconds]
+
+
+def test_a_log_that_sticks_out_of_its_epoch_is_not_pushed_a_wrap_along(tmp_path):
+    board = Boots(tmp_path, [(0, 100)], bits=24, from_s=20)
+    done = board.annotate(ticks_of(range(5, 100), 24), "--epoch", 1)
+    assert set(done.seconds) == {None} and "give --near" in done.stderr
+
+
+@pytest.mark.parametrize("order", [[], ["--order", "stream"]])
+def test_lines_past_the_end_do_not_come_round_again(tmp_path, order):
+    board = Boots(tmp_path, [(0, 80)], bits=24, pause_s=(24.6, 99))
+    done = board.annotate(ticks_of(range(20, 80), 24), *near(20), *order)
+    assert done.seconds[:4] == [20, 21, 22, 23] and set(done.seconds[15:]) == {None}
+
+
+@pytest.mark.parametrize("last_s, reset_s, next_s", [(26.5, 28, 9), (28, 37, 2)])
+def test_a_stream_may_reset_in_a_silence_of_over_half_a_wrap(tmp_path, last_s, reset_s, next_s):
+    board = Boots(tmp_path, [(0, reset_s - 0.1), (reset_s, 15)], bits=24)
+    lines = ticks_of([last_s - 1, last_s, next_s, next_s + 1], 24)
+    done = board.annotate(lines, *near(last_s - 1), "--order", "stream")
+    assert done.seconds[:2] == [last_s - 1, last_s] and "give --order stream" not in done.stderr
+    assert done.seconds[2] in (None, reset_s + next_s)
+    assert done.seconds[3] in (None, reset_s + next_s + 1)
