@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/io/format.h"
 #include "log_fit.h"
+#include "log_span.h"
 #include "table.h"
 
 struct fit {
@@ -38,6 +39,7 @@ static int add_row(struct fit *fit, const struct table_row *row)
 
 static int read_log(struct fit *fit)
 {
+	enum table_brackets brackets;
 	struct table_row row;
 	struct table *table;
 	int r;
@@ -50,11 +52,19 @@ static int read_log(struct fit *fit)
 	do
 		r = table_next(table, &row);
 	while (r > 0 && add_row(fit, &row) == 0);
+	brackets = table_brackets(table);
 	table_close(table);
 	reading_log_finish(&fit->log);
 	if (r == 0 && fit->reversed_rows > fit->log.reading_count)
 		return report_error(
 			"cannot fit %s: most brackets end before they begin; check the order of the columns",
+			input_name(fit->input));
+	/* The estimator would take the delays of coarse times for wander, sleep or a step. */
+	if (r == 0 &&
+	    (brackets == TABLE_BRACKETS_MISSING ||
+	     (brackets == TABLE_BRACKETS_IN_DIGIT && log_bends_often(&fit->log, &fit->device))))
+		return report_error(
+			"cannot fit %s: the brackets cannot be true, as " TABLE_NO_WIDTH,
 			input_name(fit->input));
 	return r ? EXIT_FAILURE : 0;
 }

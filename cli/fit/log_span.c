@@ -4,6 +4,8 @@
 
 #include "daemon/estimator/rate_bounds.h"
 
+#define LEAST_BURSTS_PER_BEND 16
+
 static const struct timesync_reading *narrowest(const struct reading_log *log, size_t burst)
 {
 	const struct timesync_reading *best = &log->readings[log->bursts[burst].first];
@@ -43,4 +45,21 @@ struct log_span log_span_between(const struct reading_log *log, size_t first, si
 		.shows_less = counter_shown(&shape, to->ticks) < counter_shown(&shape, from->ticks),
 		.fits_restart = (double)counter_shown(&shape, to->ticks) * tick_ns <= most_ns,
 	};
+}
+
+bool log_bends_often(const struct reading_log *log, const struct timesync_device_info *device)
+{
+	const double wander = (device->wander_ppb ?: TRACKER_DEFAULT_WANDER_PPB) / 1e9;
+	struct log_span a = { 0 }, b;
+	size_t bends = 0;
+
+	for (size_t i = 1; i < log->burst_count; i++, a = b) {
+		b = log_span_between(log, i - 1, i, 1e9 / log->nominal_hz,
+				     MAX(device->step_ticks, 1));
+		bends += a.is_sound && b.is_sound &&
+			 fabs(a.gain_ns / a.ns - b.gain_ns / b.ns) >
+				 a.doubt_ns / a.ns + b.doubt_ns / b.ns +
+					 wander_over(wander, (int64_t)(a.ns + b.ns));
+	}
+	return LEAST_BURSTS_PER_BEND * bends > log->burst_count;
 }

@@ -16,3 +16,6 @@ struct log_span {
 bool log_burst_is_blank(const struct reading_log *log, size_t burst);
 struct log_span log_span_between(const struct reading_log *log, size_t first, size_t last,
 				 double tick_ns, uint64_t step_ticks);
+/* Whether the rate changes from span to span by more than @device and the brackets allow, and more
+ * often than a few events explain. */
+bool log_bends_often(const struct reading_log *log, const struct timesync_device_info *device);

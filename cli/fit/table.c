@@ -23,9 +23,10 @@ struct table {
 	int64_t named_unit_ns[CSV_MAX_WANTED];
 	int64_t finest_digit_ns;
 	uint64_t empty_rows;
+	bool has_width; /* on some row, the two times differ */
 	struct table_wrap wrap;
 	double last_fall; /* in ticks */
-	bool has_warned_of_wrap;
+	bool has_warned_of_wrap, has_warned_of_brackets;
 	char other_point;
 	void (*before_waiting)(void *context);
 	void *context;
@@ -187,6 +188,7 @@ static void take_values(struct table *table, const struct values *values, struct
 		return;
 	}
 	out->reading = widen(table, values);
+	table->has_width |= values->after.ns > values->before.ns;
 	if (table->options->wrap_ticks)
 		out->has_restarted =
 			table_wrap_add_laps(&table->wrap, table->options, &out->reading);
@@ -194,6 +196,15 @@ static void take_values(struct table *table, const struct values *values, struct
 		warn_if_wrapping(table, out);
 	table->last = *out;
 	table->last_written_before_ns = values->before.ns;
+}
+
+enum table_brackets table_brackets(const struct table *table)
+{
+	if (!table->last.line || table->has_width || table->options->within_ns)
+		return TABLE_BRACKETS_GIVEN;
+	return table->options->host_step_ns || table->finest_digit_ns >= NS_PER_MS ?
+		       TABLE_BRACKETS_IN_DIGIT :
+		       TABLE_BRACKETS_MISSING;
 }
 
 /* Among blanks, a read that gave no value leaves the row short. */
@@ -264,7 +275,13 @@ static int take_row(struct table *table, const struct csv_row *row, struct table
 		return judge_bad_row(table, row, values.bad_column, problem);
 	*out = (struct table_row){ .line = row->line.number };
 	take_values(table, &values, out);
-	return 1;
+	if (!table->before_waiting || table_brackets(table) != TABLE_BRACKETS_MISSING)
+		return 1;
+	if (!table->has_warned_of_brackets)
+		report_warning("%s, line %" PRIu64 ": rows are left out while " TABLE_NO_WIDTH,
+			       input_name(table->input), out->line);
+	table->has_warned_of_brackets = true;
+	return 0;
 }
 
 int table_next(struct table *table, struct table_row *out)

@@ -11,6 +11,18 @@ struct table_row {
 	bool has_restarted; /* the count began again, as the wraps since the last row are unknown */
 };
 
+/* The same time in both columns of every row is one host time, unless a read fits in its digit. */
+enum table_brackets {
+	TABLE_BRACKETS_GIVEN, /* by two times that differ, or by --within */
+	TABLE_BRACKETS_IN_DIGIT, /* perhaps, as the times are coarse */
+	TABLE_BRACKETS_MISSING,
+};
+
+#define TABLE_NO_WIDTH                                                                            \
+	"each row has the same time twice, like a time of arrival; read the clock before each "   \
+	"request and again after its reply, or say how far from that time a read may have been, " \
+	"as in --within 5ms"
+
 struct table;
 
 /* Reads up to the first row. @input and @options must outlive the table. */
@@ -20,6 +32,8 @@ void table_close(struct table *table);
 
 /* Returns 1 for a row, 0 at the end, and -1 for a failure. */
 int table_next(struct table *table, struct table_row *row);
+/* Of the rows so far. */
+enum table_brackets table_brackets(const struct table *table);
 /* Has table_next() make this call whenever it is about to read more input. Once a row was good, a
  * bad one is then left out with a warning, as the tool that prints them may fail now and then. */
 void table_set_live(struct table *table, void (*call)(void *context), void *context);

@@ -39,7 +39,7 @@ struct table_options {
 	{ "unit", "ticks|s|ms|us|ns", "The table has the count, or the count divided by HZ", option_choice, &(options)->unit_choice }, \
 	{ "hex", NULL, "It is hexadecimal even without 0x", option_flag, &(options)->is_hex }, \
 	{ "columns", "LIST", "BEFORE,TICKS,AFTER or HOST,TICKS, as names or as positions from 1", option_text, &(options)->column_list }, \
-	{ "within", "DURATION", "With HOST,TICKS: how far from that time a read may have been", option_duration, &(options)->within_ns }, \
+	{ "within", "DURATION", "With one host time: how far from that time a read may have been", option_duration, &(options)->within_ns }, \
 	{ "host-unit", "s|ms|us|ns", "The host times' unit (default: as their names end, or ns)", option_choice, &(options)->host_unit_choice }, \
 	{ "host-step", "DURATION", "How much they move at a time, if their digits do not show it", option_duration, &(options)->host_step_ns }
 

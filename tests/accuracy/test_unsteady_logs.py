@@ -417,6 +417,28 @@ def arrivals(count, width_ns):
     return [(ns, 10**6 + i * 10**5, ns + width_ns) for i, ns in enumerate(times)]
 
 
+def arrivals_of_millis(count, digit_ns=1, spread_ns=MS):
+    """A 1 kHz counter, whose ticks hide a small spread of the delay."""
+    rng = random.Random(1)
+    reads = [i * 100 * MS + rng.randrange(3 * MS) for i in range(count)]
+    times = (START_NS + ns + 3 * MS + rng.randrange(spread_ns) for ns in reads)
+    return [(ns - ns % digit_ns, 10**5 + read_ns // MS, ns - ns % digit_ns)
+            for read_ns, ns in zip(reads, times)]
+
+
+@pytest.mark.parametrize("rows", [
+    arrivals_of_millis(3), arrivals_of_millis(300), arrivals_of_millis(30, US),
+    arrivals_of_millis(30, MS, 16 * MS),
+], ids=["short", "ns", "us", "ms"])
+def test_the_same_time_in_both_columns_needs_within(fit, output, rows):
+    done = fit(rows, 1000, check=False)
+    assert done.returncode == 1 and "time of arrival" in done.stderr and "--within" in done.stderr
+    assert not list(output.parent.iterdir())
+    if len(rows) > 3:
+        fit(rows, 1000, "--within", "20ms")
+        assert list(answers(output, lambda ns: 10**5 + ns // MS, moments_in(S, 2 * S)))
+
+
 def noise(count):
     rng = random.Random(1)
     return log_of(lambda ns: 10**9 + ns // 1000 if ns < 9 * S else rng.randrange(2**40),

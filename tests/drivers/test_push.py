@@ -66,6 +66,12 @@ def test_stamps_convert_up_to_the_last_row(daemon, start_push, options, header, 
     errors_ns(daemon, "probe", stamps, lambda ns: ns // 1000 % 2**form.get("bits", 64))
 
 
+def test_times_of_arrival_are_not_pushed(start_push):
+    push = start_push()
+    errors = push.communicate(HEADER + "".join(row("{2},{1},{2}\n") for _ in range(3)))[1]
+    assert push.returncode == 1 and errors.count("--within") == 1
+
+
 def test_a_row_goes_to_the_daemon_without_waiting_for_the_next(daemon, start_push):
     push = start_push()
     push.stdin.write(HEADER)
@@ -136,5 +142,6 @@ def test_a_name_can_be_given_up(daemon, start_push):
 ])
 def test_a_mistake_is_named(daemon, options, shift_s, text, cause):
     ns = time.time_ns() + shift_s * 10**9
-    done = daemon.cli("push", *options.split(), stdin=f"{HEADER}{ns},5{text},{ns}\n", check=False)
+    done = daemon.cli("push", *options.split(), stdin=f"{HEADER}{ns},5{text},{ns + 1}\n",
+                      check=False)
     assert done.returncode != 0 and cause in done.stderr
