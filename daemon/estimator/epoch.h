@@ -61,6 +61,7 @@ struct epoch {
 	bool has_newest, has_stand, has_stood;
 	bool was_at_zero; /* since the last value that it showed */
 	struct order_point newest; /* of those bursts */
+	struct order_run risen; /* those from which it rose to that */
 	struct order_point
 		stand; /* a value that still needs its knots, when the counter moves on */
 	int64_t stand_lower_ns; /* before the knot below it: the counter was lower at this time, */

@@ -16,6 +16,14 @@ struct order_point {
 	struct host_view still_host; /* and at the last */
 };
 
+#define ORDER_RUN_POINTS 7
+
+/* Values that only rose, oldest first. */
+struct order_run {
+	size_t count;
+	struct order_point points[ORDER_RUN_POINTS];
+};
+
 struct order_rules {
 	struct counter_shape shape;
 	double fastest_ns; /* the shortest tick that the counter is known or said to have */

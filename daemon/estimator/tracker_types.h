@@ -5,7 +5,7 @@
 
 #define TRACKER_DEFAULT_WANDER_PPB 2000 /* 20 times a crystal on a board that heats up */
 #define TRACKER_MIN_PERIOD_NS 10000000
-#define TRACKER_MAX_KNOTS 8
+#define TRACKER_MAX_KNOTS 20 /* two for each burst that order takes up at once */
 
 #define HOST_SLEW_UNKNOWN UINT32_MAX
 
