@@ -7,6 +7,9 @@
 /* A counter that sleeps or changes speed seldom keeps to a line for this long. */
 #define CALM_BURSTS (STEADY_PERIODS / 4)
 
+_Static_assert(ORDER_RUN_POINTS > UNSTEADY_MOST_RISES, "the first, and one for each rise");
+_Static_assert(TRACKER_MAX_KNOTS >= 2 * (ORDER_RUN_POINTS + 2), "and the two newest");
+
 static void stay(struct order_point *point, const struct order_point *again)
 {
 	point->still_ns = again->still_ns;
@@ -34,6 +37,13 @@ void unsteady_note_stand(struct epoch *epoch, const struct raw_burst *raw)
 	epoch->has_stand = true;
 }
 
+static void begin_run(struct epoch *epoch, const struct order_point *point)
+{
+	epoch->newest = *point;
+	epoch->has_newest = true;
+	epoch->risen.count = epoch->rises = 0;
+}
+
 bool unsteady_note_rise(struct epoch *epoch, const struct raw_burst *raw, bool counts)
 {
 	struct order_rules rules = epoch_order_rules(epoch);
@@ -42,9 +52,11 @@ bool unsteady_note_rise(struct epoch *epoch, const struct raw_burst *raw, bool c
 	if (!order_read(raw, &rules, &point) ||
 	    (epoch->has_newest && shows_again(epoch, &epoch->newest, &point)))
 		return false;
-	if (!epoch->has_newest || !order_rise(&rules, &epoch->newest, &point))
-		epoch->rises = 0;
-	else if (counts)
+	if (!epoch->has_newest || !order_rise(&rules, &epoch->newest, &point)) {
+		begin_run(epoch, &point);
+		return false;
+	}
+	if (counts)
 		epoch->rises += epoch->newest.has_stood || epoch->line.asleep > 0 ||
 						epoch_breaks_often(epoch) ?
 					RISES_WITH_CAUSE :
@@ -53,8 +65,11 @@ bool unsteady_note_rise(struct epoch *epoch, const struct raw_burst *raw, bool c
 		epoch->has_stood |= epoch->newest.has_stood;
 		return true;
 	}
+	if (counts || !epoch->risen.count) {
+		assert(epoch->risen.count < ORDER_RUN_POINTS);
+		epoch->risen.points[epoch->risen.count++] = epoch->newest;
+	}
 	epoch->newest = point;
-	epoch->has_newest = true;
 	return false;
 }
 
@@ -109,11 +124,21 @@ static void accept(struct epoch *epoch, struct order_point point, uint64_t ticks
 	epoch->has_newest = false;
 }
 
-static void begin_epoch_at_newest(struct epoch *epoch, struct tracker_result *out)
+/* The bursts that rose to the newest were held back only for want of a line. */
+static void begin_epoch_with_run(struct epoch *epoch, struct tracker_result *out)
 {
 	epoch_close(epoch);
-	epoch->newest.lower_ns = INT64_MIN;
-	accept(epoch, epoch->newest, epoch->newest.ticks, out);
+	for (size_t i = 0; i <= epoch->risen.count; i++) {
+		struct order_point point =
+			i < epoch->risen.count ? epoch->risen.points[i] : epoch->newest;
+		uint64_t ticks = epoch_rise_to(epoch, &point, out);
+
+		if (!ticks) {
+			epoch_close(epoch);
+			point.lower_ns = INT64_MIN;
+		}
+		accept(epoch, point, ticks ? ticks : point.ticks, out);
+	}
 }
 
 static bool bears_out_newest(const struct epoch *epoch, const struct order_point *point)
@@ -146,7 +171,7 @@ static uint64_t rise_to(struct epoch *epoch, const struct order_point *point,
 
 	if (ticks || !bears_out_newest(epoch, point))
 		return ticks;
-	begin_epoch_at_newest(epoch, out);
+	begin_epoch_with_run(epoch, out);
 	return epoch_rise_to(epoch, point, out);
 }
 
@@ -209,8 +234,7 @@ static bool place(struct epoch *epoch, const struct order_point *point, struct t
 	} else if (epoch->has_newest && shows_again(epoch, &epoch->newest, point)) {
 		stay(&epoch->newest, point);
 	} else {
-		epoch->newest = *point;
-		epoch->has_newest = true;
+		begin_run(epoch, point);
 	}
 	return ticks;
 }
@@ -223,7 +247,7 @@ static void keep_lone_boot(struct epoch *epoch, struct tracker_result *out)
 
 	if (epoch->config.mode == TRACKER_LOGGED && epoch->is_unsteady && epoch->has_newest &&
 	    (!epoch->maker.last.epoch || order_fits_restart(&rules, &last, &epoch->newest)))
-		begin_epoch_at_newest(epoch, out);
+		begin_epoch_with_run(epoch, out);
 }
 
 void unsteady_note_restart(struct epoch *epoch, struct tracker_result *out)

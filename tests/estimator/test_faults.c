@@ -37,6 +37,30 @@ static void test_a_reset_starts_an_epoch_and_keeps_the_past(void **state)
 	}
 }
 
+static void test_a_counter_that_sleeps_has_history_from_each_boots_first_burst(void **state)
+{
+	for (int i = 0; i < 8; i++) {
+		struct rig *rig = rig_renew(state);
+		double from_s = i & 4 ? 20 : 0;
+
+		rig->config.mode = i & 1 ? TRACKER_PUSHED : TRACKER_POLLED;
+		rig->device.bits = i & 2 ? 32 : 64;
+		rig->interval_s = 1;
+		if (from_s > 0)
+			rig_fault(rig, SIM_RESET, from_s - 0.5, 0, 0);
+		for (int s = 0; s < 10; s++)
+			rig_fault(rig, SIM_PAUSE, from_s + s + 0.1, 0.1 + 0.07 * (s * s % 11), 0);
+		rig_run_until(rig, from_s + 10.5);
+		assert_int_equal(rig->last.epoch, 1 + (from_s > 0));
+		for (int s = 0; s < 7; s++) {
+			struct tally tally = rig_check(rig, from_s + s + 0.01, from_s + s + 0.99);
+
+			assert_int_equal(tally.settled, tally.asked);
+			assert_between(tally.widest_ns, 1, NS_PER_S);
+		}
+	}
+}
+
 static void test_a_break_withholds_the_forecast_until_a_second_burst_agrees(void **state)
 {
 	struct rig *rig = *state;
@@ -348,6 +372,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(test_a_reset_starts_an_epoch_and_keeps_the_past),
+		RIG_TEST(test_a_counter_that_sleeps_has_history_from_each_boots_first_burst),
 		RIG_TEST(test_a_break_withholds_the_forecast_until_a_second_burst_agrees),
 		RIG_TEST(test_a_restart_that_the_device_reports_starts_an_epoch),
 		RIG_TEST(test_a_pause_or_a_short_jump_keeps_the_epoch),
