@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "clock_steps.h"
 #include "daemon/estimator/held_bursts.h"
@@ -203,27 +204,32 @@ static void allow_for_dropped(const struct reading_log *log, size_t end, const s
 }
 
 /*
- * If the counter lost time after the last knot, it may have stopped at that very value, unseen. So
- * the value gets a segment of its own, which reaches to @next.
+ * If the counter lost time after the last knot, it may have stopped at that very value, unseen. And
+ * a value that outlasts its reading may see the clock's next step. So it gets a segment of its own.
  */
 static int allow_for_stop_at_knot(struct pass *pass, const struct knot *next)
 {
 	struct knot *last = &pass->report->last, pair[2] = { *last, *last };
 	int64_t tick_ns = (int64_t)ceil(slope_to_double(last->raw_slope));
 	int64_t span_ns = next->raw_ns - last->raw_ns;
+	bool may_have_stopped =
+		next->flags & KNOT_ORDER_ONLY &&
+		(int64_t)slope_apply(last->raw_slope, next->ticks - last->ticks) < span_ns;
+	bool may_see_step = knot_step_ns(last, next) && last->late_ns > last->bracket_ns;
 	int r;
 
-	if (!(next->flags & KNOT_ORDER_ONLY) || last->spread_ppb == SPREAD_UNKNOWN_PPB ||
+	if (!(may_have_stopped || may_see_step) || last->spread_ppb == SPREAD_UNKNOWN_PPB ||
 	    last->epoch != pass->before_last.epoch || last->ticks - pass->before_last.ticks < 2 ||
-	    last->raw_ns - pass->before_last.raw_ns <= tick_ns ||
-	    (int64_t)slope_apply(last->raw_slope, next->ticks - last->ticks) >= span_ns)
+	    last->raw_ns - pass->before_last.raw_ns <= tick_ns)
 		return 0;
 	pair[0].ticks--;
 	pair[0].realtime_ns -= tick_ns;
 	pair[0].boottime_ns = pair[0].monotonic_ns = pair[0].raw_ns -= tick_ns;
 	pair[0].late_ns += pair[0].late_ns < UINT32_MAX;
 	pair[1].flags &= (uint16_t)~KNOT_ORDER_ONLY;
-	pair[1].bow_ns = (uint64_t)span_ns + next->late_ns;
+	if (may_have_stopped)
+		pair[1].bow_ns = (uint64_t)span_ns + next->late_ns;
+	pair[1].host_bow_ns += (uint64_t)llabs(knot_step_ns(&pass->before_last, next));
 	knot_link(&pair[0], &pass->before_last);
 	knot_link(&pair[1], &pair[0]);
 	*last = pair[1];

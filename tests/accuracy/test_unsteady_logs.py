@@ -364,6 +364,25 @@ def test_a_value_that_was_read_may_stand_until_the_next_reading(fit, output, cou
     assert len(list(answers(output, counter, [s * S for s in moments_s]))) == len(moments_s)
 
 
+@pytest.mark.parametrize("counter, hz, options", [
+    (lambda ns: sleeping(50 * MS, 100 * MS, [])(ns + 70 * MS), 1e6, []),
+    (lambda ns: sleeping(50 * MS, 100 * MS, [])(ns + 70 * MS) % 2**24, 1e6, ["--bits", 24]),
+    (lambda ns: 10**6 + (ns + 3 * MS) // (25 * MS), 40, []),
+], ids=["slow line", "narrow", "long tick"])
+def test_a_value_that_was_read_may_stand_across_a_step_back(fit, output, counter, hz, options):
+    def wall(ns):
+        return START_NS + ns - 3600 * S * (ns >= 2410 * MS)
+
+    fit([(wall(ns - 200 * US), counter(ns), wall(ns + 200 * US)) for ns in in_step(60, 100 * MS)],
+        hz, *options)
+    for moment in range(2300 * MS, 2600 * MS, 10 * MS):
+        done = cli("convert", "--file", output, "--bounds", "--near", wall(moment), counter(moment),
+                   check=False)
+        if done.returncode == 0 or not options:
+            _, earliest_ns, latest_ns = map(int, done.stdout.split())
+            assert earliest_ns <= wall(moment) <= latest_ns
+
+
 def test_a_restart_after_a_single_burst_is_not_taken_for_sleep(fit, output):
     def counter(ns):
         return (ns + 3 * S if ns < 30 * S else ns - 30 * S) // US
