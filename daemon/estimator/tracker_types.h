@@ -36,6 +36,7 @@ struct burst {
 	bool restarted; /* the device itself says that its counter restarted */
 	bool is_unsteady; /* hindsight says that the counter keeps to no line here */
 	bool is_on_line; /* or that it is one of the three with which a line follows that */
+	bool is_alone; /* or that nothing links it to another, so it is an epoch by itself */
 };
 
 enum tracker_mode {
