@@ -12,6 +12,7 @@
 #include "knot_queue.h"
 #include "left_over.h"
 #include "log_span.h"
+#include "lost_run.h"
 #include "short_log.h"
 
 /* Each pass can bring to light what the one before hid, but seldom more than once. */
@@ -251,6 +252,25 @@ static void allow_for_left_over(struct pass *pass, const struct log_burst *burst
 		pass->left_over_off_ns = 0;
 }
 
+/* The gap after a knot competes for all that the counter can reach at that knot's rate. */
+static void allow_for_lost_run(struct pass *pass, const struct log_burst *burst,
+			       struct tracker_result *result)
+{
+	char text[TIMESYNC_TEXT_SIZE];
+
+	if (result->knot_count) {
+		struct knot *knot = &result->knots[result->knot_count - 1];
+
+		knot->raw_slope = knot->monotonic_slope = slope_from_double(
+			MIN(slope_to_double(knot->raw_slope), burst->lost_tick_ns));
+	}
+	SET_TEXT(
+		text,
+		"the %zu bursts that begin here have no history, as they keep to no line and order cannot count their ticks; if the counter changes speed, give its highest rate as --hz; check --bits, and read it several times a wrap",
+		burst->lost_bursts);
+	add_notice(pass->report, burst->line, text);
+}
+
 /* Applies hindsight to the new knots and to the one before them, and writes them. */
 static int write_knots(struct pass *pass, struct knot *knots, size_t count)
 {
@@ -343,7 +363,8 @@ static int feed(struct pass *pass, struct log_burst *burst)
 	struct burst fed = { .readings = readings,
 			     .count = burst->count,
 			     .is_unsteady = burst->is_unsteady,
-			     .is_on_line = burst->is_on_line && !burst->is_unsteady };
+			     .is_on_line = burst->is_on_line && !burst->is_unsteady,
+			     .is_alone = burst->is_alone };
 	struct tracker_result result;
 	int r = take_out_step(pass, burst, &fed);
 
@@ -357,6 +378,8 @@ static int feed(struct pass *pass, struct log_burst *burst)
 	tracker_feed(pass->tracker, &fed, &result);
 	learn(pass, burst, &result);
 	allow_for_left_over(pass, burst, &result);
+	if (burst->lost_bursts)
+		allow_for_lost_run(pass, burst, &result);
 	for (size_t i = 0; i < result.knot_count; i++)
 		allow_for_dropped(pass->log, (size_t)(burst - pass->log->bursts),
 				  i ? &result.knots[i - 1] : &pass->report->last, &result.knots[i]);
@@ -556,6 +579,8 @@ int log_fit(struct reading_log *log, const struct timesync_device_info *device,
 			break;
 		r = run_passes(&pass, device, &config);
 	}
+	if (r == 0 && lost_run_mark(log))
+		r = run_passes(&pass, device, &config);
 	if (r == 0)
 		tell_of_wander(&pass, device->wander_ppb);
 	return r;

@@ -4,6 +4,7 @@ log_fit_sources = files(
   'left_over.c',
   'log_fit.c',
   'log_span.c',
+  'lost_run.c',
   'reading_log.c',
   'short_log.c',
 )

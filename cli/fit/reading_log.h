@@ -11,6 +11,9 @@ struct log_burst {
 	/* The rest belongs to log_fit(). */
 	bool is_unsteady, begins_epoch;
 	bool is_on_line; /* among the first of one that follows unsteady bursts */
+	bool is_alone; /* it marks an edge of bursts that have no history */
+	size_t lost_bursts; /* at the first of those: how many they are, */
+	double lost_tick_ns; /* and the shortest tick that they show */
 	uint8_t false_since_pass; /* 0 if it has not proved false */
 	uint8_t knots; /* that it brought in the present pass, */
 	bool knot_is_on_line, knot_may_sleep; /* and these five of the last of them */

@@ -301,6 +301,8 @@ static void take_readings(struct tracker *tracker, const struct burst *burst,
 	}
 	tracker->newest_burst_ns = taken_ns;
 
+	if (burst->is_alone && unsteady_take_alone(epoch, &raw, out))
+		return;
 	if (learn_step(tracker, burst, &raw)) {
 		struct order_rules rules = epoch_order_rules(epoch);
 

@@ -257,6 +257,25 @@ void unsteady_note_restart(struct epoch *epoch, struct tracker_result *out)
 	epoch->has_newest = false;
 }
 
+bool unsteady_take_alone(struct epoch *epoch, const struct raw_burst *raw,
+			 struct tracker_result *out)
+{
+	struct order_rules rules = epoch_order_rules(epoch);
+	const struct raw_burst last = { .host = raw->host,
+					.count = 1,
+					.readings = { *raw_burst_last(raw) } };
+	struct order_point point;
+
+	if (!order_read(&last, &rules, &point))
+		return false;
+	epoch->open_readings--;
+	held_clear(&epoch->held);
+	begin_run(epoch, &point);
+	begin_epoch_with_run(epoch, out);
+	epoch_close(epoch);
+	return true;
+}
+
 static void keep_first_boot(struct epoch *epoch, const struct order_point *next,
 			    struct tracker_result *out)
 {

@@ -17,5 +17,8 @@ void unsteady_begin(struct epoch *epoch);
 /* A burst that @is_on_line, by hindsight, waits to begin that line with the next ones. */
 void unsteady_take(struct epoch *epoch, const struct raw_burst *raw, bool is_on_line,
 		   struct tracker_result *out);
+/* Gives a burst's last reading an epoch of its own. Fails if it is blank. */
+bool unsteady_take_alone(struct epoch *epoch, const struct raw_burst *raw,
+			 struct tracker_result *out);
 /* Settles what the counter last showed, if no more readings will come. */
 void unsteady_finish(struct epoch *epoch, struct tracker_result *out);

@@ -287,6 +287,28 @@ def test_a_dip_at_either_end_leaves_nothing_uncovered(fit, output, from_ms, unti
         assert latest_ns - earliest_ns < 5 * MS or not 6 * S < moment < 14 * S
 
 
+@pytest.mark.parametrize("from_s, until_s", [(-1, 12), (40, 52), (87, 100)])
+def test_bursts_that_get_no_history_are_named_and_compete(fit, output, from_s, until_s):
+    boosted = with_dip(16 * 10**6, from_s * S + 300 * MS, until_s * S + 300 * MS, 40)
+
+    def counter(ns):
+        return boosted(ns) % 2**32
+
+    rows = log_of(counter, range(0, 100 * S, S))
+    warnings = fit(rows, 16e6, "--bits", 32).stderr
+    assert f"line {from_s + 3}: the 1" in warnings and "highest rate" in warnings
+    moments = range((from_s + 1) * S + 100 * MS, (until_s - 1) * S, 370 * MS)
+    for moment in moments:
+        for options in [], ["--near", START_NS + moment]:
+            done = cli("convert", "--file", output, "--bounds", *options, counter(moment),
+                       check=False)
+            if done.returncode == 0:
+                _, earliest_ns, latest_ns = map(int, done.stdout.split())
+                assert earliest_ns <= START_NS + moment <= latest_ns
+    assert "no history" not in fit(rows, 640e6, "--bits", 32).stderr
+    check_near(output, counter, moments[::10])
+
+
 def test_false_bursts_at_the_end_are_bounded_like_a_dip(fit, output):
     def counter(ns):
         return 10**9 + ns // 1000
