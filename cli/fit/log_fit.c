@@ -9,6 +9,7 @@
 #include "daemon/estimator/held_bursts.h"
 #include "daemon/estimator/knot_maker.h"
 #include "daemon/estimator/step.h"
+#include "false_run.h"
 #include "knot_queue.h"
 #include "left_over.h"
 #include "log_span.h"
@@ -573,6 +574,8 @@ int log_fit(struct reading_log *log, const struct timesync_device_info *device,
 
 	*out = (struct log_fit_report){ 0 };
 	r = run_passes(&pass, device, &config);
+	if (r == 0 && false_run_mark(log, pass.number))
+		r = run_passes(&pass, device, &config);
 	for (int round = 0; round < MOST_LEFT_OVER_ROUNDS; round++) {
 		if ((r < 0 && (r != -EDOM || pass.has_false_brackets)) ||
 		    !left_over_mark(log, r < 0 ? NULL : &out->last, first_step(&config)))

@@ -1,5 +1,6 @@
 log_fit_sources = files(
   'clock_steps.c',
+  'false_run.c',
   'knot_queue.c',
   'left_over.c',
   'log_fit.c',

@@ -319,6 +319,16 @@ def test_false_bursts_at_the_end_are_bounded_like_a_dip(fit, output):
     assert len(list(answers(output, counter, range(17_950 * MS, 18_050 * MS, MS)))) == 100
 
 
+@pytest.mark.parametrize("off_ns", [2300 * MS, -2300 * MS])
+def test_false_replies_are_found_while_order_bounds_a_counter_that_is_calm(fit, output, off_ns):
+    counter = at_speeds(1e6, [0.5, 0.8, 0.3, 0.9, 0.6, 0.2, 0.7, 0.4, 0.9, 0.5] + [1] * 40, S)
+    rows = log_of(lambda ns: counter(ns) + off_ns // US * (15 * S < ns < 21 * S),
+                  range(0, 45 * S, S))
+    done = fit(rows, 1e6)
+    assert "line 18: the bursts that begin here proved false" in done.stderr
+    assert len(list(answers(output, counter, moments_in(12 * S, 26 * S)))) == 400
+
+
 def sleeping(awake_ns, cycle_ns, restarts, first_ticks=57_111_765_276):
     """A 1 MHz counter that is awake at the start of each cycle."""
     def awake_until(ns):
