@@ -352,6 +352,8 @@ static void note_knots(const struct pass *pass, struct log_burst *burst,
 	for (const struct log_burst *next = burst;
 	     burst->knots && next > pass->log->bursts && !next[-1].knots &&
 	     !next[-1].false_since_pass &&
+	     pass->log->readings[next->first - 1].before_ns <=
+		     pass->log->readings[burst->first].before_ns &&
 	     pass->log->readings[next->first - 1].after_ns >= result->knots->realtime_ns;
 	     next--)
 		burst->held_bursts++;

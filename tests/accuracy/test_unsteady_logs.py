@@ -309,6 +309,18 @@ def test_bursts_that_get_no_history_are_named_and_compete(fit, output, from_s, u
     check_near(output, counter, moments[::10])
 
 
+def test_bursts_before_a_step_back_and_any_line_are_named_and_compete(fit, output):
+    def counter(ns):
+        return 37_000 + ns // MS
+
+    rows = [(before - 30 * S * (i > 2), ticks, after - 30 * S * (i > 2)) for i, (
+        before, ticks, after) in enumerate(log_of(counter, in_step(60, 100 * MS), 1, 2 * MS))]
+    assert "line 2: the 3 bursts" in fit(rows, 1000).stderr
+    done = cli("convert", "--file", output, "--bounds", "--near", START_NS + 150 * MS,
+               counter(150 * MS), check=False)
+    assert done.returncode == 1 or int(done.stdout.split()[2]) >= START_NS + 150 * MS
+
+
 def test_false_bursts_at_the_end_are_bounded_like_a_dip(fit, output):
     def counter(ns):
         return 10**9 + ns // 1000
