@@ -3,14 +3,17 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "clock_steps.h"
 #include "daemon/estimator/held_bursts.h"
 #include "daemon/estimator/knot_maker.h"
 #include "daemon/estimator/step.h"
+#include "false_run.h"
 #include "knot_queue.h"
 #include "left_over.h"
 #include "log_span.h"
+#include "lost_run.h"
 #include "short_log.h"
 
 /* Each pass can bring to light what the one before hid, but seldom more than once. */
@@ -203,27 +206,32 @@ static void allow_for_dropped(const struct reading_log *log, size_t end, const s
 }
 
 /*
- * If the counter lost time after the last knot, it may have stopped at that very value, unseen. So
- * the value gets a segment of its own, which reaches to @next.
+ * If the counter lost time after the last knot, it may have stopped at that very value, unseen. And
+ * a value that outlasts its reading may see the clock's next step. So it gets a segment of its own.
  */
 static int allow_for_stop_at_knot(struct pass *pass, const struct knot *next)
 {
 	struct knot *last = &pass->report->last, pair[2] = { *last, *last };
 	int64_t tick_ns = (int64_t)ceil(slope_to_double(last->raw_slope));
 	int64_t span_ns = next->raw_ns - last->raw_ns;
+	bool may_have_stopped =
+		next->flags & KNOT_ORDER_ONLY &&
+		(int64_t)slope_apply(last->raw_slope, next->ticks - last->ticks) < span_ns;
+	bool may_see_step = knot_step_ns(last, next) && last->late_ns > last->bracket_ns;
 	int r;
 
-	if (!(next->flags & KNOT_ORDER_ONLY) || last->spread_ppb == SPREAD_UNKNOWN_PPB ||
+	if (!(may_have_stopped || may_see_step) || last->spread_ppb == SPREAD_UNKNOWN_PPB ||
 	    last->epoch != pass->before_last.epoch || last->ticks - pass->before_last.ticks < 2 ||
-	    last->raw_ns - pass->before_last.raw_ns <= tick_ns ||
-	    (int64_t)slope_apply(last->raw_slope, next->ticks - last->ticks) >= span_ns)
+	    last->raw_ns - pass->before_last.raw_ns <= tick_ns)
 		return 0;
 	pair[0].ticks--;
 	pair[0].realtime_ns -= tick_ns;
 	pair[0].boottime_ns = pair[0].monotonic_ns = pair[0].raw_ns -= tick_ns;
 	pair[0].late_ns += pair[0].late_ns < UINT32_MAX;
 	pair[1].flags &= (uint16_t)~KNOT_ORDER_ONLY;
-	pair[1].bow_ns = (uint64_t)span_ns + next->late_ns;
+	if (may_have_stopped)
+		pair[1].bow_ns = (uint64_t)span_ns + next->late_ns;
+	pair[1].host_bow_ns += (uint64_t)llabs(knot_step_ns(&pass->before_last, next));
 	knot_link(&pair[0], &pass->before_last);
 	knot_link(&pair[1], &pair[0]);
 	*last = pair[1];
@@ -243,6 +251,25 @@ static void allow_for_left_over(struct pass *pass, const struct log_burst *burst
 			knot->host_bow_ns = MAX(knot->host_bow_ns, pass->left_over_off_ns);
 	if (result->knot_count)
 		pass->left_over_off_ns = 0;
+}
+
+/* The gap after a knot competes for all that the counter can reach at that knot's rate. */
+static void allow_for_lost_run(struct pass *pass, const struct log_burst *burst,
+			       struct tracker_result *result)
+{
+	char text[TIMESYNC_TEXT_SIZE];
+
+	if (result->knot_count) {
+		struct knot *knot = &result->knots[result->knot_count - 1];
+
+		knot->raw_slope = knot->monotonic_slope = slope_from_double(
+			MIN(slope_to_double(knot->raw_slope), burst->lost_tick_ns));
+	}
+	SET_TEXT(
+		text,
+		"the %zu bursts that begin here have no history, as they keep to no line and order cannot count their ticks; if the counter changes speed, give its highest rate as --hz; check --bits, and read it several times a wrap",
+		burst->lost_bursts);
+	add_notice(pass->report, burst->line, text);
 }
 
 /* Applies hindsight to the new knots and to the one before them, and writes them. */
@@ -325,6 +352,8 @@ static void note_knots(const struct pass *pass, struct log_burst *burst,
 	for (const struct log_burst *next = burst;
 	     burst->knots && next > pass->log->bursts && !next[-1].knots &&
 	     !next[-1].false_since_pass &&
+	     pass->log->readings[next->first - 1].before_ns <=
+		     pass->log->readings[burst->first].before_ns &&
 	     pass->log->readings[next->first - 1].after_ns >= result->knots->realtime_ns;
 	     next--)
 		burst->held_bursts++;
@@ -337,7 +366,8 @@ static int feed(struct pass *pass, struct log_burst *burst)
 	struct burst fed = { .readings = readings,
 			     .count = burst->count,
 			     .is_unsteady = burst->is_unsteady,
-			     .is_on_line = burst->is_on_line && !burst->is_unsteady };
+			     .is_on_line = burst->is_on_line && !burst->is_unsteady,
+			     .is_alone = burst->is_alone };
 	struct tracker_result result;
 	int r = take_out_step(pass, burst, &fed);
 
@@ -351,6 +381,8 @@ static int feed(struct pass *pass, struct log_burst *burst)
 	tracker_feed(pass->tracker, &fed, &result);
 	learn(pass, burst, &result);
 	allow_for_left_over(pass, burst, &result);
+	if (burst->lost_bursts)
+		allow_for_lost_run(pass, burst, &result);
 	for (size_t i = 0; i < result.knot_count; i++)
 		allow_for_dropped(pass->log, (size_t)(burst - pass->log->bursts),
 				  i ? &result.knots[i - 1] : &pass->report->last, &result.knots[i]);
@@ -544,12 +576,16 @@ int log_fit(struct reading_log *log, const struct timesync_device_info *device,
 
 	*out = (struct log_fit_report){ 0 };
 	r = run_passes(&pass, device, &config);
+	if (r == 0 && false_run_mark(log, pass.number))
+		r = run_passes(&pass, device, &config);
 	for (int round = 0; round < MOST_LEFT_OVER_ROUNDS; round++) {
 		if ((r < 0 && (r != -EDOM || pass.has_false_brackets)) ||
 		    !left_over_mark(log, r < 0 ? NULL : &out->last, first_step(&config)))
 			break;
 		r = run_passes(&pass, device, &config);
 	}
+	if (r == 0 && lost_run_mark(log))
+		r = run_passes(&pass, device, &config);
 	if (r == 0)
 		tell_of_wander(&pass, device->wander_ppb);
 	return r;

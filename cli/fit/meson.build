@@ -1,9 +1,11 @@
 log_fit_sources = files(
   'clock_steps.c',
+  'false_run.c',
   'knot_queue.c',
   'left_over.c',
   'log_fit.c',
   'log_span.c',
+  'lost_run.c',
   'reading_log.c',
   'short_log.c',
 )

@@ -5,7 +5,7 @@
 
 #define TRACKER_DEFAULT_WANDER_PPB 2000 /* 20 times a crystal on a board that heats up */
 #define TRACKER_MIN_PERIOD_NS 10000000
-#define TRACKER_MAX_KNOTS 8
+#define TRACKER_MAX_KNOTS 20 /* two for each burst that order takes up at once */
 
 #define HOST_SLEW_UNKNOWN UINT32_MAX
 
@@ -36,6 +36,7 @@ struct burst {
 	bool restarted; /* the device itself says that its counter restarted */
 	bool is_unsteady; /* hindsight says that the counter keeps to no line here */
 	bool is_on_line; /* or that it is one of the three with which a line follows that */
+	bool is_alone; /* or that nothing links it to another, so it is an epoch by itself */
 };
 
 enum tracker_mode {

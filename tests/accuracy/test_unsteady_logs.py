@@ -287,6 +287,40 @@ def test_a_dip_at_either_end_leaves_nothing_uncovered(fit, output, from_ms, unti
         assert latest_ns - earliest_ns < 5 * MS or not 6 * S < moment < 14 * S
 
 
+@pytest.mark.parametrize("from_s, until_s", [(-1, 12), (40, 52), (87, 100)])
+def test_bursts_that_get_no_history_are_named_and_compete(fit, output, from_s, until_s):
+    boosted = with_dip(16 * 10**6, from_s * S + 300 * MS, until_s * S + 300 * MS, 40)
+
+    def counter(ns):
+        return boosted(ns) % 2**32
+
+    rows = log_of(counter, range(0, 100 * S, S))
+    warnings = fit(rows, 16e6, "--bits", 32).stderr
+    assert f"line {from_s + 3}: the 1" in warnings and "highest rate" in warnings
+    moments = range((from_s + 1) * S + 100 * MS, (until_s - 1) * S, 370 * MS)
+    for moment in moments:
+        for options in [], ["--near", START_NS + moment]:
+            done = cli("convert", "--file", output, "--bounds", *options, counter(moment),
+                       check=False)
+            if done.returncode == 0:
+                _, earliest_ns, latest_ns = map(int, done.stdout.split())
+                assert earliest_ns <= START_NS + moment <= latest_ns
+    assert "no history" not in fit(rows, 640e6, "--bits", 32).stderr
+    check_near(output, counter, moments[::10])
+
+
+def test_bursts_before_a_step_back_and_any_line_are_named_and_compete(fit, output):
+    def counter(ns):
+        return 37_000 + ns // MS
+
+    rows = [(before - 30 * S * (i > 2), ticks, after - 30 * S * (i > 2)) for i, (
+        before, ticks, after) in enumerate(log_of(counter, in_step(60, 100 * MS), 1, 2 * MS))]
+    assert "line 2: the 3 bursts" in fit(rows, 1000).stderr
+    done = cli("convert", "--file", output, "--bounds", "--near", START_NS + 150 * MS,
+               counter(150 * MS), check=False)
+    assert done.returncode == 1 or int(done.stdout.split()[2]) >= START_NS + 150 * MS
+
+
 def test_false_bursts_at_the_end_are_bounded_like_a_dip(fit, output):
     def counter(ns):
         return 10**9 + ns // 1000
@@ -295,6 +329,16 @@ def test_false_bursts_at_the_end_are_bounded_like_a_dip(fit, output):
                   range(0, 20 * S, S))
     fit(rows, 1e6)
     assert len(list(answers(output, counter, range(17_950 * MS, 18_050 * MS, MS)))) == 100
+
+
+@pytest.mark.parametrize("off_ns", [2300 * MS, -2300 * MS])
+def test_false_replies_are_found_while_order_bounds_a_counter_that_is_calm(fit, output, off_ns):
+    counter = at_speeds(1e6, [0.5, 0.8, 0.3, 0.9, 0.6, 0.2, 0.7, 0.4, 0.9, 0.5] + [1] * 40, S)
+    rows = log_of(lambda ns: counter(ns) + off_ns // US * (15 * S < ns < 21 * S),
+                  range(0, 45 * S, S))
+    done = fit(rows, 1e6)
+    assert "line 18: the bursts that begin here proved false" in done.stderr
+    assert len(list(answers(output, counter, moments_in(12 * S, 26 * S)))) == 400
 
 
 def sleeping(awake_ns, cycle_ns, restarts, first_ticks=57_111_765_276):
@@ -364,6 +408,25 @@ def test_a_value_that_was_read_may_stand_until_the_next_reading(fit, output, cou
     assert len(list(answers(output, counter, [s * S for s in moments_s]))) == len(moments_s)
 
 
+@pytest.mark.parametrize("counter, hz, options", [
+    (lambda ns: sleeping(50 * MS, 100 * MS, [])(ns + 70 * MS), 1e6, []),
+    (lambda ns: sleeping(50 * MS, 100 * MS, [])(ns + 70 * MS) % 2**24, 1e6, ["--bits", 24]),
+    (lambda ns: 10**6 + (ns + 3 * MS) // (25 * MS), 40, []),
+], ids=["slow line", "narrow", "long tick"])
+def test_a_value_that_was_read_may_stand_across_a_step_back(fit, output, counter, hz, options):
+    def wall(ns):
+        return START_NS + ns - 3600 * S * (ns >= 2410 * MS)
+
+    fit([(wall(ns - 200 * US), counter(ns), wall(ns + 200 * US)) for ns in in_step(60, 100 * MS)],
+        hz, *options)
+    for moment in range(2300 * MS, 2600 * MS, 10 * MS):
+        done = cli("convert", "--file", output, "--bounds", "--near", wall(moment), counter(moment),
+                   check=False)
+        if done.returncode == 0 or not options:
+            _, earliest_ns, latest_ns = map(int, done.stdout.split())
+            assert earliest_ns <= wall(moment) <= latest_ns
+
+
 def test_a_restart_after_a_single_burst_is_not_taken_for_sleep(fit, output):
     def counter(ns):
         return (ns + 3 * S if ns < 30 * S else ns - 30 * S) // US
@@ -415,6 +478,28 @@ def arrivals(count, width_ns):
     rng = random.Random(1)
     times = (START_NS + i * 100 * MS + rng.randrange(500 * US, 5 * MS) for i in range(count))
     return [(ns, 10**6 + i * 10**5, ns + width_ns) for i, ns in enumerate(times)]
+
+
+def arrivals_of_millis(count, digit_ns=1, spread_ns=MS):
+    """A 1 kHz counter, whose ticks hide a small spread of the delay."""
+    rng = random.Random(1)
+    reads = [i * 100 * MS + rng.randrange(3 * MS) for i in range(count)]
+    times = (START_NS + ns + 3 * MS + rng.randrange(spread_ns) for ns in reads)
+    return [(ns - ns % digit_ns, 10**5 + read_ns // MS, ns - ns % digit_ns)
+            for read_ns, ns in zip(reads, times)]
+
+
+@pytest.mark.parametrize("rows", [
+    arrivals_of_millis(3), arrivals_of_millis(300), arrivals_of_millis(30, US),
+    arrivals_of_millis(30, MS, 16 * MS),
+], ids=["short", "ns", "us", "ms"])
+def test_the_same_time_in_both_columns_needs_within(fit, output, rows):
+    done = fit(rows, 1000, check=False)
+    assert done.returncode == 1 and "time of arrival" in done.stderr and "--within" in done.stderr
+    assert not list(output.parent.iterdir())
+    if len(rows) > 3:
+        fit(rows, 1000, "--within", "20ms")
+        assert list(answers(output, lambda ns: 10**5 + ns // MS, moments_in(S, 2 * S)))
 
 
 def noise(count):
