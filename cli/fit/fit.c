@@ -8,6 +8,8 @@
 #include "log_span.h"
 #include "table.h"
 
+#define LONGEST_FINE_STEP_NS 1000 /* any path's delay varies by more */
+
 struct fit {
 	struct timesync_device_info device;
 	struct table_options options;
@@ -37,6 +39,18 @@ static int add_row(struct fit *fit, const struct table_row *row)
 	return 0;
 }
 
+/* The estimator would take delays for wander, sleep or a step. Times that keep to a fine counter
+ * have none, as with cross timestamps. */
+static bool may_be_arrivals(const struct fit *fit, enum table_brackets brackets)
+{
+	const double step_ns = (double)MAX(fit->device.step_ticks, 1) * 1e9 / fit->log.nominal_hz;
+
+	if (brackets == TABLE_BRACKETS_MISSING &&
+	    (step_ns > LONGEST_FINE_STEP_NS || fit->log.burst_count < 3))
+		return true;
+	return brackets != TABLE_BRACKETS_GIVEN && log_bends_often(&fit->log, &fit->device);
+}
+
 static int read_log(struct fit *fit)
 {
 	enum table_brackets brackets;
@@ -59,10 +73,7 @@ static int read_log(struct fit *fit)
 		return report_error(
 			"cannot fit %s: most brackets end before they begin; check the order of the columns",
 			input_name(fit->input));
-	/* The estimator would take the delays of coarse times for wander, sleep or a step. */
-	if (r == 0 &&
-	    (brackets == TABLE_BRACKETS_MISSING ||
-	     (brackets == TABLE_BRACKETS_IN_DIGIT && log_bends_often(&fit->log, &fit->device))))
+	if (r == 0 && may_be_arrivals(fit, brackets))
 		return report_error(
 			"cannot fit %s: the brackets cannot be true, as " TABLE_NO_WIDTH,
 			input_name(fit->input));

@@ -502,6 +502,14 @@ def test_the_same_time_in_both_columns_needs_within(fit, output, rows):
         assert list(answers(output, lambda ns: 10**5 + ns // MS, moments_in(S, 2 * S)))
 
 
+def test_cross_timestamps_need_no_width(fit, output):
+    def counter(ns):
+        return 10**6 + ns // US
+
+    fit(log_of(counter, range(0, 20 * S, S), leg_ns=0), 1e6)
+    assert list(answers(output, counter, moments_in(S, 19 * S)))
+
+
 def noise(count):
     rng = random.Random(1)
     return log_of(lambda ns: 10**9 + ns // 1000 if ns < 9 * S else rng.randrange(2**40),

@@ -125,8 +125,7 @@ def test_bounds_cover_doubles_printed_with_nine_decimals(fit):
     # Every time is rounded the same way, by 100 ns, and the brackets are narrower than that.
     start_ns = 1_800_000_000 * S + S // 512 + 100
     rows = [(start_ns + ns - 10, ns, start_ns + ns + 10) for ns in range(0, 20 * S, S)]
-    fit(table(rows, time=lambda ns: f"{ns / S:.9f}"), "--host-unit", "s", "--step", 1,
-        "--within", "1ns", hz=1e9)
+    fit(table(rows, time=lambda ns: f"{ns / S:.9f}"), "--host-unit", "s", "--step", 1, hz=1e9)
     (_, earliest_ns, latest_ns), = fit.convert([7 * S])
     assert earliest_ns <= start_ns + 7 * S <= latest_ns
 
