@@ -1,18 +1,12 @@
 #include "log_span.h"
 
-#include <math.h>
-
+#include "daemon/estimator/burst_span.h"
 #include "daemon/estimator/rate_bounds.h"
 
 static const struct timesync_reading *narrowest(const struct reading_log *log, size_t burst)
 {
-	const struct timesync_reading *best = &log->readings[log->bursts[burst].first];
-	const struct timesync_reading *end = best + log->bursts[burst].count;
-
-	for (const struct timesync_reading *other = best; other < end; other++)
-		if (other->after_ns - other->before_ns < best->after_ns - best->before_ns)
-			best = other;
-	return best;
+	return narrowest_reading(&log->readings[log->bursts[burst].first],
+				 log->bursts[burst].count);
 }
 
 bool log_burst_is_blank(const struct reading_log *log, size_t burst)
@@ -25,20 +19,18 @@ bool log_burst_is_blank(const struct reading_log *log, size_t burst)
 struct log_span log_span_between(const struct reading_log *log, size_t first, size_t last,
 				 double tick_ns, uint64_t step_ticks)
 {
-	const struct counter_shape shape = { .mask = log->mask, .lap_ticks = log->lap_ticks };
+	const struct counter_shape shape = { .mask = log->mask,
+					     .lap_ticks = log->lap_ticks,
+					     .step_ticks = step_ticks };
 	const struct timesync_reading *from = narrowest(log, first), *to = narrowest(log, last);
-	const double least_ns = (double)(to->before_ns - from->after_ns);
+	const struct burst_span span = burst_span_between(from, to, &shape, tick_ns);
 	const double most_ns = (double)(to->after_ns - from->before_ns);
-	const double ns = (least_ns + most_ns) / 2;
-	const double moved_ns = (double)((to->ticks - from->ticks) & log->mask) * tick_ns;
 
 	return (struct log_span){
-		.ns = ns,
-		.gain_ns = remainder(moved_ns - ns, ((double)log->mask + 1) * tick_ns),
-		.doubt_ns = (most_ns - least_ns) / 2 + (double)step_ticks * tick_ns,
-		/* Brackets with no width are times of arrival. */
-		.is_sound = least_ns > 0 && most_ns > least_ns && !log_burst_is_blank(log, first) &&
-			    !log_burst_is_blank(log, last),
+		.ns = span.ns,
+		.gain_ns = span.gain_ns,
+		.doubt_ns = span.doubt_ns,
+		.is_sound = span.is_sound,
 		.fits_wrap = (1 + MOST_RC_ERROR) * most_ns > (double)counter_top(&shape) * tick_ns,
 		.shows_less = counter_shown(&shape, to->ticks) < counter_shown(&shape, from->ticks),
 		.fits_restart = (double)counter_shown(&shape, to->ticks) * tick_ns <= most_ns,

@@ -1,6 +1,7 @@
 estimator_sources = files(
   'allowance.c',
   'burst_interval.c',
+  'burst_span.c',
   'continuity.c',
   'diagnosis.c',
   'epoch.c',

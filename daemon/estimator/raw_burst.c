@@ -149,12 +149,20 @@ int64_t host_view_monotonic_ns(const struct host_view *view, int64_t raw_ns)
 	return view->monotonic_ns + age_ns + (int64_t)((double)age_ns * view->slew);
 }
 
+const struct timesync_reading *narrowest_reading(const struct timesync_reading *readings,
+						 size_t count)
+{
+	const struct timesync_reading *best = readings;
+
+	for (const struct timesync_reading *other = best; other < readings + count; other++)
+		if (other->after_ns - other->before_ns < best->after_ns - best->before_ns)
+			best = other;
+	return best;
+}
+
 int64_t raw_burst_narrowest_ns(const struct raw_burst *raw)
 {
-	int64_t narrowest_ns = INT64_MAX;
+	const struct timesync_reading *best = narrowest_reading(raw->readings, raw->count);
 
-	for (size_t i = 0; i < raw->count; i++)
-		narrowest_ns =
-			MIN(narrowest_ns, raw->readings[i].after_ns - raw->readings[i].before_ns);
-	return narrowest_ns;
+	return best->after_ns - best->before_ns;
 }

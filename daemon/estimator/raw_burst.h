@@ -25,6 +25,8 @@ struct raw_burst {
 /* Call after logging the burst's samples. Fails if no reading's time can be trusted. */
 bool raw_burst_take(const struct host_log *log, const struct burst *burst, enum tracker_mode mode,
 		    uint64_t mask, struct raw_burst *out);
+const struct timesync_reading *narrowest_reading(const struct timesync_reading *readings,
+						 size_t count);
 int64_t raw_burst_narrowest_ns(const struct raw_burst *raw);
 
 static inline const struct timesync_reading *raw_burst_last(const struct raw_burst *raw)
