@@ -126,14 +126,20 @@ static void add_stand_knot(struct epoch *epoch, const struct order_point *stand,
 {
 	struct knot_terms terms = next_terms(epoch);
 	struct burst_interval own = { stand->ticks, stand->still_ns, stand->still_ns };
-	/* A slope cannot hold a long stand, so the value's time may lie anywhere in it. */
+	double rest_ns = (1 + MOST_SLEW) * (double)(next->after_ns - stand->still_ns);
 	int64_t longest_ns =
 		MAX(stand->still_ns - epoch->stand_lower_ns, next->after_ns - stand->before_ns);
 
 	if (stand->ticks <= epoch->maker.last.ticks)
 		return;
-	terms.extra_ns = (1 + MOST_SLEW) * (double)longest_ns +
-			 (double)(next->host.stepped_ns - epoch->stand_stepped_ns);
+	terms.extra_ns = (double)(next->host.stepped_ns - epoch->stand_stepped_ns);
+	if (rest_ns <= LONGEST_SLEEP_MARGIN_NS) {
+		terms.heading.flags = KNOT_ORDER_ONLY;
+		terms.stand_ns = rest_ns;
+	} else {
+		/* Only a bow can hold that, and it reaches both ways from anywhere in the stand. */
+		terms.extra_ns += (1 + MOST_SLEW) * (double)longest_ns;
+	}
 	knot_maker_add_point(&epoch->maker, &own, stand->still_ns, &stand->still_host, &terms);
 	give_out(epoch, out);
 }

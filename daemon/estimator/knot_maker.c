@@ -300,7 +300,7 @@ void knot_maker_add_point(struct knot_maker *maker, const struct burst_interval 
 	struct knot knot = terms->heading;
 	const struct knot *previous = knot.epoch == maker->last.epoch ? &maker->last : NULL;
 
-	set_times(&knot, previous, raw_ns, interval, host, 0);
+	set_times(&knot, previous, raw_ns, interval, host, terms->stand_ns);
 	knot.bracket_ns = round_up_32(2 * (double)(interval->latest_ns - raw_ns));
 	set_forecast(&knot, terms->rate.least, host, terms);
 	knot.spread_ppb = SPREAD_UNKNOWN_PPB;
