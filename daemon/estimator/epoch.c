@@ -16,6 +16,14 @@ bool epoch_breaks_often(const struct epoch *epoch)
 	return epoch->recent_breaks > MOST_RECENT_BREAKS;
 }
 
+double epoch_off_nominal(const struct epoch *epoch)
+{
+	struct rate_range rate = epoch->line.bounds.rate;
+	double nominal_ns = 1e9 / epoch->config.nominal_hz;
+
+	return MAX(rate.least / nominal_ns, nominal_ns / rate.most) - 1;
+}
+
 struct order_rules epoch_order_rules(const struct epoch *epoch)
 {
 	return (struct order_rules){ epoch->shape, epoch->fastest_ns, 0, true };

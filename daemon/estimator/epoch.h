@@ -80,6 +80,8 @@ static inline bool epoch_is_suspect(const struct epoch *epoch)
 
 /* Whether lines break so often that no forecast can be trusted. */
 bool epoch_breaks_often(const struct epoch *epoch);
+/* How far the line's rate surely is from the nominal one, either way, as a fraction. */
+double epoch_off_nominal(const struct epoch *epoch);
 struct order_rules epoch_order_rules(const struct epoch *epoch);
 
 /*

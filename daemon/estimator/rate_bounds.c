@@ -83,6 +83,25 @@ struct burst_interval rate_bounds_narrowest(const struct rate_bounds *bounds)
 	return best;
 }
 
+bool rate_bounds_run_straight(const struct rate_bounds *bounds)
+{
+	const size_t count = MIN(bounds->anchors_taken, RATE_ANCHORS);
+	struct rate_range rate = { 0, INFINITY };
+
+	for (size_t i = 0; i < count; i++) {
+		const struct burst_interval *from = &bounds->anchors[i];
+
+		for (size_t j = 0; j <= count; j++) {
+			const struct burst_interval *to =
+				j < count ? &bounds->anchors[j] : &bounds->last;
+
+			if (to->ticks > from->ticks)
+				rate = rate_overlap(rate, interval_mean_rate(from, to));
+		}
+	}
+	return rate.least <= rate.most;
+}
+
 bool rate_bounds_has_passed(const struct rate_bounds *bounds, double wander, uint64_t mask,
 			    const struct burst_interval *interval)
 {

@@ -39,6 +39,8 @@ struct rate_range rate_bounds_at(const struct rate_bounds *bounds, double wander
 struct rate_range rate_bounds_mean(const struct rate_bounds *bounds);
 /* The narrowest of the intervals that it remembers. */
 struct burst_interval rate_bounds_narrowest(const struct rate_bounds *bounds);
+/* Whether one rate fits all of those. */
+bool rate_bounds_run_straight(const struct rate_bounds *bounds);
 /* Whether an interval is of the last value again, or of an earlier one at its proper time. */
 bool rate_bounds_has_passed(const struct rate_bounds *bounds, double wander, uint64_t mask,
 			    const struct burst_interval *interval);

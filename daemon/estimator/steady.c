@@ -137,15 +137,15 @@ static bool agrees_with_held(const struct epoch *epoch, const struct raw_burst *
 
 static void follow_allowance(struct epoch *epoch, int64_t span_ns, double miss_ns)
 {
-	struct rate_range rate = epoch->line.bounds.rate;
-	double nominal_ns = 1e9 / epoch->config.nominal_hz;
-	double off = MAX(rate.least / nominal_ns, nominal_ns / rate.most) - 1;
+	double off = epoch_off_nominal(epoch);
 	bool is_crystal = off <= CRYSTAL_TOLERANCE || off > MOST_RC_ERROR;
 	int64_t period_ns = epoch->config.mode == TRACKER_POLLED ? epoch->config.period_ns : 0;
 	double needed = 0;
 
+	/* While one rate fits all the brackets, it may be only the guess that missed. */
 	if (epoch->line.is_warm &&
-	    miss_ns > BOW_OVER_MISSES * wander_bow_ns(epoch->allowance.configured, span_ns)) {
+	    miss_ns > BOW_OVER_MISSES * wander_bow_ns(epoch->allowance.configured, span_ns) &&
+	    !rate_bounds_run_straight(&epoch->line.bounds)) {
 		/* A miss counts only to the edge of the brackets, which hide the rest of it. */
 		struct burst_interval best = rate_bounds_narrowest(&epoch->line.bounds);
 
