@@ -223,7 +223,8 @@ static bool runs_slowly(const struct epoch *epoch, const struct timesync_reading
 	double most_ticks = (double)(last->ticks - first->ticks + epoch->shape.step_ticks);
 
 	return last->ticks > first->ticks &&
-	       (double)(last->before_ns - first->after_ns) > most_ticks * epoch->fastest_ns;
+	       (double)(last->before_ns - first->after_ns) >
+		       most_ticks * (1 + CRYSTAL_TOLERANCE) * epoch->fastest_ns;
 }
 
 /* One can hide between three readings in a row, but no device naps for under a microsecond. */
@@ -250,8 +251,11 @@ static double longest_seen_nap_ns(const struct vetted_burst *burst)
 
 static bool is_full_speed(const struct epoch *epoch, struct rate_range rate)
 {
-	return rate.least <= (1 + OSCILLATOR_TOLERANCE) * epoch->fastest_ns ||
-	       fabs(rate_middle(rate) * epoch->config.nominal_hz / 1e9 - 1) <= OSCILLATOR_TOLERANCE;
+	double nominal_ns = 1e9 / epoch->config.nominal_hz;
+
+	return rate.least <= (1 + CRYSTAL_TOLERANCE) * nominal_ns &&
+	       (rate.least <= (1 + OSCILLATOR_TOLERANCE) * epoch->fastest_ns ||
+		rate_middle(rate) >= (1 - OSCILLATOR_TOLERANCE) * nominal_ns);
 }
 
 bool epoch_rules_out_sleep(const struct epoch *epoch, struct rate_range rate,
@@ -263,11 +267,27 @@ bool epoch_rules_out_sleep(const struct epoch *epoch, struct rate_range rate,
 					      runs_slowly(epoch, middle, first + burst->count - 1));
 }
 
+/* It has lost no more than the line's mean shows, or the segment that ends at @interval. */
+static double share_asleep(const struct epoch *epoch, const struct burst_interval *interval)
+{
+	const struct rate_bounds *bounds = &epoch->line.bounds;
+	const struct knot *last = &epoch->maker.last;
+	double tick_ns = rate_bounds_mean(bounds).most;
+
+	if (epoch->line.knots)
+		tick_ns = MAX(tick_ns, (double)(interval->latest_ns - last->raw_ns) /
+					       (double)(interval->ticks - last->ticks));
+	tick_ns = CLAMP(tick_ns, bounds->rate.least, bounds->rate.most);
+	/* While it is awake it may be a fast crystal. */
+	return 1 - (1 - CRYSTAL_TOLERANCE) * epoch->fastest_ns / tick_ns;
+}
+
 static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burst,
 			    struct knot_terms *terms)
 {
 	struct line_state *line = &epoch->line;
 	struct rate_range rate = line->bounds.rate;
+	double nap_ns, asleep;
 
 	/* A large allowance leaves the rate open by as much as sleep has lowered it. */
 	rate.least = CLAMP(rate_bounds_mean(&line->bounds).least, rate.least, rate.most);
@@ -276,11 +296,13 @@ static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burs
 		return;
 	line->longest_nap_ns = MAX(line->longest_nap_ns, longest_seen_nap_ns(burst));
 	line->shows_own_rate |= epoch_rules_out_sleep(epoch, rate, burst);
-	if (line->shows_own_rate)
-		terms->least_bow_ns = longest_hidden_nap_ns(burst) + line->longest_nap_ns +
-				      (double)(epoch->shape.step_ticks - 1) * rate.most;
+	nap_ns = longest_hidden_nap_ns(burst) + line->longest_nap_ns +
+		 (double)(epoch->shape.step_ticks - 1) * rate.most;
+	asleep = share_asleep(epoch, &burst->interval);
+	if (line->shows_own_rate && nap_ns < asleep * (double)epoch_usual_ns(epoch))
+		terms->least_bow_ns = nap_ns;
 	else
-		terms->asleep = line->asleep = 1 - epoch->fastest_ns / rate.most;
+		terms->asleep = line->asleep = asleep;
 }
 
 static double unseen_before_line_ns(const struct epoch *epoch,

@@ -19,6 +19,7 @@ struct line_state {
 	bool is_warm;
 	bool shows_own_rate; /* a burst has proved by itself that the counter runs this slowly */
 	double asleep; /* otherwise, the share of the time for which it may stand still */
+	double entry_tick_ns; /* the least that a tick took in the break before it, or 0 */
 	double longest_nap_ns; /* that any of its bursts has shown */
 	double unjudged_miss_ns; /* of bursts since the last knot that agreed with each other */
 	double first_stand_ns; /* how long a stop may have gone on after its first burst */
@@ -86,7 +87,8 @@ struct order_rules epoch_order_rules(const struct epoch *epoch);
 
 /*
  * A counter that sleeps in step with the resyncs keeps to a line too, at a lower rate. So a rate
- * well below the fastest is taken at its word only if both halves of a burst show it.
+ * below a crystal's, or well below the fastest, is taken at its word only if both halves of a burst
+ * show it.
  */
 bool epoch_rules_out_sleep(const struct epoch *epoch, struct rate_range rate,
 			   const struct vetted_burst *burst);

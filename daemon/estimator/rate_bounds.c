@@ -62,12 +62,18 @@ struct rate_range rate_bounds_at(const struct rate_bounds *bounds, double wander
 
 struct rate_range rate_bounds_mean(const struct rate_bounds *bounds)
 {
-	size_t taken = bounds->anchors_taken;
-	const struct burst_interval *oldest =
-		&bounds->anchors[taken > RATE_ANCHORS ? taken % RATE_ANCHORS : 0];
+	struct rate_range best = { 0, INFINITY };
 
-	return oldest->ticks < bounds->last.ticks ? interval_mean_rate(oldest, &bounds->last) :
-						    bounds->rate;
+	for (size_t i = 0; i < MIN(bounds->anchors_taken, RATE_ANCHORS); i++) {
+		struct rate_range mean;
+
+		if (bounds->anchors[i].ticks >= bounds->last.ticks)
+			continue;
+		mean = interval_mean_rate(&bounds->anchors[i], &bounds->last);
+		if (mean.most - mean.least < best.most - best.least)
+			best = mean;
+	}
+	return isinf(best.most) ? bounds->rate : best;
 }
 
 struct burst_interval rate_bounds_narrowest(const struct rate_bounds *bounds)

@@ -35,7 +35,7 @@ struct rate_range rate_widen(struct rate_range rate, double change);
 void rate_bounds_begin(struct rate_bounds *bounds, double wander,
 		       const struct burst_interval *interval, struct rate_range rate);
 struct rate_range rate_bounds_at(const struct rate_bounds *bounds, double wander, int64_t raw_ns);
-/* The mean rate since the oldest interval that it remembers. */
+/* The mean rate since whichever interval that it remembers gives it most sharply. */
 struct rate_range rate_bounds_mean(const struct rate_bounds *bounds);
 /* The narrowest of the intervals that it remembers. */
 struct burst_interval rate_bounds_narrowest(const struct rate_bounds *bounds);

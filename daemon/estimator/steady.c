@@ -62,6 +62,31 @@ static bool returns_to(const struct epoch *epoch, const struct rate_bounds *past
 				     pace_lifetime_ns(&epoch->pace, &epoch->config), interval);
 }
 
+/* The least that a tick took from the line's end to @next; 0 unless the counter only rose. */
+static double least_tick_in_break_ns(const struct epoch *epoch, const struct burst_interval *next)
+{
+	const struct burst_interval *last = &epoch->line.bounds.last;
+	const struct order_rules rules = epoch_order_rules(epoch);
+	const struct order_point from = { .ticks = last->ticks, .still_ns = last->earliest_ns };
+	const struct order_point to = { .ticks = next->ticks, .after_ns = next->latest_ns };
+	uint64_t ticks = order_rise(&rules, &from, &to);
+
+	return ticks ? (double)(next->earliest_ns - last->latest_ns) / (double)ticks : 0;
+}
+
+/*
+ * False replies gain time at one end of their line, so what loses time at both ends is sleep. A
+ * line that sleeps lightly may also seem to gain, by one nap fewer.
+ */
+static bool only_lost_time(const struct epoch *epoch, const struct burst_interval *next)
+{
+	const struct line_state *line = &epoch->line;
+	bool sleeps_lightly = line->asleep > 0 && line->asleep <= OSCILLATOR_TOLERANCE;
+	double awake_ns = sleeps_lightly ? epoch->fastest_ns : rate_bounds_mean(&line->bounds).most;
+
+	return MIN(line->entry_tick_ns, least_tick_in_break_ns(epoch, next)) > awake_ns;
+}
+
 /* Bursts between the two lines that never became knots were a former line too. */
 static bool is_back_on_former(const struct epoch *epoch, const struct burst_interval *interval)
 {
@@ -69,7 +94,8 @@ static bool is_back_on_former(const struct epoch *epoch, const struct burst_inte
 	int64_t unjudged_ns = epoch->unjudged.last.latest_ns;
 
 	if (!epoch->is_open || !epoch->has_former || line->follows_step ||
-	    (line->trial_knots && line->knots >= line->trial_knots))
+	    (line->trial_knots && line->knots >= line->trial_knots) ||
+	    only_lost_time(epoch, interval))
 		return false;
 	return returns_to(epoch, &epoch->former, interval) ||
 	       (epoch->former.last.latest_ns < unjudged_ns && unjudged_ns < line->bounds.began_ns &&
@@ -214,10 +240,13 @@ static enum continuity judge(const struct epoch *epoch, struct agreement *agreem
 	if (continuity == CONTINUITY_TOO_SOON &&
 	    follows_silence(epoch, &agreement->bursts[0].interval))
 		return CONTINUITY_SLIPPED;
-	/* No third burst ever bore out the two that began the epoch, and their rate was not this.
+	/*
+	 * No third burst ever bore out the two that began the epoch, and their rate was not this.
+	 * If this one may be sleep, though, they may have come between two naps.
 	 */
 	if ((continuity == CONTINUITY_WANDERED || continuity == CONTINUITY_SLIPPED) &&
-	    line->is_first && line->knots == 2 && shared.least > shared.most)
+	    line->is_first && line->knots == 2 && shared.least > shared.most &&
+	    epoch_rules_out_sleep(epoch, agreement->bounds.rate, &agreement->bursts[1]))
 		return CONTINUITY_FALSE_START;
 	if (continuity != CONTINUITY_CARRIES_ON && continuity != CONTINUITY_WANDERED)
 		return continuity;
@@ -276,6 +305,7 @@ static unsigned int begin_line(struct epoch *epoch, struct agreement *agreement,
 	/* Of two lines that have each proved the other false, the first may do so again at any
 	 * time. */
 	size_t trial_knots = was_false && !epoch->line.trial_knots ? former_knots : 0;
+	double entry_tick_ns = least_tick_in_break_ns(epoch, &first->interval);
 	uint64_t ticks;
 
 	if (was_false || continuity == CONTINUITY_FALSE_START) {
@@ -290,6 +320,7 @@ static unsigned int begin_line(struct epoch *epoch, struct agreement *agreement,
 	ticks = epoch_rise_to(epoch, &next, out);
 	epoch->line = (struct line_state){ .trial_knots = trial_knots,
 					   .is_first = !ticks,
+					   .entry_tick_ns = ticks ? entry_tick_ns : 0,
 					   .follows_step = follows_step,
 					   .began_at_zero = is_at_zero };
 	/* What ends an epoch as a restart may as well have been a stop across the wrap. */

@@ -152,6 +152,9 @@ def test_a_wrong_nominal_rate_is_measured(fit, size, bits, count, factor):
     # Nor can three tell a small error from an RC oscillator that wanders as far.
     if size == 1 and count == 3 and abs(factor - 1) < 0.01:
         notice = "not a crystal's"
+    # No burst is long enough to show that it runs 0.7% slow while it is awake.
+    if factor == 1.007:
+        notice = "either it stops"
     assert fitted.epochs == 1 and fitted.warnings.count(notice) == 1
     fitted.check(MS, (count - 1) * S, US)
 

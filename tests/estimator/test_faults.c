@@ -140,7 +140,7 @@ static void test_a_raised_allowance_is_told_once_and_sinks_back(void **state)
 	struct rig *rig = *state;
 
 	rig_fault(rig, SIM_SPEED, 20.5, 0, 1 + 30e-6);
-	rig_fault(rig, SIM_SPEED, 40.5, 0, 1 - 400e-6);
+	rig_fault(rig, SIM_SPEED, 40.5, 0, 1 + 400e-6);
 	rig_run_until(rig, 30);
 	assert_between(rig->result.wander_ppb, 20000, 300000);
 	rig_run_until(rig, 8000);
