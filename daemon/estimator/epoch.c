@@ -305,6 +305,23 @@ static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burs
 		terms->asleep = line->asleep = asleep;
 }
 
+/*
+ * This widens the margins, but lets no more bursts pass for the line's. A log has had it from its
+ * start, and an allowance that was given is trusted.
+ */
+static void allow_for_unseen_wander(const struct epoch *epoch, struct knot_terms *terms)
+{
+	const struct rate_bounds *bounds = &epoch->line.bounds;
+	double wander = first_spans_judge(&epoch->first_spans).wander;
+
+	if (wander <= terms->wander || epoch->config.mode == TRACKER_LOGGED ||
+	    epoch->config.wander_ppb != TRACKER_DEFAULT_WANDER_PPB ||
+	    epoch_off_nominal(epoch) > MOST_RC_ERROR)
+		return;
+	terms->wander = wander;
+	terms->rate = rate_bounds_at(bounds, wander, bounds->last.earliest_ns);
+}
+
 static double unseen_before_line_ns(const struct epoch *epoch,
 				    const struct burst_interval *interval)
 {
@@ -365,6 +382,7 @@ void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, 
 	line->is_warm |= rate_bounds_is_mature(&line->bounds, epoch->allowance.wander);
 	allow_for_sleep(epoch, burst, &terms);
 	terms.rate = line->bounds.rate;
+	allow_for_unseen_wander(epoch, &terms);
 	terms.rate_known_ns = line->bounds.last.latest_ns;
 	terms.usual_ns = epoch_usual_ns(epoch);
 	if (!line->is_warm)

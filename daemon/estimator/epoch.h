@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allowance.h"
+#include "first_spans.h"
 #include "held_bursts.h"
 #include "knot_maker.h"
 #include "pace.h"
@@ -38,6 +39,7 @@ struct epoch {
 	struct tracker_config config;
 	struct counter_shape shape;
 	struct wander_allowance allowance;
+	struct first_spans first_spans;
 	struct host_log host_log;
 	struct pace pace;
 	struct held_bursts held;

@@ -8,6 +8,7 @@ estimator_sources = files(
   'filter/filter.c',
   'filter/oscillator.c',
   'filter/read_path.c',
+  'first_spans.c',
   'held_bursts.c',
   'host_log.c',
   'knot_maker.c',
