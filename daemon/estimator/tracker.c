@@ -134,9 +134,11 @@ static void give_notices(struct tracker *tracker, struct tracker_result *out)
 		GIVE_NOTICE(
 			"the counter moves by the same round number each time, so bounds allow for a step of %.0f ms; give its step, or 2 if it has none",
 			(double)epoch->shape.step_ticks / hz * 1000);
-	/* Only the last notice stands in the device's status, so the gravest may be given again. */
+	/* Only the last notice stands in the device's status, so graver ones may come again. */
 	if (out->notice)
 		tracker->told &= ~(1u << NOTICE_UNSTEADY);
+	if (out->notice && epoch->line.asleep == 0)
+		tracker->told &= ~(1u << NOTICE_ASLEEP);
 }
 
 static bool is_stuck(struct tracker *tracker, const struct raw_burst *raw)
@@ -269,6 +271,8 @@ static void track(struct tracker *tracker, const struct burst *burst, const stru
 {
 	struct epoch *epoch = &tracker->epoch;
 
+	first_spans_add(&epoch->first_spans, raw->readings, raw->count, &epoch->shape,
+			epoch->config.nominal_hz);
 	if (!epoch->is_unsteady) {
 		if (!burst->is_unsteady && !epoch->lines_are_brief &&
 		    track_steady(tracker, raw, out))
