@@ -262,7 +262,7 @@ static void choose_oscillator(struct world *world)
 		world->cycle_ns = (int64_t)PICK(world, 1e6, 10e6,
 						between(world, 1e6, 3 * (double)world->period_ns));
 		world->awake_ns = (int64_t)((double)world->cycle_ns *
-					    PICK(world, 0.02, 0.17, 0.5, 0.9, 0.98));
+					    PICK(world, 0.02, 0.17, 0.5, 0.9, 0.98, 0.995, 0.999));
 		world->phase_ns = (int64_t)random_below(&world->random, (uint64_t)world->cycle_ns);
 	}
 	world->own_ns[0] = 0;

@@ -159,6 +159,32 @@ def test_a_wrong_nominal_rate_is_measured(fit, size, bits, count, factor):
     fitted.check(MS, (count - 1) * S, US)
 
 
+@pytest.mark.parametrize("factor", [0.9997, 0.997])
+def test_a_steady_oscillator_behind_wide_brackets_is_not_said_to_wander(fit, factor):
+    world = World(nominal_factor=factor, size=1)
+    rng = random.Random(SEED)
+    moments = [ns + rng.randrange(300 * US) for ns in seconds(600)]
+    log = [[[world.wall(ns - rng.randrange(100 * US, 1100 * US)), world.ticks(ns),
+             world.wall(ns + rng.randrange(200 * US, 1200 * US))]] for ns in moments]
+    assert "the rate moved" not in fit(world, log).warnings
+
+
+@pytest.mark.parametrize("cycle_ns, count, leg_ns", [
+    (S, 300, 250 * US), (13_700 * US, 25, 300), (13_700 * US, 300, 300),
+])
+def test_light_sleep_is_bounded_and_named(fit, cycle_ns, count, leg_ns):
+    class Sleeper(World):
+        def ticks(self, ns):
+            cycles, rest_ns = divmod(ns + 300 * MS, cycle_ns)
+            awake_ns = cycle_ns * 995 // 1000
+            return super().ticks(cycles * awake_ns + min(rest_ns, awake_ns))
+
+    world = Sleeper(size=1, request_ns=leg_ns, reply_ns=leg_ns)
+    fitted = fit(world, world.log(seconds(count)))
+    assert fitted.epochs == 1 and "stops" in fitted.warnings
+    fitted.check(MS, (count - 1) * S, 6 * MS)
+
+
 @pytest.mark.parametrize("size", [4, 16])
 @pytest.mark.parametrize("factor", [0.9999, 1.0001])
 def test_two_bursts_are_enough_at_the_expected_rate(fit, size, factor):

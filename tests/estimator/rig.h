@@ -36,6 +36,7 @@ struct rig {
 	double push_delay_s;
 	uint32_t asked_epoch; /* named in queries, unless 0 */
 	bool speed_is_wander; /* so forecasts must hold through changes of speed */
+	bool asks_only_settled; /* as a nap that nothing has shown yet spoils a forecast */
 	bool has_random_faults; /* so some may be of the kinds that cannot be seen */
 	/* Spoils a burst's readings, if set. */
 	void (*spoil)(struct rig *rig, struct timesync_reading *readings, size_t count);

@@ -214,7 +214,8 @@ static bool forecast_is_promised(const struct rig *rig, int64_t raw_ns)
 	int64_t step_ns = (int64_t)(4e9 * (double)rig->device.step_ticks / rig->device.hz) + 1;
 	const struct resync *resync = resync_before(rig, raw_ns - step_ns);
 
-	if (!resync || !resync->forecast_valid || !resync_before(rig, raw_ns)->forecast_valid)
+	if (rig->asks_only_settled || !resync || !resync->forecast_valid ||
+	    !resync_before(rig, raw_ns)->forecast_valid)
 		return false;
 	for (size_t i = 0; i < rig->device.fault_count && !rig->speed_is_wander; i++) {
 		const struct sim_fault *fault = &rig->device.faults[i];

@@ -24,7 +24,7 @@ static void choose_set_up(struct rig *rig)
 	rig->device.hz = PICK(rig, 1e6, 19.2e6, 50e6, 168e6, 1e9);
 	rig->device.bits = (unsigned int)PICK(rig, 64, 64, 36, 32);
 	rig->device.step_ticks = rig->device.hz == 1e9 ? (uint64_t)PICK(rig, 1, 32, 1024) : 1;
-	rig->device.ppm = PICK(rig, -45, 3, 60, 7000);
+	rig->device.ppm = PICK(rig, -45, 3, 60, 7000, -3000);
 	rig->device.drift_ppb = between(rig, 1, 1000);
 	rig->device.wander_ppb = between(rig, 1, 1000);
 	rig->device.start_ticks = random_next(&rig->random) >> 2;
@@ -139,7 +139,28 @@ static void run_schedule(struct rig *rig)
 	rig_check_answered(rig, end_s - 5, end_s + 5);
 }
 
-static void test_answers_are_true_or_errors_and_recover(void **state)
+/* Naps that are lost in the brackets, or lose no more than a crystal may, cannot be seen. */
+static void run_light_sleep(struct rig *rig)
+{
+	double asleep = between(rig, 500e-6, 0.02), nap_ns;
+
+	choose_set_up(rig);
+	rig->device.ppm = PICK(rig, -45, 3, 60);
+	rig->device.cycle_ns = (int64_t)PICK(rig, 10e6, 100e6, 1e9, between(rig, 10e6, 3e9));
+	nap_ns = asleep * (double)rig->device.cycle_ns;
+	rig->device.awake_ns = rig->device.cycle_ns - (int64_t)nap_ns;
+	rig->request_ns = MIN(rig->request_ns, nap_ns / 100);
+	rig->reply_ns = MIN(rig->reply_ns, nap_ns / 100);
+	rig->asks_only_settled = true;
+	rig_skip_to(rig, 3 * random_fraction(&rig->random));
+	rig_run_until(rig, 60);
+	if (getenv("TIMESYNC_TEST_TRACE"))
+		trace_schedule(rig);
+	rig_check(rig, 0, 8);
+	rig_check(rig, 8, 55);
+}
+
+static void run_seeds(void **state, void (*run)(struct rig *rig))
 {
 	const char *text = getenv("TIMESYNC_TEST_SCHEDULES");
 	uint64_t count = text ? strtoull(text, NULL, 0) : DEFAULT_SCHEDULES;
@@ -149,8 +170,18 @@ static void test_answers_are_true_or_errors_and_recover(void **state)
 	for (uint64_t i = 0; i < count; i++) {
 		rig_free(*state);
 		*state = rig_new(seed + i);
-		run_schedule(*state);
+		run(*state);
 	}
+}
+
+static void test_answers_are_true_or_errors_and_recover(void **state)
+{
+	run_seeds(state, run_schedule);
+}
+
+static void test_settled_answers_hold_through_light_sleep(void **state)
+{
+	run_seeds(state, run_light_sleep);
 }
 
 static size_t heap_bytes(void)
@@ -196,6 +227,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(test_answers_are_true_or_errors_and_recover),
+		RIG_TEST(test_settled_answers_hold_through_light_sleep),
 		RIG_TEST(test_memory_stays_flat_for_a_week_of_eight_devices),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

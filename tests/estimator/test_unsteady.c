@@ -57,6 +57,22 @@ static void test_order_bounds_a_time_by_the_resyncs_on_either_side(void **state)
 	assert_int_equal(rig->result.state, TIMESYNC_STATE_TRACKING);
 }
 
+static void test_order_bounds_a_long_stand_by_the_resyncs_on_either_side(void **state)
+{
+	struct rig *rig = *state;
+	struct timesync_time time;
+
+	sleep_in_cycles(rig, 50, 0.01);
+	rig->interval_s = 1;
+	rig_skip_to(rig, 0.2);
+	rig_run_until(rig, 300);
+	assert_int_equal(timesync_convert(rig_open(rig), sim_ticks(&rig->device, rig_raw_ns(220)),
+					  NULL, &time),
+			 0);
+	assert_between(time.latest_ns - time.earliest_ns, 49500 * NS_PER_MS, 51 * NS_PER_S);
+	check_all_settled(rig, 199, 250);
+}
+
 /* Every burst finds it at the same point of its cycle, so the bursts lie on a line. */
 static void test_a_counter_that_sleeps_in_step_with_the_resyncs_is_bounded(void **state)
 {
@@ -68,6 +84,111 @@ static void test_a_counter_that_sleeps_in_step_with_the_resyncs_is_bounded(void 
 	rig_run_until(rig, 30);
 	assert_non_null(strstr(rig->notice, "either it stops"));
 	assert_between(rig_check_answered(rig, 3, 28).widest_ns, NS_PER_MS, 110 * NS_PER_MS);
+}
+
+static void test_light_sleep_is_bounded_and_named(void **state)
+{
+	static const double shares[] = { 0.992, 0.995, 0.999 },
+			    cycles_s[] = { 0.0127, 0.05, 0.1, 1 };
+
+	for (size_t i = 0; i < 12 * 4; i++) {
+		struct rig *rig = rig_renew(state);
+
+		sleep_in_cycles(rig, cycles_s[i / 4 % 4], shares[i / 16]);
+		rig->burst_readings = i & 1 ? 1 : 16;
+		rig->config.mode = i & 2 ? TRACKER_PUSHED : TRACKER_POLLED;
+		rig->asks_only_settled = true;
+		rig_skip_to(rig, 0.003);
+		rig_run_until(rig, 60);
+		assert_int_equal(rig->last.epoch, 1);
+		assert_non_null(strstr(rig->notice, "stops"));
+		rig_check(rig, 0, 10);
+		check_all_settled(rig, 10, 55);
+	}
+}
+
+/* Nothing says how the host's clock ran before a first push, so a late one is blurred. */
+static void test_a_late_first_push_hides_no_light_sleep(void **state)
+{
+	for (int draw = 0; draw < 12; draw++) {
+		struct rig *rig = rig_renew(state);
+
+		sleep_in_cycles(rig, 1, 0.9995);
+		rig->config.mode = TRACKER_PUSHED;
+		rig->push_delay_s = 0.1;
+		rig->asks_only_settled = true;
+		for (int second = 0; second < 30; second++) {
+			rig_skip_to(rig, second + 0.7 + 0.1 * random_fraction(&rig->random));
+			rig_resync(rig);
+		}
+		check_all_settled(rig, 8, 17);
+	}
+}
+
+/* Such an oscillator reads the same as a crystal that sleeps in step with the resyncs. */
+static void test_a_slow_oscillator_is_bounded_by_its_loss_until_its_rate_is_given(void **state)
+{
+	for (int is_given = 0; is_given < 2; is_given++) {
+		struct rig *rig = rig_renew(state);
+
+		rig->device.ppm = -7000;
+		rig->config.nominal_hz = rig->device.hz * (is_given ? 0.993 : 1);
+		rig_run_until(rig, 100);
+		assert_int_equal(rig->notice_count, !is_given);
+		assert_true(is_given || strstr(rig->notice, "give it as hz"));
+		assert_between(rig_check_answered(rig, 40, 98).widest_ns, 1,
+			       is_given ? 1200 : 7300 * NS_PER_US);
+	}
+}
+
+static void test_a_slow_crystal_is_not_taken_to_sleep(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->device.ppm = -190;
+	rig_run_until(rig, 60);
+	assert_int_equal(rig->notice_count, 0);
+	assert_between(rig_check_answered(rig, 5, 58).widest_ns, 1, 1200);
+}
+
+/* The first line is too brief to know its rate well, so after two naps it seems to be back. */
+static void test_two_naps_prove_no_line_false(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->request_ns = rig->reply_ns = 60e3;
+	rig->burst_readings = 1;
+	rig->asks_only_settled = true;
+	sleep_in_cycles(rig, 1, 0.998);
+	rig_skip_to(rig, 0.987);
+	rig_run_until(rig, 10);
+	assert_int_equal(rig->retracted, 0);
+	assert_int_equal(rig->last.epoch, 1);
+}
+
+/* Its rate swings in every second, but by chance its first segments agree. */
+static void test_a_young_rc_oscillator_gets_a_margin_unless_its_wander_is_given(void **state)
+{
+	for (int i = 0; i < 3; i++) {
+		struct rig *rig = rig_renew(state);
+		bool is_given = i == 2;
+
+		rig->push_delay_s = i == 1 ? 0.1 : 0;
+		rig->device.ppm = 3000;
+		rig->config.mode = TRACKER_PUSHED;
+		rig->config.wander_ppb += (uint32_t)is_given;
+		for (int second = 0; second < 3 && !is_given; second++) {
+			rig_fault(rig, SIM_SPEED, second + 0.1, 0, 1.0001);
+			rig_fault(rig, SIM_SPEED, second + 0.5, 0, 1 / 1.0001 / 1.0001);
+			rig_fault(rig, SIM_SPEED, second + 0.9, 0, 1.0001);
+		}
+		rig->asks_only_settled = true;
+		rig_run_until(rig, 60);
+		rig_check(rig, 0, 3);
+		assert_between(check_all_settled(rig, 1.01, 2).widest_ns, 1,
+			       is_given ? 10 * NS_PER_US : 5 * NS_PER_MS);
+		assert_between(check_all_settled(rig, 40, 58).widest_ns, 1, 1200);
+	}
 }
 
 static void test_a_counter_that_is_steady_again_gets_tight_bounds_back(void **state)
@@ -247,7 +368,14 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(test_a_counter_that_sleeps_keeps_one_epoch_and_its_bounds),
 		RIG_TEST(test_order_bounds_a_time_by_the_resyncs_on_either_side),
+		RIG_TEST(test_order_bounds_a_long_stand_by_the_resyncs_on_either_side),
 		RIG_TEST(test_a_counter_that_sleeps_in_step_with_the_resyncs_is_bounded),
+		RIG_TEST(test_light_sleep_is_bounded_and_named),
+		RIG_TEST(test_a_late_first_push_hides_no_light_sleep),
+		RIG_TEST(test_a_slow_oscillator_is_bounded_by_its_loss_until_its_rate_is_given),
+		RIG_TEST(test_a_slow_crystal_is_not_taken_to_sleep),
+		RIG_TEST(test_two_naps_prove_no_line_false),
+		RIG_TEST(test_a_young_rc_oscillator_gets_a_margin_unless_its_wander_is_given),
 		RIG_TEST(test_a_counter_that_is_steady_again_gets_tight_bounds_back),
 		RIG_TEST(test_a_sleeping_counter_outlasts_the_daemon_but_not_a_reset),
 		RIG_TEST(test_a_pause_that_may_hide_a_restart_or_a_wrap_starts_an_epoch),
