@@ -16,6 +16,14 @@ bool epoch_breaks_often(const struct epoch *epoch)
 	return epoch->recent_breaks > MOST_RECENT_BREAKS;
 }
 
+double epoch_off_nominal(const struct epoch *epoch)
+{
+	struct rate_range rate = epoch->line.bounds.rate;
+	double nominal_ns = 1e9 / epoch->config.nominal_hz;
+
+	return MAX(rate.least / nominal_ns, nominal_ns / rate.most) - 1;
+}
+
 struct order_rules epoch_order_rules(const struct epoch *epoch)
 {
 	return (struct order_rules){ epoch->shape, epoch->fastest_ns, 0, true };
@@ -126,14 +134,20 @@ static void add_stand_knot(struct epoch *epoch, const struct order_point *stand,
 {
 	struct knot_terms terms = next_terms(epoch);
 	struct burst_interval own = { stand->ticks, stand->still_ns, stand->still_ns };
-	/* A slope cannot hold a long stand, so the value's time may lie anywhere in it. */
+	double rest_ns = (1 + MOST_SLEW) * (double)(next->after_ns - stand->still_ns);
 	int64_t longest_ns =
 		MAX(stand->still_ns - epoch->stand_lower_ns, next->after_ns - stand->before_ns);
 
 	if (stand->ticks <= epoch->maker.last.ticks)
 		return;
-	terms.extra_ns = (1 + MOST_SLEW) * (double)longest_ns +
-			 (double)(next->host.stepped_ns - epoch->stand_stepped_ns);
+	terms.extra_ns = (double)(next->host.stepped_ns - epoch->stand_stepped_ns);
+	if (rest_ns <= LONGEST_SLEEP_MARGIN_NS) {
+		terms.heading.flags = KNOT_ORDER_ONLY;
+		terms.stand_ns = rest_ns;
+	} else {
+		/* Only a bow can hold that, and it reaches both ways from anywhere in the stand. */
+		terms.extra_ns += (1 + MOST_SLEW) * (double)longest_ns;
+	}
 	knot_maker_add_point(&epoch->maker, &own, stand->still_ns, &stand->still_host, &terms);
 	give_out(epoch, out);
 }
@@ -209,7 +223,8 @@ static bool runs_slowly(const struct epoch *epoch, const struct timesync_reading
 	double most_ticks = (double)(last->ticks - first->ticks + epoch->shape.step_ticks);
 
 	return last->ticks > first->ticks &&
-	       (double)(last->before_ns - first->after_ns) > most_ticks * epoch->fastest_ns;
+	       (double)(last->before_ns - first->after_ns) >
+		       most_ticks * (1 + CRYSTAL_TOLERANCE) * epoch->fastest_ns;
 }
 
 /* One can hide between three readings in a row, but no device naps for under a microsecond. */
@@ -236,8 +251,11 @@ static double longest_seen_nap_ns(const struct vetted_burst *burst)
 
 static bool is_full_speed(const struct epoch *epoch, struct rate_range rate)
 {
-	return rate.least <= (1 + OSCILLATOR_TOLERANCE) * epoch->fastest_ns ||
-	       fabs(rate_middle(rate) * epoch->config.nominal_hz / 1e9 - 1) <= OSCILLATOR_TOLERANCE;
+	double nominal_ns = 1e9 / epoch->config.nominal_hz;
+
+	return rate.least <= (1 + CRYSTAL_TOLERANCE) * nominal_ns &&
+	       (rate.least <= (1 + OSCILLATOR_TOLERANCE) * epoch->fastest_ns ||
+		rate_middle(rate) >= (1 - OSCILLATOR_TOLERANCE) * nominal_ns);
 }
 
 bool epoch_rules_out_sleep(const struct epoch *epoch, struct rate_range rate,
@@ -249,11 +267,27 @@ bool epoch_rules_out_sleep(const struct epoch *epoch, struct rate_range rate,
 					      runs_slowly(epoch, middle, first + burst->count - 1));
 }
 
+/* It has lost no more than the line's mean shows, or the segment that ends at @interval. */
+static double share_asleep(const struct epoch *epoch, const struct burst_interval *interval)
+{
+	const struct rate_bounds *bounds = &epoch->line.bounds;
+	const struct knot *last = &epoch->maker.last;
+	double tick_ns = rate_bounds_mean(bounds).most;
+
+	if (epoch->line.knots)
+		tick_ns = MAX(tick_ns, (double)(interval->latest_ns - last->raw_ns) /
+					       (double)(interval->ticks - last->ticks));
+	tick_ns = CLAMP(tick_ns, bounds->rate.least, bounds->rate.most);
+	/* While it is awake it may be a fast crystal. */
+	return 1 - (1 - CRYSTAL_TOLERANCE) * epoch->fastest_ns / tick_ns;
+}
+
 static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burst,
 			    struct knot_terms *terms)
 {
 	struct line_state *line = &epoch->line;
 	struct rate_range rate = line->bounds.rate;
+	double nap_ns, asleep;
 
 	/* A large allowance leaves the rate open by as much as sleep has lowered it. */
 	rate.least = CLAMP(rate_bounds_mean(&line->bounds).least, rate.least, rate.most);
@@ -262,11 +296,30 @@ static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burs
 		return;
 	line->longest_nap_ns = MAX(line->longest_nap_ns, longest_seen_nap_ns(burst));
 	line->shows_own_rate |= epoch_rules_out_sleep(epoch, rate, burst);
-	if (line->shows_own_rate)
-		terms->least_bow_ns = longest_hidden_nap_ns(burst) + line->longest_nap_ns +
-				      (double)(epoch->shape.step_ticks - 1) * rate.most;
+	nap_ns = longest_hidden_nap_ns(burst) + line->longest_nap_ns +
+		 (double)(epoch->shape.step_ticks - 1) * rate.most;
+	asleep = share_asleep(epoch, &burst->interval);
+	if (line->shows_own_rate && nap_ns < asleep * (double)epoch_usual_ns(epoch))
+		terms->least_bow_ns = nap_ns;
 	else
-		terms->asleep = line->asleep = 1 - epoch->fastest_ns / rate.most;
+		terms->asleep = line->asleep = asleep;
+}
+
+/*
+ * This widens the margins, but lets no more bursts pass for the line's. A log has had it from its
+ * start, and an allowance that was given is trusted.
+ */
+static void allow_for_unseen_wander(const struct epoch *epoch, struct knot_terms *terms)
+{
+	const struct rate_bounds *bounds = &epoch->line.bounds;
+	double wander = first_spans_judge(&epoch->first_spans).wander;
+
+	if (wander <= terms->wander || epoch->config.mode == TRACKER_LOGGED ||
+	    epoch->config.wander_ppb != TRACKER_DEFAULT_WANDER_PPB ||
+	    epoch_off_nominal(epoch) > MOST_RC_ERROR)
+		return;
+	terms->wander = wander;
+	terms->rate = rate_bounds_at(bounds, wander, bounds->last.earliest_ns);
 }
 
 static double unseen_before_line_ns(const struct epoch *epoch,
@@ -329,6 +382,7 @@ void epoch_add_line_knot(struct epoch *epoch, const struct vetted_burst *burst, 
 	line->is_warm |= rate_bounds_is_mature(&line->bounds, epoch->allowance.wander);
 	allow_for_sleep(epoch, burst, &terms);
 	terms.rate = line->bounds.rate;
+	allow_for_unseen_wander(epoch, &terms);
 	terms.rate_known_ns = line->bounds.last.latest_ns;
 	terms.usual_ns = epoch_usual_ns(epoch);
 	if (!line->is_warm)

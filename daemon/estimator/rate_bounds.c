@@ -62,12 +62,18 @@ struct rate_range rate_bounds_at(const struct rate_bounds *bounds, double wander
 
 struct rate_range rate_bounds_mean(const struct rate_bounds *bounds)
 {
-	size_t taken = bounds->anchors_taken;
-	const struct burst_interval *oldest =
-		&bounds->anchors[taken > RATE_ANCHORS ? taken % RATE_ANCHORS : 0];
+	struct rate_range best = { 0, INFINITY };
 
-	return oldest->ticks < bounds->last.ticks ? interval_mean_rate(oldest, &bounds->last) :
-						    bounds->rate;
+	for (size_t i = 0; i < MIN(bounds->anchors_taken, RATE_ANCHORS); i++) {
+		struct rate_range mean;
+
+		if (bounds->anchors[i].ticks >= bounds->last.ticks)
+			continue;
+		mean = interval_mean_rate(&bounds->anchors[i], &bounds->last);
+		if (mean.most - mean.least < best.most - best.least)
+			best = mean;
+	}
+	return isinf(best.most) ? bounds->rate : best;
 }
 
 struct burst_interval rate_bounds_narrowest(const struct rate_bounds *bounds)
@@ -81,6 +87,25 @@ struct burst_interval rate_bounds_narrowest(const struct rate_bounds *bounds)
 			best = *anchor;
 	}
 	return best;
+}
+
+bool rate_bounds_run_straight(const struct rate_bounds *bounds)
+{
+	const size_t count = MIN(bounds->anchors_taken, RATE_ANCHORS);
+	struct rate_range rate = { 0, INFINITY };
+
+	for (size_t i = 0; i < count; i++) {
+		const struct burst_interval *from = &bounds->anchors[i];
+
+		for (size_t j = 0; j <= count; j++) {
+			const struct burst_interval *to =
+				j < count ? &bounds->anchors[j] : &bounds->last;
+
+			if (to->ticks > from->ticks)
+				rate = rate_overlap(rate, interval_mean_rate(from, to));
+		}
+	}
+	return rate.least <= rate.most;
 }
 
 bool rate_bounds_has_passed(const struct rate_bounds *bounds, double wander, uint64_t mask,
