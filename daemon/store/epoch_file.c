@@ -54,23 +54,32 @@ static bool is_sound(const struct epoch_file_entry *entry)
 	       entry->knot.realtime_ns > INT64_MIN / 2 && entry->knot.realtime_ns < INT64_MAX / 2;
 }
 
-void epoch_file_open(struct epoch_file *file, const char *store_path)
+/* Takes in each entry that is ahead of the one in memory. */
+static void load(struct epoch_file *file)
 {
+	int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	struct epoch_file_entry entry;
-	int fd;
 
-	*file = (struct epoch_file){ .is_saved = true, .lock = PTHREAD_MUTEX_INITIALIZER };
-	SET_TEXT(file->path, "%s.epochs", store_path);
-	fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	if (fd < 0)
 		return;
-	while (file->count < MOST_ENTRIES && read(fd, &entry, sizeof(entry)) == sizeof(entry)) {
+	fstat(fd, &file->seen);
+	for (int i = 0; i < MOST_ENTRIES && read(fd, &entry, sizeof(entry)) == sizeof(entry); i++) {
+		const struct epoch_file_entry *known;
+
 		device_info_end_texts(&entry.info);
+		known = find(file, entry.info.name);
 		if (format_check(&entry.format, ENTRY_MAGIC, ENTRY_VERSION) == 0 &&
-		    is_sound(&entry))
+		    is_sound(&entry) && (!known || known->knot.epoch < entry.knot.epoch))
 			put(file, &entry);
 	}
 	close(fd);
+}
+
+void epoch_file_open(struct epoch_file *file, const char *store_path)
+{
+	*file = (struct epoch_file){ .is_saved = true, .lock = PTHREAD_MUTEX_INITIALIZER };
+	SET_TEXT(file->path, "%s.epochs", store_path);
+	load(file);
 }
 
 void epoch_file_close(struct epoch_file *file)
@@ -170,22 +179,40 @@ void epoch_file_note(struct epoch_file *file, const char *name, const struct pag
 	if (!page_read_epoch(page, entry.knot.epoch, &entry.epoch))
 		entry.epoch = unknown_epoch(&entry);
 	SET_TEXT(entry.info.name, "%s", name);
+	/* A file that was put back may be ahead of the page. */
+	if (known && known->knot.epoch > entry.knot.epoch)
+		entry = *known;
 	renew(file, &entry, end);
+}
+
+static bool is_as_last_seen(const struct epoch_file *file)
+{
+	struct stat found;
+
+	return stat(file->path, &found) == 0 && found.st_dev == file->seen.st_dev &&
+	       found.st_ino == file->seen.st_ino && found.st_size == file->seen.st_size &&
+	       memcmp(&found.st_mtim, &file->seen.st_mtim, sizeof(found.st_mtim)) == 0;
 }
 
 /* In place, as that works on a full disk too. A failure is tried again with the next commit. */
 void epoch_file_save(struct epoch_file *file)
 {
-	size_t size = file->count * sizeof(*file->entries);
+	size_t size;
 	int fd;
 
-	if (file->is_saved)
+	if (!is_as_last_seen(file)) {
+		load(file);
+		file->is_saved = false;
+	}
+	size = file->count * sizeof(*file->entries);
+	if (file->is_saved || !size)
 		return;
 	fd = open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0640);
 	if (fd < 0)
 		return;
 	file->is_saved = write(fd, file->entries, size) == (ssize_t)size &&
 			 ftruncate(fd, (off_t)size) == 0 && fdatasync(fd) == 0;
+	fstat(fd, &file->seen);
 	close(fd);
 }
 

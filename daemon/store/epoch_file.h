@@ -7,6 +7,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <sys/stat.h>
 
 #include "database.h"
 #include "daemon/runtime/publisher.h"
@@ -23,6 +24,7 @@ struct epoch_file_entry {
 struct epoch_file {
 	char path[PATH_MAX];
 	bool is_saved;
+	struct stat seen; /* the file, when it was last read or written */
 	pthread_mutex_t lock; /* is held to change the entries, or to read them on another thread */
 	size_t count;
 	struct epoch_file_entry *entries;
@@ -34,7 +36,8 @@ void epoch_file_close(struct epoch_file *file);
 /* At start-up: completes the store's records of epochs, and takes in what the store knows and the
  * file does not. Returns the store's error. */
 int epoch_file_note_store(struct epoch_file *file, struct store *store);
-/* For the store's thread, before it stores any knots: note each page, and then save. */
+/* For the store's thread, before it stores any knots: note each page, and then save. A file that
+ * was removed or replaced is written again. */
 void epoch_file_note(struct epoch_file *file, const char *name, const struct page *page);
 void epoch_file_save(struct epoch_file *file);
 

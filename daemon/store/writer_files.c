@@ -121,6 +121,8 @@ int writer_files_reopen(struct writer *writer)
 		writer_files_report(writer,
 				    r == -EWOULDBLOCK ? "another daemon has it" : strerror(-r));
 	} else {
+		/* Its folder may only now have been made again. */
+		epoch_file_save(&writer->epoch_file);
 		set_stray_log_aside(writer);
 		r = store_open(store, writer->path, true);
 		if (r == -EBADMSG) {

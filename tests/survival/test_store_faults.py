@@ -130,6 +130,26 @@ def test_a_lock_at_the_start_hides_no_epoch_number(daemon, witness, journal_mode
         == witness.answers
 
 
+@pytest.mark.parametrize("loss", ["removed", "emptied", "folder removed"])
+@pytest.mark.parametrize("how", ["stop", "kill"])
+def test_a_lost_epochs_file_is_written_again(daemon, witness, loss, how):
+    path = epochs_path(daemon)
+    if loss == "removed":
+        path.unlink()
+    elif loss == "emptied":
+        path.write_bytes(b"")
+    else:
+        path.parent.rename(path.parent.with_name("gone"))
+    if how == "kill":
+        wait_for(lambda: settle(daemon) and path.exists() and path.stat().st_size, "the file")
+    getattr(daemon, how)()
+    wipe_runtime_dir(daemon)
+    for file in path.parent.iterdir():
+        if file != path:
+            file.unlink()
+    assert settle(daemon.start()).epoch > 1
+
+
 def test_no_epoch_begins_while_the_only_record_of_the_numbers_is_half_rewritten(daemon):
     daemon.stop()
     wipe_runtime_dir(daemon)
