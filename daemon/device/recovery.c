@@ -18,30 +18,6 @@ static bool page_continues_store(const struct page *page, const struct page_seed
 	       page_slot(page, position)->raw_ns == seed->newest.raw_ns;
 }
 
-static struct page_seed seed_from_store(struct writer *writer, const struct stored_device *stored)
-{
-	struct store *store = &writer->store;
-	const struct wire_device *device = &stored->device;
-	struct page_seed seed = {
-		.info = device->info,
-		.lineage = stored->lineage,
-		.history_tag = stored->history_tag,
-		.oldest = device->first_position,
-		.boot_start = store_boot_start(store, stored->id, writer->runtime->host.boot_id,
-					       device->end_position),
-		.end = device->end_position,
-		.may_have_lost_knots = !stored->complete || writer->missed_a_run,
-	};
-	uint64_t position = seed.end - 1;
-
-	if (seed.end)
-		store_read_knots(store, device->info.name, &position, &seed.newest, 1);
-	if (!store_read_epochs(store, device->info.name, seed.newest.epoch, &seed.epoch, 1) ||
-	    seed.epoch.first_ns == INT64_MIN)
-		seed.epoch.epoch = 0;
-	return seed;
-}
-
 /* Which spec will take a device that has yet to be found is not known, so the quickest counts. */
 static int64_t configured_period_ns(const struct config *config,
 				    const struct timesync_device_info *info)
@@ -80,7 +56,23 @@ static void add_new_page(const struct recovery *recovery, const struct page_seed
 		log_message(LOG_ERR, seed->info.name, "cannot make its page: %s", strerror(-r));
 }
 
-static bool adopt(const struct recovery *recovery, const struct page_seed *seed)
+/* If this fails, the page goes on as it is and the store thread asks for it again. */
+static void renumber(const struct recovery *recovery, const struct page_seed *seed,
+		     struct page **page)
+{
+	struct writer *writer = recovery->writer;
+	struct page *renumbered;
+
+	if (publisher_renumber(
+		    writer->runtime, seed, epoch_file_newest(&writer->epoch_file, seed->info.name),
+		    configured_period_ns(recovery->config, &seed->info), *page, &renumbered) < 0)
+		return;
+	page_unmap(*page);
+	*page = renumbered;
+}
+
+static bool adopt(const struct recovery *recovery, const struct stored_device *stored,
+		  const struct page_seed *seed)
 {
 	struct epoch_record unused;
 	struct page *page;
@@ -91,6 +83,8 @@ static bool adopt(const struct recovery *recovery, const struct page_seed *seed)
 		page_unmap(page);
 		return false;
 	}
+	if (!stored_device_leads_to(stored, page))
+		renumber(recovery, seed, &page);
 	/* The first version of the daemon kept no records in its pages. */
 	if (page->lineage == seed->lineage && publisher_newest(page) &&
 	    publisher_newest(page)->epoch == seed->epoch.epoch &&
@@ -108,11 +102,11 @@ static bool recover_stored(const struct recovery *recovery, const struct stored_
 	struct retention limits =
 		writer_retention(writer->runtime, recovery->config->history_max_age_ns,
 				 recovery->config->history_max_bytes);
-	struct page_seed seed = seed_from_store(writer, stored);
+	struct page_seed seed = writer_seed(writer, stored);
 
 	if (store->error)
 		return false;
-	if (!device_name_is_valid(seed.info.name) || adopt(recovery, &seed) ||
+	if (!device_name_is_valid(seed.info.name) || adopt(recovery, stored, &seed) ||
 	    store_is_given_up(store, stored->id))
 		return true;
 	/* With no page in this boot, no client can be using the name. */

@@ -111,6 +111,16 @@ void source_set_periods(struct source *source, int64_t period_ns, const struct c
 	configure_tracker(source);
 }
 
+int source_renew_tracker(struct source *source)
+{
+	source->notice[0] = '\0';
+	if (source->tracker)
+		tracker_free(source->tracker);
+	source->tracker = NULL;
+	return tracker_new(&source->tracker_config, publisher_newest(source->page),
+			   &source->tracker);
+}
+
 int source_on_open(struct source *source, const struct counter_traits *traits)
 {
 	struct tracker_config *config = &source->tracker_config;
@@ -153,11 +163,7 @@ int source_on_open(struct source *source, const struct counter_traits *traits)
 	log_nominal_rate(source);
 	if (traits->detail[0])
 		log_message(LOG_INFO, source->name, "%s", traits->detail);
-	source->notice[0] = '\0';
-	if (source->tracker)
-		tracker_free(source->tracker);
-	source->tracker = NULL;
-	return tracker_new(config, publisher_newest(source->page), &source->tracker);
+	return source_renew_tracker(source);
 }
 
 static void publish(struct source *source, const struct tracker_result *result)

@@ -81,6 +81,8 @@ int64_t source_room_ns(struct source *source);
 void source_hurry(struct source *source);
 void source_hurry_at(struct source *source, int64_t due_ns);
 void source_set_periods(struct source *source, int64_t period_ns, const struct config *config);
+/* Starts again from the page's newest knot. */
+int source_renew_tracker(struct source *source);
 int source_on_open(struct source *source, const struct counter_traits *traits);
 void source_begin_burst(struct source *source);
 /* @problem is why the device could not be opened or read, or NULL. */

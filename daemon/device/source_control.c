@@ -316,12 +316,39 @@ static void replace_hung_sampler(struct source *source, int64_t hung_ns)
 	dismiss_sampler(source);
 }
 
+/* The store that has come within reach has given the page's epoch numbers to other stretches. */
+static void renumber(struct source *source)
+{
+	struct store_thread *store_thread = source->context->store_thread;
+	struct page *page;
+	int r = publisher_renumber(
+		source->context->runtime, &source->watch->seed,
+		epoch_file_newest(&store_thread_writer(store_thread)->epoch_file, source->name),
+		source->period_ns ?: NS_PER_S, source->page, &page);
+
+	if (r < 0) {
+		log_message(LOG_ERR, source->name, "cannot make its page: %s", strerror(-r));
+		return;
+	}
+	source->page = page;
+	source->info.epoch = publisher_newest(page)->epoch;
+	publisher_describe(page, &source->info);
+	/* The store's last epoch may have had another rate, and no driver is about to say so. */
+	source->has_restarted |= page->loss_position == page->end;
+	if (source->tracker)
+		source_renew_tracker(source);
+	source_hurry(source);
+	store_thread_replace_page(store_thread, source->watch, page);
+}
+
 bool source_check(struct source *source)
 {
 	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	bool is_alive;
 
 	pthread_mutex_lock(&source->lock);
+	if (!source->is_leaving && source->watch->wants_renumbering)
+		renumber(source);
 	if (is_hung(source, now_ns))
 		replace_hung_sampler(source, now_ns - source->driver_call_ns);
 	start_sampler(source);

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "daemon/base/log.h"
 #include "lib/base/random.h"
 
 #define PAGE_SPAN_NS (3600 * NS_PER_S)
@@ -200,18 +201,17 @@ static const struct knot *newest_sound(const struct page *page)
 	return page_slot(page, position);
 }
 
-void publisher_append(struct page *page, const struct knot *knot)
+static void append(struct page *page, const struct knot *knot, double nominal_hz,
+		   uint64_t step_ticks)
 {
-	const struct timesync_device_info *info = &page->info[page->info_generation & 1];
 	const struct knot *newest = publisher_newest(page);
 	struct epoch_record *own = &page->epochs[knot->epoch % PAGE_EPOCHS];
-	struct epoch_record record = { .nominal_hz = info->nominal_hz,
-				       .step_ticks = info->step_ticks };
+	struct epoch_record record = { .nominal_hz = nominal_hz, .step_ticks = step_ticks };
 	struct epoch_record previous;
 
 	if (newest && newest->epoch == knot->epoch && own->epoch == knot->epoch) {
 		record = *own;
-		record.step_ticks = MAX(record.step_ticks, info->step_ticks);
+		record.step_ticks = MAX(record.step_ticks, step_ticks);
 		epoch_record_note_step(&record, newest, knot);
 		page_copy_epoch(own, &record);
 	} else if (!(knot->flags & KNOT_FILLER) && !(newest && newest->epoch == knot->epoch)) {
@@ -222,6 +222,80 @@ void publisher_append(struct page *page, const struct knot *knot)
 		publisher_record_epoch(page, &record);
 	}
 	put_knot(page, knot);
+}
+
+void publisher_append(struct page *page, const struct knot *knot)
+{
+	const struct timesync_device_info *info = &page->info[page->info_generation & 1];
+
+	append(page, knot, info->nominal_hz, info->step_ticks);
+}
+
+static bool comes_after(const struct knot *knot, const struct page_seed *seed)
+{
+	/* It stands for lost knots, which reached no later than this. */
+	if (seed->newest.flags & KNOT_FILLER)
+		return knot->realtime_ns > seed->epoch.repeated_ns;
+	return knot->boot_tag != seed->newest.boot_tag || knot->raw_ns > seed->newest.raw_ns;
+}
+
+/* Where the run of this boot's newest knots begins that can follow the seed in a page of @room. */
+static uint64_t first_after(const struct page *page, const struct page_seed *seed, uint64_t room)
+{
+	uint64_t first = page->end;
+
+	for (uint64_t at = first; at-- > page_ring_first(page, page->end) && room--;) {
+		const struct knot *knot = page_slot(page, at);
+		struct epoch_record unused;
+
+		if (knot->boot_tag != page->boot_tag || !comes_after(knot, seed) ||
+		    !page_read_epoch(page, knot->epoch, &unused))
+			break;
+		if (!knot_is_withdrawn(knot))
+			first = at;
+	}
+	return first;
+}
+
+int publisher_renumber(const struct runtime *runtime, const struct page_seed *seed,
+		       uint32_t taken_epoch, int64_t period_ns, const struct page *old,
+		       struct page **out)
+{
+	uint64_t first = first_after(old, seed, capacity_for(period_ns) - 2);
+	struct page_seed start = *seed;
+	uint32_t first_epoch, shift;
+	int r;
+
+	page_read_info(old, &start.info);
+	/* Ticks in between may have been settled by knots that are now out of reach. */
+	start.may_have_lost_knots = true;
+	r = publisher_create(runtime, &start, period_ns, out);
+	if (r < 0)
+		return r;
+	if (first == old->end) {
+		log_message(LOG_WARNING, start.info.name,
+			    "the store has another history of it, which replaces the page's");
+		return 0;
+	}
+	first_epoch = page_slot(old, first)->epoch;
+	taken_epoch = MAX(taken_epoch, MAX(seed->newest.epoch, publisher_newest(old)->epoch));
+	shift = taken_epoch + 1 - first_epoch;
+	for (uint64_t at = first; at < old->end; at++) {
+		struct knot knot = *page_slot(old, at);
+		const struct epoch_record *record = &old->epochs[knot.epoch % PAGE_EPOCHS];
+
+		knot.epoch += shift;
+		knot.stretch_offset = (uint32_t)MIN(knot.stretch_offset, at - first);
+		if (at == first) {
+			knot.flags &= (uint16_t) ~(KNOT_AFTER_PAUSE | KNOT_ORDER_ONLY);
+			knot_link(&knot, NULL);
+		}
+		append(*out, &knot, record->nominal_hz, record->step_ticks);
+	}
+	log_message(LOG_WARNING, start.info.name,
+		    "the store has another history of it, so the page's epoch %u is now epoch %u",
+		    first_epoch, first_epoch + shift);
+	return 0;
 }
 
 void publisher_retract(struct page *page, size_t count)

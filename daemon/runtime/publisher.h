@@ -35,6 +35,14 @@ bool publisher_holds_an_hour(const struct page *page, int64_t period_ns);
 /* Replaces an adopted page that was made for a longer period. Without room it stays as it is. */
 void publisher_enlarge(const struct runtime *runtime, const char *name, int64_t period_ns,
 		       struct page **page);
+/*
+ * Replaces a page of another history than the store's with one that carries on from @seed. Its
+ * knots since the seed's are added, in epochs above its own and above @taken_epoch. @old stays
+ * mapped.
+ */
+int publisher_renumber(const struct runtime *runtime, const struct page_seed *seed,
+		       uint32_t taken_epoch, int64_t period_ns, const struct page *old,
+		       struct page **out);
 void publisher_remove(const struct runtime *runtime, const char *name);
 
 /* NULL if the device has no knot. */

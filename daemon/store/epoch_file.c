@@ -254,6 +254,13 @@ static bool read_as_filler(struct epoch_file *file, const char *name, struct epo
 	return true;
 }
 
+uint32_t epoch_file_newest(struct epoch_file *file, const char *name)
+{
+	struct epoch_file_entry entry;
+
+	return read_as_filler(file, name, &entry) ? entry.knot.epoch : 0;
+}
+
 void epoch_file_seed(struct epoch_file *file, struct page_seed *seed)
 {
 	struct epoch_file_entry entry;

@@ -41,6 +41,8 @@ int epoch_file_note_store(struct epoch_file *file, struct store *store);
 void epoch_file_note(struct epoch_file *file, const char *name, const struct page *page);
 void epoch_file_save(struct epoch_file *file);
 
+/* The highest number that a device may have used; 0 if none is known. */
+uint32_t epoch_file_newest(struct epoch_file *file, const char *name);
 /* For a device, named in @seed, that has no history within reach: carries on from any that it had.
  */
 void epoch_file_seed(struct epoch_file *file, struct page_seed *seed);

@@ -29,6 +29,7 @@ int reader_read_knots(struct reader *reader, struct wire_call *call)
 	struct wire_knots *reply = call->reply;
 	size_t capacity =
 		MIN((call->reply_capacity - sizeof(*reply)) / sizeof(struct knot), range->count);
+	struct stored_device other;
 	struct view view;
 	size_t count = 0;
 	int r = reader_open_view(reader->ts, range->device, &view);
@@ -42,8 +43,9 @@ int reader_read_knots(struct reader *reader, struct wire_call *call)
 		if (!reader->fetches_left)
 			return -EBUSY;
 		reader->fetches_left--;
-		count = store_read_knots(reader->store, view.timeline->name, &reply->position,
-					 reply->knots, capacity);
+		if (!store_has_other_history(reader->store, view.timeline->name, view.page, &other))
+			count = store_read_knots(reader->store, view.timeline->name,
+						 &reply->position, reply->knots, capacity);
 		if (reader->store->error)
 			return -ENOSPC;
 		if (!count || reply->position > view.ring_first) {

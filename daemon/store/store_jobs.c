@@ -28,12 +28,14 @@ int store_jobs_record_mark(struct store_thread *store_thread, struct store_job *
 	struct entry entry = { .kind = ENTRY_MARK,
 			       .mark = { *(const struct wire_mark *)job->call.request,
 					 TIMESYNC_MARK_POINT, job->pid, job->uid } };
+	int r;
 
 	/* Waiting for a locked store once for each mark would hold up every other job. */
 	if (store_thread->writer.problem[0])
 		return -ENOSPC;
 	memcpy(entry.device, entry.mark.mark.device, sizeof(entry.device));
-	return store_thread_commit(store_thread, &entry, false);
+	r = store_thread_commit(store_thread, &entry, false);
+	return r == 0 && !writer_has_row(&store_thread->writer, entry.device) ? -ENOSPC : r;
 }
 
 int store_jobs_record_spans(struct store_thread *store_thread, struct store_job *job)
@@ -59,8 +61,8 @@ static int let_go(struct store_thread *store_thread, struct store_job *job)
 		r = store_thread_commit(store_thread, NULL, false);
 		device->is_leaving = false;
 	}
-	if (r < 0 && !departure->has_aged_out)
-		return r;
+	if ((r < 0 || !device->stored.id) && !departure->has_aged_out)
+		return -ENOSPC;
 	writer_forget(&store_thread->writer, device);
 	return 0;
 }

@@ -43,6 +43,33 @@ static size_t free_entries(struct entry_list *entries)
 	return count;
 }
 
+/* Call with the lock held, and with all that was queued before it in hand. */
+static void take_renumbered_pages(struct writer *writer)
+{
+	for (struct watched_device *device = writer->devices; device; device = device->next) {
+		if (!device->next_page)
+			continue;
+		page_unmap(device->page);
+		device->page = device->next_page;
+		device->next_page = NULL;
+		device->numbers = NUMBERS_RENEWED;
+	}
+}
+
+/* Returns whether any device has waited for this commit to drop what it queued. */
+static bool resume_renumbered(struct writer *writer)
+{
+	bool has_any = false;
+
+	for (struct watched_device *device = writer->devices; device; device = device->next) {
+		if (device->numbers != NUMBERS_RENEWED)
+			continue;
+		device->numbers = NUMBERS_AGREE;
+		has_any = true;
+	}
+	return has_any;
+}
+
 int store_thread_commit(struct store_thread *store_thread, struct entry *extra, bool is_last)
 {
 	size_t written = 0;
@@ -57,6 +84,7 @@ int store_thread_commit(struct store_thread *store_thread, struct entry *extra, 
 		device->next = store_thread->writer.devices;
 		store_thread->writer.devices = device;
 	}
+	take_renumbered_pages(&store_thread->writer);
 	store_thread->commit_wanted = store_thread->has_spans = false;
 	pthread_mutex_unlock(&store_thread->lock);
 
@@ -73,6 +101,7 @@ int store_thread_commit(struct store_thread *store_thread, struct entry *extra, 
 	pthread_mutex_lock(&store_thread->lock);
 	store_thread->entry_count -= written;
 	store_thread->commit_wanted |= store_thread->writer.spans.has_backlog;
+	store_thread->commit_wanted |= r == 0 && resume_renumbered(&store_thread->writer);
 	pthread_mutex_unlock(&store_thread->lock);
 	publish_status(store_thread);
 	return r;
@@ -276,6 +305,20 @@ struct watched_device *store_thread_watch(struct store_thread *store_thread, con
 	store_thread->new_devices = device;
 	pthread_mutex_unlock(&store_thread->lock);
 	return device;
+}
+
+void store_thread_replace_page(struct store_thread *store_thread, struct watched_device *device,
+			       struct page *page)
+{
+	struct timeline *timeline;
+
+	if (handle_find_timeline(store_thread->reader.ts, device->name, &timeline) == 0)
+		timeline_follow_new_page(timeline);
+	device->wants_renumbering = false;
+	pthread_mutex_lock(&store_thread->lock);
+	device->next_page = page;
+	pthread_mutex_unlock(&store_thread->lock);
+	store_thread_commit_soon(store_thread, device);
 }
 
 void store_thread_set_limits(struct store_thread *store_thread, const struct config *config)

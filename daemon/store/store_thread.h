@@ -44,6 +44,9 @@ int store_thread_open_view(struct store_thread *store_thread, const char *name, 
 /* The store thread writes only the page's `oldest`. NULL if memory is short. */
 struct watched_device *store_thread_watch(struct store_thread *store_thread, const char *name,
 					  struct page *page);
+/* Answers `wants_renumbering`. The store thread unmaps the old page. */
+void store_thread_replace_page(struct store_thread *store_thread, struct watched_device *device,
+			       struct page *page);
 void store_thread_set_limits(struct store_thread *store_thread, const struct config *config);
 void store_thread_commit_soon(struct store_thread *store_thread, struct watched_device *device);
 /* Fills in the store's part. */

@@ -54,31 +54,39 @@ static bool read_by_name(struct store *store, const char *name, struct stored_de
 			   out);
 }
 
+bool stored_device_leads_to(const struct stored_device *stored, const struct page *page)
+{
+	const struct wire_device *device = &stored->device;
+
+	return stored->lineage == page->lineage || !device->end_position ||
+	       (device->end_position <= page->first_position &&
+		device->info.epoch < page->first_epoch);
+}
+
+bool store_has_other_history(struct store *store, const char *name, const struct page *page,
+			     struct stored_device *out)
+{
+	/* This alone is quick, and is nearly always enough. */
+	return STORE_INTEGER(store, 0, "SELECT lineage != ?2 FROM devices WHERE name = ?1", "ti",
+			     name, page->lineage) &&
+	       read_by_name(store, name, out) && !stored_device_leads_to(out, page);
+}
+
 bool store_claim_device(struct store *store, const char *name, const struct page *page,
 			struct stored_device *out)
 {
 	uint64_t lineage = page->lineage;
-	bool is_other = read_by_name(store, name, out) && out->lineage != lineage;
-	bool joins = is_other && (!out->device.end_position ||
-				  (out->device.end_position <= page->first_position &&
-				   out->device.info.epoch < page->first_epoch));
 
-	if (joins)
-		STORE_RUN(store, "UPDATE devices SET lineage = ? WHERE id = ?", "ii", lineage,
-			  out->id);
-	/* A user may have taken NAME.ID for a counter of their own. */
-	STORE_RUN(
-		store,
-		"UPDATE devices AS old SET driver = 'retired', name = substr(name, 1, 32) || '.' ||"
-		" CASE WHEN EXISTS (SELECT 1 FROM devices WHERE name = substr(old.name, 1, 32) || '.' ||"
-		" old.id) THEN hex(randomblob(6)) ELSE id END WHERE name = ? AND lineage != ?",
-		"ti", name, lineage);
+	if (store_has_other_history(store, name, page, out))
+		return false;
+	STORE_RUN(store, "UPDATE devices SET lineage = ?2 WHERE name = ?1 AND lineage != ?2", "ti",
+		  name, lineage);
 	STORE_RUN(store,
 		  "INSERT INTO devices (name, lineage) SELECT ?1, ?2 WHERE " DEVICE_ID_BY_NAME
 		  " IS NULL",
 		  "ti", name, lineage);
 	read_by_name(store, name, out);
-	return !is_other || joins;
+	return true;
 }
 
 void store_update_device(struct store *store, const struct stored_device *device)

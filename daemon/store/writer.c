@@ -5,7 +5,6 @@
 
 #include "reader.h"
 #include "writer_files.h"
-#include "daemon/base/log.h"
 #include "daemon/base/path.h"
 #include "daemon/runtime/publisher.h"
 
@@ -18,13 +17,26 @@
 /* It has no second try, and the pages may not outlive the daemon. */
 #define LAST_COMMIT_WAIT_MS 2000
 
+/* A device that has a row, by name or else by id. */
+static struct watched_device *find_stored(const struct writer *writer, const char *name, int64_t id)
+{
+	struct watched_device *device = writer->devices;
+
+	while (device && (name ? strcmp(device->name, name) != 0 : device->stored.id != id))
+		device = device->next;
+	return device && device->stored.id ? device : NULL;
+}
+
+bool writer_has_row(const struct writer *writer, const char *name)
+{
+	return find_stored(writer, name, 0) != NULL;
+}
+
 static bool find_span_device(void *context, const char *name, int64_t *id, struct view *view)
 {
 	struct writer *writer = context;
-	struct watched_device *device = writer->devices;
+	struct watched_device *device = find_stored(writer, name, *id);
 
-	while (device && (name ? strcmp(device->name, name) != 0 : device->stored.id != *id))
-		device = device->next;
 	if (!device)
 		return false;
 	*id = device->stored.id;
@@ -79,6 +91,30 @@ void writer_close(struct writer *writer)
 	}
 	store_lock_drop(&writer->lock);
 	epoch_file_close(&writer->epoch_file);
+}
+
+struct page_seed writer_seed(struct writer *writer, const struct stored_device *stored)
+{
+	struct store *store = &writer->store;
+	const struct wire_device *device = &stored->device;
+	struct page_seed seed = {
+		.info = device->info,
+		.lineage = stored->lineage,
+		.history_tag = stored->history_tag,
+		.oldest = device->first_position,
+		.boot_start = store_boot_start(store, stored->id, writer->runtime->host.boot_id,
+					       device->end_position),
+		.end = device->end_position,
+		.may_have_lost_knots = !stored->complete || writer->missed_a_run,
+	};
+	uint64_t position = seed.end - 1;
+
+	if (seed.end)
+		store_read_knots(store, device->info.name, &position, &seed.newest, 1);
+	if (!store_read_epochs(store, device->info.name, seed.newest.epoch, &seed.epoch, 1) ||
+	    seed.epoch.first_ns == INT64_MIN)
+		seed.epoch.epoch = 0;
+	return seed;
 }
 
 static int finish_writing(struct writer *writer)
@@ -166,21 +202,32 @@ static bool are_knots_due(const struct writer *writer, struct watched_device *de
 	       now_ns - device->written_ns >= MIN(uptime_ns / 8, LONGEST_KNOT_WAIT_NS);
 }
 
+static bool claim(struct writer *writer, struct watched_device *device, const struct page *page)
+{
+	if (store_claim_device(&writer->store, device->name, page, &device->stored)) {
+		/* The store may have been upgraded only now, if it was locked at the start. */
+		store_complete_epochs(&writer->store, &device->stored);
+		return true;
+	}
+	device->seed = writer_seed(writer, &device->stored);
+	device->stored = (struct stored_device){ 0 };
+	if (!writer->store.error) {
+		device->numbers = NUMBERS_CLASH;
+		device->wants_renumbering = true;
+	}
+	return false;
+}
+
 static void write_device(struct writer *writer, struct watched_device *device, bool is_last)
 {
 	struct stored_device *stored = &device->stored;
 	bool is_new = !stored->id, is_due = are_knots_due(writer, device);
 	struct view view;
 
-	if (reader_open_view(writer->reader, device->name, &view) < 0)
+	if (device->numbers != NUMBERS_AGREE ||
+	    reader_open_view(writer->reader, device->name, &view) < 0 ||
+	    (is_new && !claim(writer, device, view.page)))
 		return;
-	if (is_new && !store_claim_device(&writer->store, device->name, view.page, stored))
-		log_message(LOG_WARNING, device->name,
-			    "the store has another history under this name, which is kept as %s.ID",
-			    device->name);
-	/* The store may have been upgraded only now, if it was locked at the start. */
-	if (is_new)
-		store_complete_epochs(&writer->store, stored);
 	if (!is_new && stored->history_tag == view.history_tag && !is_last &&
 	    (!is_due || stored->device.end_position == view.end))
 		return;
@@ -196,7 +243,7 @@ static void write_device(struct writer *writer, struct watched_device *device, b
 
 static void write_entry(struct writer *writer, const struct entry *entry)
 {
-	struct watched_device *device = writer->devices;
+	struct watched_device *device;
 	struct view view;
 
 	if (entry->kind == ENTRY_LEASE) {
@@ -207,8 +254,7 @@ static void write_entry(struct writer *writer, const struct entry *entry)
 		span_writer_add(&writer->spans, &entry->spans);
 		return;
 	}
-	while (device && strcmp(device->name, entry->device) != 0)
-		device = device->next;
+	device = find_stored(writer, entry->device, 0);
 	if (device && entry->kind == ENTRY_EVENTS) {
 		store_write_events(&writer->store, device->stored.id, &entry->events);
 	} else if (device && reader_open_view(writer->reader, device->name, &view) == 0) {

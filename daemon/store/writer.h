@@ -39,6 +39,14 @@ struct watched_device {
 	int64_t written_ns;
 	bool is_leaving; /* the next commit is its last */
 	atomic_bool is_urgent; /* any thread may set it: the next commit is to take its knots */
+
+	/* If the store has another history of it, nothing of it is written until the event loop has
+	 * renumbered its page, and all that was queued under the old numbers has been dropped. */
+	enum { NUMBERS_AGREE, NUMBERS_CLASH, NUMBERS_RENEWED } numbers;
+	atomic_bool wants_renumbering; /* the event loop may then read `seed`, and clears this */
+	struct page_seed seed;
+	struct page *next_page; /* under the store thread's lock; `page` is unmapped for it */
+
 	struct watched_device *next;
 };
 
@@ -64,6 +72,11 @@ struct writer {
 int writer_open(struct writer *writer, const char *path, const struct runtime *runtime,
 		struct problem *problem);
 void writer_close(struct writer *writer);
+
+/* Where a page would carry on from a stored device. */
+struct page_seed writer_seed(struct writer *writer, const struct stored_device *stored);
+/* Whether the last commit could take entries for a device. */
+bool writer_has_row(const struct writer *writer, const char *name);
 
 /* Commits the pages' knots that are due, and @entries. @is_last says that no knot will follow. */
 int writer_commit(struct writer *writer, const struct entry_list *entries, bool is_last);

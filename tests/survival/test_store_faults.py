@@ -6,13 +6,15 @@ import resource
 import shutil
 import sqlite3
 import subprocess
+import time
 
 import pytest
-from harness import DAEMON, PATIENCE_S, wait_for
+from harness import DAEMON, PATIENCE_S, cli, wait_for
 from protocol import Refused
 from trials import (DUT, ENODATA, assert_disjoint, connect, file_answers, library_answers,
                     new_ticks, parse_answers, push_until_usable, query, settle, socket_answers,
-                    store_problem, transaction, unprivileged, wait_until_stored, wipe_runtime_dir)
+                    store_problem, transaction, try_push, unprivileged, wait_until_stored,
+                    wipe_runtime_dir)
 
 
 class Witness:
@@ -283,7 +285,7 @@ def test_recent_ticks_do_not_need_the_store_for_the_start_of_their_epoch(daemon,
             socket_answers(daemon, witness.ticks)
 
 
-def test_a_store_that_comes_back_with_no_page_keeps_its_history_under_another_name(daemon, witness):
+def test_a_store_that_comes_back_with_no_page_joins_its_device_again(daemon, witness):
     early, answers = witness.ticks, witness.answers
     daemon.stop()
     wipe_runtime_dir(daemon)
@@ -292,20 +294,106 @@ def test_a_store_that_comes_back_with_no_page_keeps_its_history_under_another_na
         witness.ticks, witness.answers = [], []
         witness.work_despite("Not a directory")
         assert all(isinstance(answer, int) for answer in socket_answers(daemon, early))
+    wait_for(lambda: settle(daemon).epoch > 1, "the page's epoch to get a new number")
+    witness.ticks += early
+    witness.answers += answers
     witness.see_recovery()
-    assert file_answers(daemon.store, early, device="dut.1") == answers
+    assert socket_answers(daemon, witness.ticks) == witness.answers
+    assert query(daemon.store, "SELECT name FROM devices") == [("dut",)]
 
 
-def test_a_user_cannot_jam_the_store_by_taking_that_other_name(daemon, witness):
-    with connect(daemon) as client:
-        client.register("dut.1")
+def start_from_zero(daemon, hz):
+    """Returns a stamp that every such run shows, its near time, and its settled answer."""
+    origin_s = time.clock_gettime(time.CLOCK_MONOTONIC_RAW)
+    daemon.args = ["--device", f"sim:name=dut,hz={hz},reset=0,origin={origin_s:.6f}"]
+    daemon.start()
+    wait_for(lambda: settle(daemon).start_ticks > 3 * 10**6, "the counter to pass the stamp")
+    answer = daemon.cli("convert", "--bounds", "--near", "now", 3 * 10**6).stdout
+    return 3 * 10**6, answer.split()[0], answer
+
+
+@pytest.mark.parametrize("return_is", ["at the start", "locked", "later"])
+def test_a_run_with_another_store_changes_no_answer_of_this_one(daemon, return_is):
+    def convert(*args):
+        done = cli("convert", "--device", "dut", "--bounds", *args, env=daemon.env, check=False)
+        return done.stdout if done.returncode == 0 else done.stderr
+
+    daemon.stop()
+    wipe_runtime_dir(daemon)
+    shutil.rmtree(daemon.store.parent)
+    stamp, near, answer = start_from_zero(daemon, "2e6")
+    daemon.stop()
+    wipe_runtime_dir(daemon)
+    usual, daemon.store = daemon.store, daemon.runtime_dir.parent / "other" / "timesync.db"
+    others = []
+    for hz in "1.5e6", "1e6":
+        others.append(start_from_zero(daemon, hz)[1:])
+        daemon.stop()
+    other, daemon.store = daemon.store, usual
+    with {"at the start": contextlib.nullcontext(), "locked": locked_out_of(usual, "delete"),
+          "later": store_out_of_reach(daemon)}[return_is]:
+        daemon.start()
+    wait_for(lambda: settle(daemon).epoch > 2, "the page's epochs to get new numbers")
+
+    def check(*source):
+        assert "ambiguous" in convert(*source, stamp)
+        assert convert(*source, "--epoch", 1, stamp) == answer
+        assert not convert(*source, "--epoch", 2, stamp)[0].isdigit()
+        for each_near, each_answer in (near, answer), *others:
+            assert convert(*source, "--near", each_near, stamp) == each_answer
+
+    check()
+    daemon.stop()
+    check("--file", usual)
+    wipe_runtime_dir(daemon)
+    daemon.start()
+    check()
+    assert query(usual, "SELECT name, epochs.nominal_hz FROM epochs JOIN devices ON id = device_id"
+                 " ORDER BY epoch") == [("dut", 2e6), ("dut", 1.5e6), ("dut", 1e6)]
+    assert convert("--file", other, "--epoch", 1, stamp) == others[0][1]
+
+
+@pytest.mark.parametrize("ran_on", [False, True])
+def test_a_page_of_another_store_adds_only_what_came_later(daemon, start_daemon, ran_on):
+    other = start_daemon(*DUT).wait_until_usable("dut")
+    witness = Witness(daemon)
+    if not ran_on:
+        other.stop()
+    witness.work()
+    daemon.stop()
+    if ran_on:
+        later = new_ticks(other)
+        witness.ticks += later
+        witness.answers += socket_answers(other, later)
+        other.stop()
+    other.store = daemon.store
+    new_ticks(other.start())
+    assert socket_answers(other, witness.ticks) == witness.answers
+    other.stop()
+    assert file_answers(other.store, witness.ticks) == witness.answers
+
+
+def test_a_pusher_goes_on_when_its_history_comes_back(daemon):
+    def push_a_while():
+        with connect(daemon) as client:
+            client.register("job")
+            push_until_usable(client, "job")
+            return client.dev_time_info("job")
+
+    first = push_a_while()
     daemon.stop()
     wipe_runtime_dir(daemon)
     with store_out_of_reach(daemon):
-        new_ticks(daemon.start())
-    witness.ticks, witness.answers = [], []
-    witness.work()
-    witness.see_recovery()
+        daemon.start()
+        assert push_a_while().epoch == first.epoch
+    with connect(daemon) as client:
+        wait_for(lambda: try_push(client, "job") and client.dev_time_info("job").epoch > 1,
+                 "a new number")
+        newest = push_a_while()
+        client.unregister("job")
+    for knot in first, newest:
+        assert query(daemon.store, "SELECT epoch FROM history WHERE device = 'job'"
+                     " AND realtime_ns = ?", knot.start_realtime_ns) == [(knot.epoch,)]
 
 
 def test_an_old_backup_gives_errors_for_what_came_after_it(daemon, witness):
