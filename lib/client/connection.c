@@ -75,6 +75,7 @@ static void return_connection(struct timesync *ts, int fd)
 
 void connection_close_idle(struct timesync *ts)
 {
+	ts->has_met_daemon = false;
 	while (ts->idle_connection_count)
 		close(ts->idle_connections[--ts->idle_connection_count]);
 }
@@ -142,8 +143,12 @@ static int call_until(struct timesync *ts, struct wire_call *call, int64_t deadl
 		if (r == 0) {
 			return_connection(ts, fd);
 			ts->daemon_is_gone = false;
+			/* A new daemon cannot mark pages that were deleted before it started. */
+			if (!atomic_exchange(&ts->has_met_daemon, true))
+				timelines_follow_new_pages(ts);
 			return status;
 		}
+		ts->has_met_daemon = false;
 		if (fd >= 0)
 			close(fd);
 		if (r != -ECONNREFUSED)

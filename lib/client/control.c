@@ -19,20 +19,14 @@ static int ask_about(const struct timesync_device *device, enum wire_type type, 
 int timesync_settle(struct timesync_device *device)
 {
 	struct timesync_dev_time_info newest;
-	const struct page *page;
 	int r;
 
 	if (!device->timeline->ts->runtime_dir)
 		return 0;
 	r = ask_about(device, WIRE_SETTLE, &newest, sizeof(newest));
+	timeline_follow_new_page(device->timeline);
 	if (r < 0)
 		return r;
-
-	/* A page that lacks the daemon's newest knot is one that it no longer writes. */
-	page = device->timeline->page;
-	if (newest.position >= page->end ||
-	    page_slot(page, newest.position)->realtime_ns != newest.start_realtime_ns)
-		timeline_follow_new_page(device->timeline);
 	return newest.epoch == device->epoch ? 0 : -EIDRM;
 }
 
@@ -103,7 +97,6 @@ static void add_all_to_batch(struct settle_batch *batch)
 
 	note_result(batch, NULL, handle_list_timelines(batch->ts, &timeline));
 	for (; timeline; timeline = timeline->next) {
-		timeline_follow_new_page(timeline);
 		if (page_read_info(timeline->page, &info) == 0 && device_may_settle(&info) &&
 		    !device_is_anothers(&info))
 			add_to_batch(batch, timeline, NULL);
@@ -148,15 +141,11 @@ int timesync_resume_device(struct timesync_device *device)
 int timesync_register_counter(struct timesync *ts, const struct timesync_counter *counter,
 			      struct timesync_device **out)
 {
-	struct timeline *timeline;
 	int r;
 
 	if (!memchr(counter->name, '\0', sizeof(counter->name)))
 		return -EINVAL;
 	r = handle_ask(ts, WIRE_REGISTER, counter, sizeof(*counter), NULL, 0);
-	/* A name that was given up comes back with a new page. */
-	if (r == 0 && handle_find_timeline(ts, counter->name, &timeline) == 0)
-		timeline_follow_new_page(timeline);
 	return r < 0 ? r : timesync_get_device(ts, counter->name, out);
 }
 

@@ -25,6 +25,7 @@ struct timesync {
 	struct timesync *joined; /* the next file whose devices it also lists, and closes */
 	char *runtime_dir; /* NULL for a file or a store */
 	atomic_bool daemon_is_gone; /* a wait for its restart has run out, so calls fail at once */
+	atomic_bool has_met_daemon; /* its pages were checked, and no connection was lost since */
 
 	pthread_mutex_t lock; /* guards the rest, and is never held while waiting for the daemon */
 	struct timeline *timelines;
@@ -65,12 +66,15 @@ int handle_ask(struct timesync *ts, enum wire_type type, const void *request, si
 /* Starts a socket-activated daemon, and waits for one that is starting to publish its devices. */
 bool handle_await_daemon(struct timesync *ts);
 
-/* Maps the pages that are new. Gives the first timeline, from which the rest can be walked. */
+/* Maps the pages that are new or replaced. Gives the first timeline, from which the rest can be
+ * walked. */
 int handle_list_timelines(struct timesync *ts, struct timeline **out);
 /* Finds a device by name, UUID or PCI address. */
 int handle_find_timeline(struct timesync *ts, const char *name, struct timeline **out);
 /* If the daemon has had to make the device a new page, moves to that one and returns true. */
 bool timeline_follow_new_page(struct timeline *timeline);
+/* The same for every device that is loaded. */
+void timelines_follow_new_pages(struct timesync *ts);
 /* view_open(), after following the daemon to a new page if this one seems abandoned. */
 int timeline_open_view(struct timeline *timeline, struct view *out);
 /* The one handle of an epoch. NULL if memory is short. */

@@ -13,8 +13,8 @@
 #include "lib/base/random.h"
 #include "lib/timeline/query.h"
 
-/* Of a knot's lifetime: two periods. */
-#define OVERDUE_SHARE 5
+/* Of a knot's lifetime: a period and a quarter. */
+#define OVERDUE_SHARE 8
 
 /* Another thread may still be reading it, so it stays mapped until close. */
 struct replaced_page {
@@ -143,6 +143,18 @@ bool timeline_follow_new_page(struct timeline *timeline)
 	return page != NULL;
 }
 
+/* Timelines are only ever added at the front, so the rest can be walked without the lock. */
+void timelines_follow_new_pages(struct timesync *ts)
+{
+	struct timeline *timeline;
+
+	pthread_mutex_lock(&ts->lock);
+	timeline = ts->timelines;
+	pthread_mutex_unlock(&ts->lock);
+	for (; timeline; timeline = timeline->next)
+		timeline_follow_new_page(timeline);
+}
+
 int timeline_open_view(struct timeline *timeline, struct view *out)
 {
 	_Atomic int64_t *checked_ns = &entry_of(timeline)->page_checked_ns;
@@ -202,11 +214,11 @@ static int load_all(struct timesync *ts)
 	return ts->runtime_dir ? page_for_each(ts->runtime_dir, load_one, ts) : 0;
 }
 
-/* Timelines are only ever added at the front, so the rest can be walked without the lock. */
 int handle_list_timelines(struct timesync *ts, struct timeline **out)
 {
 	int r;
 
+	timelines_follow_new_pages(ts);
 	pthread_mutex_lock(&ts->lock);
 	r = load_all(ts);
 	*out = ts->timelines;

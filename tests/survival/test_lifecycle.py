@@ -11,7 +11,7 @@ import time
 from datetime import datetime, timezone
 
 import pytest
-from harness import CLI, DAEMON, PATIENCE_S, wait_for
+from harness import BUILD, CLI, DAEMON, PATIENCE_S, wait_for
 from protocol import Client
 from trials import (BOB, DUT, ENODATA, assert_disjoint, connect, file_answers, library_answers,
                     needs_users, new_ticks, query, settle, socket_answers, transaction,
@@ -334,6 +334,24 @@ def test_an_open_handle_gives_no_time_of_a_history_that_began_anew(daemon, optio
         ticks = new_ticks(daemon.start())
         assert [answer(each) for each in ticks[:2]] == ["error"] * 2
     assert all(library_answers(daemon, ticks))
+
+
+@pytest.mark.parametrize("call", ["get_device", "list_devices", "settle", "describe_host",
+                                  "next_correlation_id", "convert"])
+def test_a_client_notices_that_a_killed_daemons_pages_were_replaced(start_dut, call):
+    daemon = start_dut(period=1 if call == "convert" else 60)
+    with subprocess.Popen([BUILD / "tests/survival/old_handle", call], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, env={**os.environ, **daemon.env}) as client:
+        assert client.stdout.readline() == b"ready\n"
+        daemon.kill()
+        overdue = time.monotonic() + 1.3
+        wipe_runtime_dir(daemon)
+        shutil.rmtree(daemon.store.parent)
+        settle(daemon.start())
+        if call == "convert":
+            wait_for(lambda: time.monotonic() > overdue)
+        client.communicate(b"\n")
+    assert client.returncode == 0
 
 
 def test_an_open_handle_does_not_follow_its_number_into_a_restored_store(daemon, tmp_path):
