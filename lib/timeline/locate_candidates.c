@@ -32,11 +32,18 @@ static void add(struct listing *listing, struct timesync_candidate candidate)
 static int64_t time_of(struct view *view, const struct region *region, uint64_t ticks,
 		       bool *has_answer)
 {
-	const struct knot *knot = ticks < region->from->ticks ? region->from : region->to;
+	bool is_aged_out = region->from->flags & KNOT_FILLER;
+	const struct knot *knot =
+		ticks < region->from->ticks && !is_aged_out ? region->from : region->to;
 	double distance_ns =
 		((double)ticks - (double)knot->ticks) * slope_to_double(knot->raw_slope);
 	struct placement placement;
 
+	/* Of history that has aged out, only the times of its two ends are left. */
+	if (is_aged_out)
+		distance_ns = ((double)region->from->realtime_ns - (double)knot->realtime_ns) *
+			      (double)(knot->ticks - ticks) /
+			      (double)(knot->ticks - region->least_ticks);
 	if (segment_find(view, region->epoch->epoch, ticks, CLOCK_REALTIME, false, &placement) < 0)
 		return knot->realtime_ns + (int64_t)CLAMP(distance_ns, -0x1p61, 0x1p61);
 	*has_answer = true;

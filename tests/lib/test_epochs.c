@@ -92,6 +92,21 @@ static void test_candidates_name_each_place(void **state)
 	assert_int_equal(count, 1);
 }
 
+static void test_a_candidate_that_aged_out_has_about_its_own_time(void **state)
+{
+	struct rig *rig = *state;
+	struct timesync_candidate found;
+	size_t count;
+
+	run_epochs(rig, 1, 100);
+	rig->page->oldest = 80;
+	assert_int_equal(timesync_list_candidates(rig_device(rig), 20 * TICKS_PER_S, &ANY_EPOCH,
+						  &found, 1, &count),
+			 0);
+	assert_true(count == 1 && found.kind == TIMESYNC_CANDIDATE_GONE);
+	assert_int_equal(found.first_ns, rig->knots[20].realtime_ns);
+}
+
 static void test_an_export_of_a_part_refuses_what_the_whole_does(void **state)
 {
 	struct rig *rig = *state;
@@ -171,6 +186,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(test_an_epoch_keeps_its_rate_width_and_step),
 		RIG_TEST(test_candidates_name_each_place),
+		RIG_TEST(test_a_candidate_that_aged_out_has_about_its_own_time),
 		RIG_TEST(test_an_export_of_a_part_refuses_what_the_whole_does),
 		RIG_TEST(test_a_job_s_file_answers_for_the_job_alone),
 		RIG_TEST(test_a_restart_since_the_last_knot_competes_once_nobody_watches),
