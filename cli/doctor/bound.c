@@ -39,14 +39,14 @@ static bool read_newest_pair(struct timesync_device *device, struct timesync_dev
 }
 
 /*
- * Each bound holds the one before it and one more cause: at a knot only the step and the reads
+ * Each bound holds the one before it and one more cause: at a knot the step, the reads and sleep
  * count, between knots also wander, and on CLOCK_REALTIME also what was done to that clock.
  */
 bool bound_dissect(struct timesync_device *device, const struct timesync_device_info *info,
 		   struct bound_anatomy *out)
 {
 	struct timesync_dev_time_info pair[2];
-	int64_t raw_ns, knots_ns, step_ns;
+	int64_t raw_ns, knots_ns, step_ns, bracket_ns;
 	uint64_t midway;
 
 	if (!read_newest_pair(device, pair))
@@ -64,6 +64,12 @@ bool bound_dissect(struct timesync_device *device, const struct timesync_device_
 	step_ns = (int64_t)(0.5e9 * (double)info->step_ticks / pair[1].frequency_hz);
 	out->parts_ns[BOUND_STEP] = MIN(step_ns, knots_ns);
 	out->parts_ns[BOUND_READS] = knots_ns - out->parts_ns[BOUND_STEP];
+	/* Reads leave half a bracket, and rounding. Far more is an allowance for sleep. */
+	bracket_ns = MAX(pair[0].bracket_ns, pair[1].bracket_ns);
+	out->parts_ns[BOUND_SPEED] = out->parts_ns[BOUND_READS] > 2 * bracket_ns + NS_PER_US ?
+					     out->parts_ns[BOUND_READS] - bracket_ns / 2 :
+					     0;
+	out->parts_ns[BOUND_READS] -= out->parts_ns[BOUND_SPEED];
 	out->parts_ns[BOUND_WANDER] = raw_ns - knots_ns;
 	out->parts_ns[BOUND_HOST_CLOCK] = out->settled_ns - raw_ns;
 	out->widest = 0;
@@ -72,6 +78,7 @@ bool bound_dissect(struct timesync_device *device, const struct timesync_device_
 			out->widest = part;
 
 	out->bracket_ns = pair[1].bracket_ns;
+	out->frequency_hz = pair[1].frequency_hz;
 	out->knot_gap_ns = pair[1].start_raw_ns - pair[0].start_raw_ns;
 	out->provisional_ns = bound_after(
 		device, info, &pair[1],

@@ -8,6 +8,7 @@ enum bound_part {
 	BOUND_STEP,
 	BOUND_WANDER,
 	BOUND_HOST_CLOCK,
+	BOUND_SPEED,
 	BOUND_PARTS,
 };
 
@@ -18,6 +19,7 @@ struct bound_anatomy {
 	int64_t provisional_ns; /* likewise a period past the newest knot; -1 if that is refused */
 	int64_t bracket_ns;
 	int64_t knot_gap_ns;
+	double frequency_hz;
 };
 
 /* False until the device's present epoch has two knots on a line. Reports nothing. */

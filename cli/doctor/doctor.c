@@ -39,6 +39,9 @@ static const struct {
 	[BOUND_HOST_CLOCK] = { "host_clock_ns", "host clock",
 			       "CLOCK_REALTIME is being slewed or was stepped: wait for NTP to calm "
 			       "down, or convert to CLOCK_MONOTONIC_RAW" },
+	[BOUND_SPEED] = { "speed_ns", "speed",
+			  "a counter that is slow or uneven may stop between resyncs: give its true "
+			  "rate as hz=, or keep its clock running at one speed" },
 };
 
 /* A line that is left out if it would have no text. */
@@ -223,9 +226,12 @@ static void print_device(struct doctor *doctor, const struct timesync_device_inf
 	SET_TEXT(causes[BOUND_STEP], "moves by %" PRIu64 " at a time", info->step_ticks);
 	SET_TEXT(causes[BOUND_WANDER], "%" PRIu32 " ppb a second allowed, over %s",
 		 info->wander_ppb, DURATION(bound->knot_gap_ns));
+	SET_TEXT(causes[BOUND_SPEED], "averages %s of a nominal %s", RATE(bound->frequency_hz),
+		 RATE(info->nominal_hz));
 	for (enum bound_part part = 0; part < BOUND_PARTS; part++)
-		output_printf(output, "    %-10s %8s  %s\n", parts[part].label,
-			      DURATION(bound->parts_ns[part]), causes[part]);
+		if (part != BOUND_SPEED || bound->parts_ns[part])
+			output_printf(output, "    %-10s %8s  %s\n", parts[part].label,
+				      DURATION(bound->parts_ns[part]), causes[part]);
 	output_printf(output, "    Widest: %s.\n", parts[bound->widest].advice);
 }
 

@@ -69,3 +69,16 @@ def test_names_the_widest_part_of_each_bound(machine, start_daemon):
         assert bound["settled_ns"] == sum(bound[key] for key in (*widest.values(), "host_clock_ns"))
     text = cli("doctor", env=env).stdout
     assert "the simulated device is not there" in text and text.count("Widest: ") == 3
+
+
+def test_does_not_blame_the_reads_for_a_slow_counter(machine, start_daemon):
+    daemon = start_daemon("--device", "sim:name=slow,hz=1e6,ppm=-300000")
+    env = {**machine.env, **daemon.env}
+
+    def wide_bound():
+        bound = json.loads(cli("doctor", "--json", env=env).stdout)["devices"][0]["bound"]
+        return bound and bound["settled_ns"] > 10**7 and bound
+
+    bound = wait_for(wide_bound, "a bound that allows for sleep")
+    assert bound["widest"] == "speed_ns" and "hz=" in bound["advice"]
+    assert bound["reads_ns"] < 10**6
