@@ -28,6 +28,7 @@ struct push {
 	int64_t due_ns; /* on CLOCK_MONOTONIC */
 	uint64_t pushed_readings;
 	int error; /* of the latest burst, so that a run of the same is reported once */
+	char problem[TIMESYNC_TEXT_SIZE]; /* why the device is failing, likewise; or empty */
 };
 
 static volatile sig_atomic_t holds_burst, stop_signal;
@@ -85,6 +86,21 @@ static void warn_of_lost_burst(const struct push *push, int error)
 		       cause);
 }
 
+/* The daemon takes readings that it can make no use of, and says why in the device's state. */
+static void warn_if_failing(struct push *push)
+{
+	struct timesync_device_info info;
+
+	if (timesync_describe_device(push->device, &info) < 0)
+		return;
+	if (info.state != TIMESYNC_STATE_FAILING)
+		info.problem[0] = '\0';
+	else if (strcmp(info.problem, push->problem) != 0)
+		report_warning("%s is failing from line %" PRIu64 " on: %s", info.name,
+			       push->burst_line, info.problem);
+	SET_TEXT(push->problem, "%s", info.problem);
+}
+
 /* No failure ends the command: the daemon may come back, and the next readings be in time. */
 static void send_burst(struct push *push)
 {
@@ -99,6 +115,8 @@ static void send_burst(struct push *push)
 		return;
 	if (r < 0 && r != push->error)
 		warn_of_lost_burst(push, r);
+	if (r == 0)
+		warn_if_failing(push);
 	push->pushed_readings += r == 0 ? push->burst_count : 0;
 	push->error = r;
 	push->burst_count = 0;
@@ -180,7 +198,7 @@ static int push_rows(struct push *push)
 	send_last_burst(push);
 	if (r == 0 && !push->pushed_readings)
 		return report_error("no reading reached the daemon");
-	return r < 0 || push->error ? EXIT_FAILURE : 0;
+	return r < 0 || push->error || push->problem[0] ? EXIT_FAILURE : 0;
 }
 
 static int push_table(struct push *push)

@@ -117,6 +117,18 @@ def test_pushes_outlast_reads_that_fail(daemon, start_push):
     assert "line 3, column 2: 'Error:'" in warnings and "empty cell are left out: 1" in warnings
 
 
+def test_a_counter_that_counts_down_is_named_and_fails_the_command(daemon, start_push):
+    def is_failing():
+        before_ns, raw_ns, after_ns = moment()
+        push.stdin.write(f"{before_ns},{2**50 - raw_ns // 1000},{after_ns}\n")
+        return "counts down" in (daemon.device("probe").get("problem") or "")
+
+    push = start_push()
+    push.stdin.write(HEADER)
+    wait_for(is_failing, "the daemon to see it")
+    assert push.communicate()[1].count("counts down") == 1 and push.returncode == 1
+
+
 def test_a_name_can_be_given_up(daemon, start_push):
     push = start_push()
     push.stdin.write(HEADER)
