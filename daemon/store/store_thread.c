@@ -70,7 +70,7 @@ static bool resume_renumbered(struct writer *writer)
 	return has_any;
 }
 
-int store_thread_commit(struct store_thread *store_thread, struct entry *extra, bool is_last)
+static int commit(struct store_thread *store_thread, struct entry *extra, bool is_last)
 {
 	size_t written = 0;
 	int r;
@@ -101,9 +101,18 @@ int store_thread_commit(struct store_thread *store_thread, struct entry *extra, 
 	pthread_mutex_lock(&store_thread->lock);
 	store_thread->entry_count -= written;
 	store_thread->commit_wanted |= store_thread->writer.spans.has_backlog;
-	store_thread->commit_wanted |= r == 0 && resume_renumbered(&store_thread->writer);
 	pthread_mutex_unlock(&store_thread->lock);
 	publish_status(store_thread);
+	return r;
+}
+
+int store_thread_commit(struct store_thread *store_thread, struct entry *extra, bool is_last)
+{
+	int r = commit(store_thread, extra, is_last);
+
+	/* After a second commit, an extra entry that was dropped would look as if it was taken. */
+	if (r == 0 && resume_renumbered(&store_thread->writer) && !extra)
+		r = commit(store_thread, NULL, is_last);
 	return r;
 }
 

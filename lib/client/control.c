@@ -96,11 +96,10 @@ static void add_all_to_batch(struct settle_batch *batch)
 	struct timeline *timeline = NULL;
 
 	note_result(batch, NULL, handle_list_timelines(batch->ts, &timeline));
-	for (; timeline; timeline = timeline->next) {
+	for (; timeline; timeline = timeline->next)
 		if (page_read_info(timeline->page, &info) == 0 && device_may_settle(&info) &&
 		    !device_is_anothers(&info))
 			add_to_batch(batch, timeline, NULL);
-	}
 }
 
 int timesync_settle_devices(struct timesync *ts, const char *const *names, size_t name_count,
