@@ -69,6 +69,7 @@ static void move_to_a_new_page(struct rig *rig)
 	seed.lineage = rig->page->lineage;
 	seed.end = rig->page->end;
 	seed.newest = *publisher_newest(rig->page);
+	assert_true(page_read_epoch(rig->page, seed.newest.epoch, &seed.epoch));
 	page_unmap(rig->page);
 	assert_int_equal(publisher_create(&rig->runtime, &seed, NS_PER_S, &rig->page), 0);
 	rig_run(rig, 20);
