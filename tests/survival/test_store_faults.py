@@ -143,7 +143,8 @@ def test_a_lost_epochs_file_is_written_again(daemon, witness, loss, how):
     else:
         path.parent.rename(path.parent.with_name("gone"))
     if how == "kill":
-        wait_for(lambda: settle(daemon) and path.exists() and path.stat().st_size, "the file")
+        with connect(daemon) as client:
+            client.mark("dut", id=1)
     getattr(daemon, how)()
     wipe_runtime_dir(daemon)
     for file in path.parent.iterdir():
