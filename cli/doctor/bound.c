@@ -2,6 +2,9 @@
 
 #include "lib/base/util.h"
 
+/* No oscillator is slower than this share of its nominal rate. */
+#define SLOW_SHARE 0.99
+
 static int64_t half_width_ns(int64_t earliest_ns, int64_t latest_ns)
 {
 	return (latest_ns - earliest_ns + 1) / 2;
@@ -64,11 +67,12 @@ bool bound_dissect(struct timesync_device *device, const struct timesync_device_
 	step_ns = (int64_t)(0.5e9 * (double)info->step_ticks / pair[1].frequency_hz);
 	out->parts_ns[BOUND_STEP] = MIN(step_ns, knots_ns);
 	out->parts_ns[BOUND_READS] = knots_ns - out->parts_ns[BOUND_STEP];
-	/* Reads leave half a bracket, and rounding. Far more is an allowance for sleep. */
+	/* What a slow counter's brackets and step cannot explain is an allowance for sleep. */
 	bracket_ns = MAX(pair[0].bracket_ns, pair[1].bracket_ns);
-	out->parts_ns[BOUND_SPEED] = out->parts_ns[BOUND_READS] > 2 * bracket_ns + NS_PER_US ?
-					     out->parts_ns[BOUND_READS] - bracket_ns / 2 :
-					     0;
+	out->parts_ns[BOUND_SPEED] =
+		pair[1].frequency_hz < SLOW_SHARE * info->nominal_hz ?
+			MAX(out->parts_ns[BOUND_READS] - bracket_ns - step_ns, 0) :
+			0;
 	out->parts_ns[BOUND_READS] -= out->parts_ns[BOUND_SPEED];
 	out->parts_ns[BOUND_WANDER] = raw_ns - knots_ns;
 	out->parts_ns[BOUND_HOST_CLOCK] = out->settled_ns - raw_ns;

@@ -40,7 +40,7 @@ static const struct {
 			       "CLOCK_REALTIME is being slewed or was stepped: wait for NTP to calm "
 			       "down, or convert to CLOCK_MONOTONIC_RAW" },
 	[BOUND_SPEED] = { "speed_ns", "speed",
-			  "a counter that is slow or uneven may stop between resyncs: give its true "
+			  "a counter this slow may stop between resyncs: give its true "
 			  "rate as hz=, or keep its clock running at one speed" },
 };
 
