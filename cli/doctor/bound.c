@@ -2,6 +2,9 @@
 
 #include "lib/base/util.h"
 
+/* No oscillator is slower than this share of its nominal rate. */
+#define SLOW_SHARE 0.99
+
 static int64_t half_width_ns(int64_t earliest_ns, int64_t latest_ns)
 {
 	return (latest_ns - earliest_ns + 1) / 2;
@@ -39,14 +42,14 @@ static bool read_newest_pair(struct timesync_device *device, struct timesync_dev
 }
 
 /*
- * Each bound holds the one before it and one more cause: at a knot only the step and the reads
+ * Each bound holds the one before it and one more cause: at a knot the step, the reads and sleep
  * count, between knots also wander, and on CLOCK_REALTIME also what was done to that clock.
  */
 bool bound_dissect(struct timesync_device *device, const struct timesync_device_info *info,
 		   struct bound_anatomy *out)
 {
 	struct timesync_dev_time_info pair[2];
-	int64_t raw_ns, knots_ns, step_ns;
+	int64_t raw_ns, knots_ns, step_ns, bracket_ns;
 	uint64_t midway;
 
 	if (!read_newest_pair(device, pair))
@@ -64,6 +67,13 @@ bool bound_dissect(struct timesync_device *device, const struct timesync_device_
 	step_ns = (int64_t)(0.5e9 * (double)info->step_ticks / pair[1].frequency_hz);
 	out->parts_ns[BOUND_STEP] = MIN(step_ns, knots_ns);
 	out->parts_ns[BOUND_READS] = knots_ns - out->parts_ns[BOUND_STEP];
+	/* What a slow counter's brackets and step cannot explain is an allowance for sleep. */
+	bracket_ns = MAX(pair[0].bracket_ns, pair[1].bracket_ns);
+	out->parts_ns[BOUND_SPEED] =
+		pair[1].frequency_hz < SLOW_SHARE * info->nominal_hz ?
+			MAX(out->parts_ns[BOUND_READS] - bracket_ns - step_ns, 0) :
+			0;
+	out->parts_ns[BOUND_READS] -= out->parts_ns[BOUND_SPEED];
 	out->parts_ns[BOUND_WANDER] = raw_ns - knots_ns;
 	out->parts_ns[BOUND_HOST_CLOCK] = out->settled_ns - raw_ns;
 	out->widest = 0;
@@ -72,6 +82,7 @@ bool bound_dissect(struct timesync_device *device, const struct timesync_device_
 			out->widest = part;
 
 	out->bracket_ns = pair[1].bracket_ns;
+	out->frequency_hz = pair[1].frequency_hz;
 	out->knot_gap_ns = pair[1].start_raw_ns - pair[0].start_raw_ns;
 	out->provisional_ns = bound_after(
 		device, info, &pair[1],

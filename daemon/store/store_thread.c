@@ -43,7 +43,34 @@ static size_t free_entries(struct entry_list *entries)
 	return count;
 }
 
-int store_thread_commit(struct store_thread *store_thread, struct entry *extra, bool is_last)
+/* Call with the lock held, and with all that was queued before it in hand. */
+static void take_renumbered_pages(struct writer *writer)
+{
+	for (struct watched_device *device = writer->devices; device; device = device->next) {
+		if (!device->next_page)
+			continue;
+		page_unmap(device->page);
+		device->page = device->next_page;
+		device->next_page = NULL;
+		device->numbers = NUMBERS_RENEWED;
+	}
+}
+
+/* Returns whether any device has waited for this commit to drop what it queued. */
+static bool resume_renumbered(struct writer *writer)
+{
+	bool has_any = false;
+
+	for (struct watched_device *device = writer->devices; device; device = device->next) {
+		if (device->numbers != NUMBERS_RENEWED)
+			continue;
+		device->numbers = NUMBERS_AGREE;
+		has_any = true;
+	}
+	return has_any;
+}
+
+static int commit(struct store_thread *store_thread, struct entry *extra, bool is_last)
 {
 	size_t written = 0;
 	int r;
@@ -57,6 +84,7 @@ int store_thread_commit(struct store_thread *store_thread, struct entry *extra, 
 		device->next = store_thread->writer.devices;
 		store_thread->writer.devices = device;
 	}
+	take_renumbered_pages(&store_thread->writer);
 	store_thread->commit_wanted = store_thread->has_spans = false;
 	pthread_mutex_unlock(&store_thread->lock);
 
@@ -75,6 +103,16 @@ int store_thread_commit(struct store_thread *store_thread, struct entry *extra, 
 	store_thread->commit_wanted |= store_thread->writer.spans.has_backlog;
 	pthread_mutex_unlock(&store_thread->lock);
 	publish_status(store_thread);
+	return r;
+}
+
+int store_thread_commit(struct store_thread *store_thread, struct entry *extra, bool is_last)
+{
+	int r = commit(store_thread, extra, is_last);
+
+	/* After a second commit, an extra entry that was dropped would look as if it was taken. */
+	if (r == 0 && resume_renumbered(&store_thread->writer) && !extra)
+		r = commit(store_thread, NULL, is_last);
 	return r;
 }
 
@@ -276,6 +314,20 @@ struct watched_device *store_thread_watch(struct store_thread *store_thread, con
 	store_thread->new_devices = device;
 	pthread_mutex_unlock(&store_thread->lock);
 	return device;
+}
+
+void store_thread_replace_page(struct store_thread *store_thread, struct watched_device *device,
+			       struct page *page)
+{
+	struct timeline *timeline;
+
+	if (handle_find_timeline(store_thread->reader.ts, device->name, &timeline) == 0)
+		timeline_follow_new_page(timeline);
+	device->wants_renumbering = false;
+	pthread_mutex_lock(&store_thread->lock);
+	device->next_page = page;
+	pthread_mutex_unlock(&store_thread->lock);
+	store_thread_commit_soon(store_thread, device);
 }
 
 void store_thread_set_limits(struct store_thread *store_thread, const struct config *config)
