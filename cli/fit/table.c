@@ -27,6 +27,7 @@ struct table {
 	struct table_wrap wrap;
 	double last_fall; /* in ticks */
 	bool has_warned_of_wrap, has_warned_of_brackets;
+	bool has_just_fallen;
 	char other_point;
 	void (*before_waiting)(void *context);
 	void *context;
@@ -167,8 +168,11 @@ static void warn_if_wrapping(struct table *table, const struct table_row *row)
 	const struct timesync_reading *last = &table->last.reading, *now = &row->reading;
 	const double moved = (double)(now->before_ns - last->before_ns) * table->options->hz / 1e9;
 	const double fall = (double)last->ticks + moved - (double)now->ticks;
+	/* One that falls on every row counts down, or wraps too quickly for this to tell. */
+	const bool falls_again = table->has_just_fallen;
 
-	if (table->options->counter.bits < 64 || now->ticks >= last->ticks ||
+	table->has_just_fallen = now->ticks < last->ticks;
+	if (table->options->counter.bits < 64 || !table->has_just_fallen || falls_again ||
 	    table->has_warned_of_wrap)
 		return;
 	table->has_warned_of_wrap = fabs(fall - table->last_fall) < fall / SAME_FALL_PARTS;

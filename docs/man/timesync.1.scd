@@ -351,7 +351,7 @@ Feed the daemon the same table from standard input, as it is written. Takes
 *--within*,
 *--host-unit* and
 *--host-step*.
-*--unregister* gives the name up.
+*--unregister* gives the name up. It fails if the device ends up failing.
 
 ## events
 

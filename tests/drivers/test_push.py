@@ -132,7 +132,8 @@ def test_a_counter_that_counts_down_is_named_and_fails_the_command(daemon, start
     push = start_push()
     push.stdin.write(HEADER)
     wait_for(is_failing, "the daemon to see it")
-    assert push.communicate()[1].count("counts down") == 1 and push.returncode == 1
+    warnings = push.communicate()[1]
+    assert warnings.count("counts down") == 1 and "--bits" not in warnings and push.returncode == 1
 
 
 def test_a_name_can_be_given_up(daemon, start_push):
