@@ -13,7 +13,7 @@ Compile and link with *pkg-config --cflags --libs timesync*.
 # DESCRIPTION
 
 _timesync.h_ is the reference. It gives each call's arguments, units and errors,
-and the rules for threads and *fork*(2). This page shows where to start.
+and the rules for threads and *fork*(2).
 
 Connect to the host's daemon with *timesync_connect*(), or open a calibration
 file with *timesync_open_file*(). Get a device by name, and convert its ticks.
