@@ -1,5 +1,7 @@
 #include "log_span.h"
 
+#include <math.h>
+
 #include "daemon/estimator/burst_span.h"
 #include "daemon/estimator/rate_bounds.h"
 
