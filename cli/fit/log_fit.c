@@ -194,7 +194,9 @@ static void allow_for_dropped(const struct reading_log *log, size_t end, const s
 		double off_ns = off_line_ns(last, tick_ns, first) + tick_ns +
 				(double)(first->after_ns - first->before_ns);
 
-		if (first->before_ns <= last->realtime_ns || log_burst_is_blank(log, i - 1) ||
+		/* The burst that @last was made of may lie up to a tick after it. */
+		if (first->before_ns <= last->realtime_ns + last->late_ns ||
+		    log_burst_is_blank(log, i - 1) ||
 		    first[log->bursts[i - 1].count - 1].after_ns >= knot->realtime_ns)
 			continue;
 		if (knot->ticks - last->ticks > log->mask && off_ns > (double)knot->bow_ns)

@@ -564,3 +564,13 @@ def test_false_replies_are_found_though_the_line_before_them_was_never_judged(fi
         if done.returncode == 0 or moment > 5900 * MS:
             _, earliest_ns, latest_ns = map(int, done.stdout.split())
             assert earliest_ns <= START_NS + moment <= latest_ns
+
+
+def test_a_slow_tick_widens_the_first_segment_no_more_than_the_rest(fit, output):
+    def counter(ns):
+        return 10**5 + ns // MS
+
+    fit(log_of(counter, [i * S + 400 * US for i in range(20)], 1, 50 * US), 1000)
+    found = answers(output, counter, [S // 2, 21 * S // 2])
+    first_ns, later_ns = (latest_ns - earliest_ns for _, _, earliest_ns, latest_ns in found)
+    assert first_ns < 1.2 * later_ns
