@@ -72,7 +72,8 @@ def test_names_the_widest_part_of_each_bound(machine, start_daemon):
 
 
 def test_does_not_blame_the_reads_for_a_slow_counter(machine, start_daemon):
-    daemon = start_daemon("--device", "sim:name=slow,hz=1e6,ppm=-300000")
+    # A longer burst may show the slow rate by itself, which rules sleep out.
+    daemon = start_daemon("--device", "sim:name=slow,hz=1e6,ppm=-300000,burst=2")
     env = {**machine.env, **daemon.env}
 
     def wide_bound():
