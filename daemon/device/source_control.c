@@ -101,6 +101,38 @@ void source_wait(struct source *source, struct source_waiter *waiter)
 		waiter->done(waiter, source, status);
 }
 
+static void move_to_page(struct source *source, struct page *page)
+{
+	source->page = page;
+	source->info.epoch = publisher_newest(page)->epoch;
+	publisher_describe(page, &source->info);
+	/* The store's last epoch may have had another rate, and no driver is about to say so. */
+	source->has_restarted |= page->loss_position == page->end;
+	if (source->tracker)
+		source_renew_tracker(source);
+	source_hurry(source);
+	store_thread_replace_page(source->context->store_thread, source->watch, page);
+}
+
+/* The store that has come within reach has given the page's epoch numbers to other stretches. */
+static void renumber(void *owner)
+{
+	struct source *source = owner;
+	struct writer *writer = store_thread_writer(source->context->store_thread);
+	struct page *page;
+	int r;
+
+	pthread_mutex_lock(&source->lock);
+	r = publisher_renumber(source->context->runtime, &source->watch->seed,
+			       epoch_file_newest(&writer->epoch_file, source->name),
+			       source->period_ns ?: NS_PER_S, source->page, &page);
+	if (r < 0)
+		log_message(LOG_ERR, source->name, "cannot make its page: %s", strerror(-r));
+	else
+		move_to_page(source, page);
+	pthread_mutex_unlock(&source->lock);
+}
+
 int source_new(const struct source_context *context, const char *name, struct page *page,
 	       struct source **out)
 {
@@ -108,7 +140,8 @@ int source_new(const struct source_context *context, const char *name, struct pa
 	struct timesync_device_info *info;
 
 	if (source)
-		source->watch = store_thread_watch(context->store_thread, name, page);
+		source->watch =
+			store_thread_watch(context->store_thread, name, page, renumber, source);
 	if (!source || !source->watch) {
 		free(source);
 		return -ENOMEM;
@@ -316,39 +349,14 @@ static void replace_hung_sampler(struct source *source, int64_t hung_ns)
 	dismiss_sampler(source);
 }
 
-/* The store that has come within reach has given the page's epoch numbers to other stretches. */
-static void renumber(struct source *source)
-{
-	struct store_thread *store_thread = source->context->store_thread;
-	struct page *page;
-	int r = publisher_renumber(
-		source->context->runtime, &source->watch->seed,
-		epoch_file_newest(&store_thread_writer(store_thread)->epoch_file, source->name),
-		source->period_ns ?: NS_PER_S, source->page, &page);
-
-	if (r < 0) {
-		log_message(LOG_ERR, source->name, "cannot make its page: %s", strerror(-r));
-		return;
-	}
-	source->page = page;
-	source->info.epoch = publisher_newest(page)->epoch;
-	publisher_describe(page, &source->info);
-	/* The store's last epoch may have had another rate, and no driver is about to say so. */
-	source->has_restarted |= page->loss_position == page->end;
-	if (source->tracker)
-		source_renew_tracker(source);
-	source_hurry(source);
-	store_thread_replace_page(store_thread, source->watch, page);
-}
-
 bool source_check(struct source *source)
 {
 	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	bool is_alive;
 
-	pthread_mutex_lock(&source->lock);
 	if (!source->is_leaving && source->watch->wants_renumbering)
 		renumber(source);
+	pthread_mutex_lock(&source->lock);
 	if (is_hung(source, now_ns))
 		replace_hung_sampler(source, now_ns - source->driver_call_ns);
 	start_sampler(source);

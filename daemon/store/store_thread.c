@@ -11,6 +11,8 @@
 #define RETRY_INTERVAL_NS NS_PER_S
 #define STUCK_NS (120 * NS_PER_S)
 #define STOP_WAIT_NS (3 * NS_PER_S)
+/* The first may answer a store that has since been replaced by yet another. */
+#define MOST_RENUMBERINGS_AT_STOP 2
 #define MOST_WAITING_ENTRIES 4096
 #define ENTRIES_IN_RESERVE 1024
 #define MOST_UNCOLLECTED_JOBS 16
@@ -206,6 +208,31 @@ static void work(struct store_thread *store_thread)
 	pthread_mutex_lock(&store_thread->lock);
 }
 
+/* Returns whether any device wanted it. */
+static bool renumber_pages(struct writer *writer)
+{
+	bool has_any = false;
+
+	for (struct watched_device *device = writer->devices; device; device = device->next) {
+		if (!device->wants_renumbering)
+			continue;
+		device->renumber(device->owner);
+		has_any = true;
+	}
+	return has_any;
+}
+
+/* This commit may be the first to meet another history, and the pages may not outlive the daemon.
+ */
+static void commit_last(struct store_thread *store_thread)
+{
+	int rounds = MOST_RENUMBERINGS_AT_STOP;
+
+	while (store_thread_commit(store_thread, NULL, true) == 0 && rounds-- &&
+	       renumber_pages(&store_thread->writer))
+		continue;
+}
+
 static void *run(void *context)
 {
 	struct store_thread *store_thread = context;
@@ -215,7 +242,7 @@ static void *run(void *context)
 	while (!store_thread->stopping)
 		work(store_thread);
 	pthread_mutex_unlock(&store_thread->lock);
-	store_thread_commit(store_thread, NULL, true);
+	commit_last(store_thread);
 	writer_close(&store_thread->writer);
 	return NULL;
 }
@@ -301,7 +328,8 @@ int store_thread_open_view(struct store_thread *store_thread, const char *name, 
 }
 
 struct watched_device *store_thread_watch(struct store_thread *store_thread, const char *name,
-					  struct page *page)
+					  struct page *page, void (*renumber)(void *owner),
+					  void *owner)
 {
 	struct watched_device *device = calloc(1, sizeof(*device));
 
@@ -309,6 +337,8 @@ struct watched_device *store_thread_watch(struct store_thread *store_thread, con
 		return NULL;
 	SET_TEXT(device->name, "%s", name);
 	device->page = page;
+	device->renumber = renumber;
+	device->owner = owner;
 	pthread_mutex_lock(&store_thread->lock);
 	device->next = store_thread->new_devices;
 	store_thread->new_devices = device;

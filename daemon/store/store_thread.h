@@ -41,9 +41,11 @@ bool store_thread_stop(struct store_thread *store_thread);
  * conversion that needs the store fails with -EINPROGRESS. */
 int store_thread_open_view(struct store_thread *store_thread, const char *name, struct view *out);
 
-/* The store thread writes only the page's `oldest`. NULL if memory is short. */
+/* The store thread writes only the page's `oldest`. It calls @renumber only while
+ * store_thread_stop() waits for it. NULL if memory is short. */
 struct watched_device *store_thread_watch(struct store_thread *store_thread, const char *name,
-					  struct page *page);
+					  struct page *page, void (*renumber)(void *owner),
+					  void *owner);
 /* Answers `wants_renumbering`. The store thread unmaps the old page. */
 void store_thread_replace_page(struct store_thread *store_thread, struct watched_device *device,
 			       struct page *page);

@@ -104,6 +104,11 @@ void store_update_device(struct store *store, const struct stored_device *device
 		  device->history_tag, (int64_t)device->complete, device->id);
 }
 
+void store_set_all_incomplete(struct store *store)
+{
+	STORE_RUN(store, "UPDATE devices SET complete = 0 WHERE complete", "");
+}
+
 size_t store_read_knots(struct store *store, const char *device, uint64_t *position,
 			struct knot *out, size_t capacity)
 {

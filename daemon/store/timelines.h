@@ -25,6 +25,7 @@ bool store_has_other_history(struct store *store, const char *name, const struct
 bool store_claim_device(struct store *store, const char *name, const struct page *page,
 			struct stored_device *out);
 void store_update_device(struct store *store, const struct stored_device *device);
+void store_set_all_incomplete(struct store *store);
 
 /* As store_read_knots_of(), by name. */
 size_t store_read_knots(struct store *store, const char *device, uint64_t *position,

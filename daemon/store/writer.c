@@ -318,8 +318,12 @@ int writer_commit(struct writer *writer, const struct entry_list *entries, bool 
 	STORE_RUN(&writer->store, "BEGIN IMMEDIATE", "");
 	if (is_last)
 		sqlite3_busy_timeout(writer->store.db, STORE_BUSY_WAIT_MS);
-	if (!writer->is_current)
+	if (!writer->is_current) {
 		store_write_host(&writer->store, &writer->runtime->host);
+		/* That row hides any run that the store missed, also of a device not written now.
+		 */
+		store_set_all_incomplete(&writer->store);
+	}
 	for (struct watched_device *device = writer->devices; device; device = device->next) {
 		if (!writer->is_current)
 			device->stored.id = 0;

@@ -45,6 +45,8 @@ struct watched_device {
 	enum { NUMBERS_AGREE, NUMBERS_CLASH, NUMBERS_RENEWED } numbers;
 	atomic_bool wants_renumbering; /* the event loop may then read `seed`, and clears this */
 	struct page_seed seed;
+	void (*renumber)(void *owner); /* does the event loop's part, once that has ended */
+	void *owner;
 	struct page *next_page; /* under the store thread's lock; `page` is unmapped for it */
 
 	struct watched_device *next;

@@ -374,6 +374,52 @@ def test_a_page_of_another_store_adds_only_what_came_later(daemon, start_daemon,
     assert file_answers(other.store, witness.ticks) == witness.answers
 
 
+def put_in_place(daemon, store):
+    for suffix in "", "-wal", "-shm":
+        with contextlib.suppress(FileNotFoundError):
+            os.rename(f"{daemon.store}{suffix}", f"{daemon.store}.away{suffix}")
+    store.rename(daemon.store)
+
+
+def begin_another_history(daemon):
+    """Returns where the store of the history so far now is."""
+    daemon.stop()
+    old = daemon.store.rename(daemon.runtime_dir.with_name("old.db"))
+    shutil.rmtree(daemon.store.parent)
+    wipe_runtime_dir(daemon)
+    daemon.start()
+    return old
+
+
+def test_a_stop_finishes_the_join_with_a_store_that_has_just_come_back(daemon, witness):
+    old = begin_another_history(daemon)
+    later = new_ticks(daemon)
+    answers = witness.answers + socket_answers(daemon, later)
+    wait_until_stored(daemon, later, answers[-len(later):])
+    put_in_place(daemon, old)
+    daemon.stop()
+    assert file_answers(daemon.store, witness.ticks + later) == answers
+    wipe_runtime_dir(daemon)
+    new_ticks(daemon.start())
+    assert socket_answers(daemon, witness.ticks + later) == answers
+
+
+def test_a_store_knows_of_knots_that_could_not_join_it(daemon, witness):
+    old = begin_another_history(daemon)
+    later = new_ticks(daemon)
+    # The page's successor cannot be renamed over a folder.
+    page = daemon.runtime_dir / "dut.page"
+    page.unlink()
+    page.mkdir()
+    put_in_place(daemon, old)
+    daemon.stop()
+    wipe_runtime_dir(daemon)
+    new_ticks(daemon.start())
+    assert socket_answers(daemon, witness.ticks + later) == \
+        witness.answers + [ENODATA] * len(later)
+    assert "cannot make its page" in daemon.log()
+
+
 def test_a_pusher_goes_on_when_its_history_comes_back(daemon):
     def push_a_while():
         with connect(daemon) as client:
