@@ -4,19 +4,7 @@
 
 #include "device_list.h"
 #include "daemon/base/log.h"
-
-/* The store may have been written since by a daemon with another runtime directory. */
-static bool page_continues_store(const struct page *page, const struct page_seed *seed)
-{
-	uint64_t position = seed->end - 1;
-
-	if (page->lineage != seed->lineage)
-		return page->end > 0;
-	if (seed->end > page->end)
-		return false;
-	return !seed->end || position < page_ring_first(page, page->end) ||
-	       page_slot(page, position)->raw_ns == seed->newest.raw_ns;
-}
+#include "daemon/store/page_match.h"
 
 /* Which spec will take a device that has yet to be found is not known, so the quickest counts. */
 static int64_t configured_period_ns(const struct config *config,
@@ -75,18 +63,21 @@ static bool adopt(const struct recovery *recovery, const struct stored_device *s
 		  const struct page_seed *seed)
 {
 	struct epoch_record unused;
+	enum page_match match;
 	struct page *page;
 
 	if (publisher_adopt(recovery->writer->runtime, seed->info.name, &page) != 0)
 		return false;
-	if (!page_continues_store(page, seed)) {
+	match = store_match_page(&recovery->writer->store, stored, page);
+	/* The store may have been written since by a daemon with another runtime directory. */
+	if (match == PAGE_IS_BEHIND) {
 		page_unmap(page);
 		return false;
 	}
-	if (!stored_device_leads_to(stored, page))
+	if (match == PAGE_DIFFERS)
 		renumber(recovery, seed, &page);
 	/* The first version of the daemon kept no records in its pages. */
-	if (page->lineage == seed->lineage && publisher_newest(page) &&
+	if (match == PAGE_CARRIES_ON && publisher_newest(page) &&
 	    publisher_newest(page)->epoch == seed->epoch.epoch &&
 	    !page_read_epoch(page, seed->epoch.epoch, &unused))
 		publisher_record_epoch(page, &seed->epoch);

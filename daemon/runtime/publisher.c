@@ -262,11 +262,14 @@ int publisher_renumber(const struct runtime *runtime, const struct page_seed *se
 		       struct page **out)
 {
 	uint64_t first = first_after(old, seed, capacity_for(period_ns) - 2);
+	uint64_t entropy = (uint64_t)clock_ns(CLOCK_REALTIME) ^ old->lineage;
 	struct page_seed start = *seed;
 	uint32_t first_epoch, shift;
 	int r;
 
 	page_read_info(old, &start.info);
+	/* It tells clients that their handles' numbers may now mean other epochs. */
+	start.lineage = random_next(&entropy) | 1;
 	/* Ticks in between may have been settled by knots that are now out of reach. */
 	start.may_have_lost_knots = true;
 	r = publisher_create(runtime, &start, period_ns, out);

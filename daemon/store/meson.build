@@ -18,4 +18,4 @@ store_dep = declare_dependency(dependencies: store_deps,
   link_with: static_library('store', store_sources, dependencies: store_deps))
 
 daemon_sources += files('epoch_file.c', 'reader.c', 'store_lock.c', 'store_thread.c', 'writer.c')
-daemon_sources += files('span_writer.c', 'store_jobs.c', 'writer_files.c')
+daemon_sources += files('span_writer.c', 'store_jobs.c', 'writer_files.c', 'page_match.c')

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "answer.h"
-#include "timelines.h"
+#include "page_match.h"
 
 #define KNOT_CACHE_SLOTS 64
 

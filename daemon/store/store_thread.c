@@ -222,8 +222,7 @@ static bool renumber_pages(struct writer *writer)
 	return has_any;
 }
 
-/* This commit may be the first to meet another history, and the pages may not outlive the daemon.
- */
+/* This commit may be the first to meet another history, and pages may not outlive the daemon. */
 static void commit_last(struct store_thread *store_thread)
 {
 	int rounds = MOST_RENUMBERINGS_AT_STOP;

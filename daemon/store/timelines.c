@@ -48,45 +48,24 @@ bool store_next_device(struct store *store, struct stored_device *out)
 		out);
 }
 
-static bool read_by_name(struct store *store, const char *name, struct stored_device *out)
+bool store_find_device(struct store *store, const char *name, struct stored_device *out)
 {
 	return read_device(store, store_query(store, SELECT_DEVICES "WHERE name = ?", "t", name),
 			   out);
 }
 
-bool stored_device_leads_to(const struct stored_device *stored, const struct page *page)
-{
-	const struct wire_device *device = &stored->device;
-
-	return stored->lineage == page->lineage || !device->end_position ||
-	       (device->end_position <= page->first_position &&
-		device->info.epoch < page->first_epoch);
-}
-
-bool store_has_other_history(struct store *store, const char *name, const struct page *page,
-			     struct stored_device *out)
-{
-	/* This alone is quick, and is nearly always enough. */
-	return STORE_INTEGER(store, 0, "SELECT lineage != ?2 FROM devices WHERE name = ?1", "ti",
-			     name, page->lineage) &&
-	       read_by_name(store, name, out) && !stored_device_leads_to(out, page);
-}
-
-bool store_claim_device(struct store *store, const char *name, const struct page *page,
+void store_claim_device(struct store *store, const char *name, const struct page *page,
 			struct stored_device *out)
 {
 	uint64_t lineage = page->lineage;
 
-	if (store_has_other_history(store, name, page, out))
-		return false;
 	STORE_RUN(store, "UPDATE devices SET lineage = ?2 WHERE name = ?1 AND lineage != ?2", "ti",
 		  name, lineage);
 	STORE_RUN(store,
 		  "INSERT INTO devices (name, lineage) SELECT ?1, ?2 WHERE " DEVICE_ID_BY_NAME
 		  " IS NULL",
 		  "ti", name, lineage);
-	read_by_name(store, name, out);
-	return true;
+	store_find_device(store, name, out);
 }
 
 void store_update_device(struct store *store, const struct stored_device *device)

@@ -15,14 +15,10 @@ struct stored_device {
 
 /* Reads the device with the lowest id above @out->id, which starts at 0. */
 bool store_next_device(struct store *store, struct stored_device *out);
+bool store_find_device(struct store *store, const char *name, struct stored_device *out);
 
-/* A row of another lineage is a page's history too if all its knots and epochs come before it. */
-bool stored_device_leads_to(const struct stored_device *stored, const struct page *page);
-/* Whether the name has a row, given in @out, that is not the page's history. */
-bool store_has_other_history(struct store *store, const char *name, const struct page *page,
-			     struct stored_device *out);
-/* Finds or makes the row for a page. False, with nothing changed, if @out is another history. */
-bool store_claim_device(struct store *store, const char *name, const struct page *page,
+/* Finds or makes the row for a page that carries the store on. */
+void store_claim_device(struct store *store, const char *name, const struct page *page,
 			struct stored_device *out);
 void store_update_device(struct store *store, const struct stored_device *device);
 void store_set_all_incomplete(struct store *store);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "page_match.h"
 #include "reader.h"
 #include "writer_files.h"
 #include "daemon/base/path.h"
@@ -204,7 +205,8 @@ static bool are_knots_due(const struct writer *writer, struct watched_device *de
 
 static bool claim(struct writer *writer, struct watched_device *device, const struct page *page)
 {
-	if (store_claim_device(&writer->store, device->name, page, &device->stored)) {
+	if (!store_has_other_history(&writer->store, device->name, page, &device->stored)) {
+		store_claim_device(&writer->store, device->name, page, &device->stored);
 		/* The store may have been upgraded only now, if it was locked at the start. */
 		store_complete_epochs(&writer->store, &device->stored);
 		return true;
@@ -320,8 +322,7 @@ int writer_commit(struct writer *writer, const struct entry_list *entries, bool 
 		sqlite3_busy_timeout(writer->store.db, STORE_BUSY_WAIT_MS);
 	if (!writer->is_current) {
 		store_write_host(&writer->store, &writer->runtime->host);
-		/* That row hides any run that the store missed, also of a device not written now.
-		 */
+		/* That row hides any run that the store missed, of any device. */
 		store_set_all_incomplete(&writer->store);
 	}
 	for (struct watched_device *device = writer->devices; device; device = device->next) {

@@ -46,7 +46,7 @@ struct page {
 	_Atomic uint32_t withheld; /* the newest knot must not be extrapolated */
 	uint32_t boot_tag;
 	uint64_t boot_start; /* the first position of this boot */
-	uint64_t lineage; /* shared with the store that holds this timeline's older knots */
+	uint64_t lineage; /* in another lineage, an epoch's number may mean another stretch */
 	uint64_t loss_position; /* the knots just before this one were lost; 0 if none were */
 	_Atomic uint64_t info_generation; /* its low bit picks the valid one of info[] */
 	struct timesync_device_info info[2];

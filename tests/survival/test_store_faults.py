@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import pytest
-from harness import DAEMON, PATIENCE_S, cli, wait_for
+from harness import CLI, DAEMON, PATIENCE_S, cli, wait_for
 from protocol import Refused
 from trials import (DUT, ENODATA, assert_disjoint, connect, file_answers, library_answers,
                     new_ticks, parse_answers, push_until_usable, query, settle, socket_answers,
@@ -418,6 +418,110 @@ def test_a_store_knows_of_knots_that_could_not_join_it(daemon, witness):
     assert socket_answers(daemon, witness.ticks + later) == \
         witness.answers + [ENODATA] * len(later)
     assert "cannot make its page" in daemon.log()
+
+
+def fork_store(daemon, how, run):
+    """Returns a store that shares the daemon's history so far, and then has what run() did."""
+    daemon.stop()
+    usual, fork = daemon.store, daemon.runtime_dir.with_name("fork.db")
+    if how == "copied":
+        shutil.copy(usual, fork)
+    daemon.store = fork
+    result = run()
+    daemon.stop()
+    daemon.store = usual
+    wipe_runtime_dir(daemon)
+    return fork, result
+
+
+@pytest.mark.parametrize("how", ["copied", "filled from the page"])
+@pytest.mark.parametrize("when", ["running", "stopped", "the page has none of its positions"])
+def test_stores_that_began_alike_are_not_spliced(daemon, witness, how, when):
+    fork, (_, forks_near, forks_answer) = fork_store(daemon, how,
+                                                     lambda: start_from_zero(daemon, "1e7"))
+    stamp, near, answer = start_from_zero(daemon, "1e7")
+    fork_end, = query(fork, "SELECT max(position) + 1 FROM knots")[0]
+    wait_for(lambda: settle(daemon).position > fork_end, "the page to pass the other store")
+    has_lost_stamp = when == "the page has none of its positions"
+    if has_lost_stamp:
+        daemon.stop()
+        wipe_runtime_dir(daemon)
+        settle(daemon.start())
+    if when != "running":
+        daemon.stop()
+    put_in_place(daemon, fork)
+    if when != "running":
+        daemon.start()
+    wait_for(lambda: settle(daemon).epoch > 2, "the page's epoch to get a new number")
+
+    def check(*source):
+        def convert(*args):
+            return cli("convert", "--device", "dut", "--bounds", *source, *args, stamp,
+                       env=daemon.env, check=False).stdout
+
+        assert convert("--epoch", 2) == convert("--near", forks_near) == forks_answer
+        found = convert("--near", near)
+        assert not found[:1].isdigit() if has_lost_stamp else found == answer
+
+    check()
+    daemon.stop()
+    check("--file", daemon.store)
+
+
+@pytest.mark.parametrize("fork_is", ["shorter", "longer"])
+def test_a_page_keeps_its_answers_when_it_has_parted_from_the_store(daemon, witness, fork_is):
+    knots = {"shorter": 2, "longer": 40}[fork_is]
+    fork, _ = fork_store(daemon, "copied", lambda: new_ticks(daemon.start(), knots))
+    later = new_ticks(daemon.start(), 16)
+    answers = witness.answers + socket_answers(daemon, later)
+    daemon.stop()
+    put_in_place(daemon, fork)
+    new_ticks(daemon.start())
+    assert socket_answers(daemon, witness.ticks + later) == answers
+    daemon.stop()
+    assert file_answers(daemon.store, witness.ticks + later) == answers
+
+
+def test_a_handle_does_not_follow_its_number_into_a_store_that_began_alike(daemon, witness):
+    def run_two_epochs():
+        ticks = settle(run_at("2e9")).start_ticks
+        daemon.stop()
+        settle(run_at("3e9"))
+        return ticks
+
+    def run_at(hz):
+        daemon.args = ["--device", f"sim:name=dut,hz={hz}"]
+        return daemon.start()
+
+    def answer(ticks):
+        command.stdin.write(f"{ticks}\n")
+        return command.stdout.readline().strip()
+
+    fork, forks_ticks = fork_store(daemon, "copied", run_two_epochs)
+    knot = settle(run_at("4e9"))
+    with subprocess.Popen([CLI, "convert", "--epoch", "2"], env={**os.environ, **daemon.env},
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+                          bufsize=1) as command:
+        assert answer(knot.start_ticks).isdigit()
+        put_in_place(daemon, fork)
+        wait_for(lambda: settle(daemon).epoch > 3, "the page's epoch to get a new number")
+        assert answer(forks_ticks) == "error"
+
+
+@pytest.mark.parametrize("page_reaches_it", [True, False])
+def test_an_older_copy_of_the_store_changes_no_epoch_number(daemon, witness, page_reaches_it):
+    daemon.stop()
+    backup = shutil.copy(daemon.store, daemon.store.with_name("backup"))
+    new_ticks(daemon.start())
+    if not page_reaches_it:
+        daemon.stop()
+        wipe_runtime_dir(daemon)
+        daemon.start()
+    witness.work()
+    put_in_place(daemon, backup)
+    witness.work()
+    wait_until_stored(daemon, witness.ticks, witness.answers)
+    assert settle(daemon).epoch == 1
 
 
 def test_a_pusher_goes_on_when_its_history_comes_back(daemon):
