@@ -56,7 +56,8 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 	if (seen_as(&job->ahead, line->number, SEEN_STRAY) && !job->arrival.span.to_ns) {
 		problem =
 			"it is out of order between two stamps that follow on, so it may be garbled";
-		if (stamps_may_meet_later_boot(stamps))
+		stamps->follows_stray = stamps_may_meet_later_boot(stamps);
+		if (stamps->follows_stray)
 			stamps_note_boot_message(stamps);
 	}
 	if (stamps->run && line->number > stamps->run->last_line &&
@@ -68,6 +69,7 @@ static bool annotate_stamp(struct annotation *job, const struct text_line *line,
 		return false;
 	job->stamped_lines++;
 	if (!problem && r >= 0) {
+		stamps->follows_stray = false;
 		write_time(job, &time);
 		return true;
 	}

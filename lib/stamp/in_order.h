@@ -16,7 +16,8 @@ static inline void limit_to_next_stamp(struct boot_search *search,
 {
 	const struct stamp_scale *scale = &stamps->last.scale;
 	int128_t wrap = stamp_ticks(scale, step->wrap ?: scale->period);
+	int128_t silence = stamps->is_stream ? wrap - wrap / 8 : wrap / 2;
 
-	search->until = point_after(point, stamps->is_stream ? wrap - wrap / 8 : wrap / 2);
+	search->until = point_after(point, stamps->follows_stray ? wrap : silence);
 	search->until_is_time = true;
 }

@@ -52,6 +52,7 @@ struct timesync_stamps {
 	const struct stamp_run *run; /* the next stamp's, if the log has been read ahead */
 	enum { STAMPS_ALONE, STAMPS_AS_ROWS, STAMPS_IN_ORDER } method;
 	bool follows_boot_message; /* matters only while @near_is_of_last */
+	bool follows_stray; /* a stamp since @last was left out, and may have been true */
 	bool begins_track; /* the next row may lie anywhere among those so far */
 	bool can_read_ahead; /* then -EINPROGRESS asks for @run, and for the stamp again */
 };

@@ -248,6 +248,12 @@ def test_lines_that_cross_are_no_reset_and_a_garbled_one_costs_only_itself(three
     assert done.seconds == [2, 5.004, 5.001, None, 6]
 
 
+def test_a_line_that_seems_garbled_may_be_all_that_shows_of_a_reset(tmp_path):
+    board = Boots(tmp_path, [(0, 24), (25.5, 38)])
+    done = board.annotate(lines_of(1, 2, 3, 4, 2, 4.5, 6), "--wrap", 17, *near(18))
+    assert done.seconds == [18, 19, 20, 21, None, None, None]
+
+
 def test_boots_of_two_lines_are_boots(three):
     assert three.annotate(lines_of(1, 2, 1, 2, 1, 2)).seconds == [1, 2, 12, 13, 23, 24]
 
