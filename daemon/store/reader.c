@@ -22,6 +22,15 @@ int reader_open_view(struct timesync *ts, const char *name, struct view *out)
 	return r < 0 ? r : view_open(timeline, out);
 }
 
+static bool is_history_of(struct writer *writer, const struct view *view)
+{
+	const char *name = view->timeline->name;
+	struct stored_device other;
+
+	return (writer->is_current && writer_has_row(writer, name)) ||
+	       !store_has_other_history(&writer->store, name, view->page, &other);
+}
+
 /* The store's knots end where its last commit did, and the page has the rest. */
 int reader_read_knots(struct reader *reader, struct wire_call *call)
 {
@@ -29,7 +38,7 @@ int reader_read_knots(struct reader *reader, struct wire_call *call)
 	struct wire_knots *reply = call->reply;
 	size_t capacity =
 		MIN((call->reply_capacity - sizeof(*reply)) / sizeof(struct knot), range->count);
-	struct stored_device other;
+	struct store *store = &reader->writer->store;
 	struct view view;
 	size_t count = 0;
 	int r = reader_open_view(reader->ts, range->device, &view);
@@ -43,10 +52,10 @@ int reader_read_knots(struct reader *reader, struct wire_call *call)
 		if (!reader->fetches_left)
 			return -EBUSY;
 		reader->fetches_left--;
-		if (!store_has_other_history(reader->store, view.timeline->name, view.page, &other))
-			count = store_read_knots(reader->store, view.timeline->name,
-						 &reply->position, reply->knots, capacity);
-		if (reader->store->error)
+		if (is_history_of(reader->writer, &view))
+			count = store_read_knots(store, view.timeline->name, &reply->position,
+						 reply->knots, capacity);
+		if (store->error)
 			return -ENOSPC;
 		if (!count || reply->position > view.ring_first) {
 			reply->position = view.ring_first;
@@ -69,14 +78,18 @@ static int answer(struct timesync *ts, struct wire_call *call)
 		return call->type == WIRE_KNOTS ? reader_read_knots(reader, call) : -ENOTSUP;
 	if (!is_store_thread)
 		return -EINPROGRESS;
-	store_answer(reader->store, ts, 0, call);
-	return reader->store->error ? -ENOSPC : 0;
+	store_answer(&reader->writer->store, ts, 0, call);
+	return reader->writer->store.error ? -ENOSPC : 0;
 }
 
-int reader_open(struct reader *reader, const char *runtime_dir, struct store *store)
+int reader_open(struct reader *reader, struct writer *writer)
 {
 	static const struct backend backend = { .call = answer };
+	int r;
 
-	*reader = (struct reader){ .store = store };
-	return handle_open_pages(runtime_dir, &backend, reader, KNOT_CACHE_SLOTS, &reader->ts);
+	*reader = (struct reader){ .writer = writer };
+	r = handle_open_pages(writer->runtime->path, &backend, reader, KNOT_CACHE_SLOTS,
+			      &reader->ts);
+	writer->reader = reader->ts;
+	return r;
 }

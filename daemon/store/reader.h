@@ -1,17 +1,18 @@
 /* The daemon's own handle on its timelines. It reads the pages, and for older knots the store. */
 #pragma once
 
-#include "database.h"
+#include "writer.h"
 #include "lib/client/handle.h"
 #include "lib/timeline/view.h"
 
 struct reader {
 	struct timesync *ts;
-	struct store *store;
+	struct writer *writer; /* whose store it reads */
 	size_t fetches_left; /* from the store; then -EBUSY */
 };
 
-int reader_open(struct reader *reader, const char *runtime_dir, struct store *store);
+/* Also makes it the writer's. */
+int reader_open(struct reader *reader, struct writer *writer);
 /* Lets the calling thread use the store. On any other, what needs it fails with -EINPROGRESS. */
 void reader_allow_store(void);
 

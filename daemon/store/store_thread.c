@@ -277,11 +277,10 @@ struct writer *store_thread_writer(struct store_thread *store_thread)
 int store_thread_start(struct store_thread *store_thread)
 {
 	struct writer *writer = &store_thread->writer;
-	int r = reader_open(&store_thread->reader, writer->runtime->path, &writer->store);
+	int r = reader_open(&store_thread->reader, writer);
 
 	if (r < 0)
 		return r;
-	writer->reader = store_thread->reader.ts;
 	/* The store must stop calling itself complete before any new knot is published. */
 	store_thread_commit(store_thread, NULL, false);
 	store_thread->progress_ns = clock_ns(CLOCK_MONOTONIC);

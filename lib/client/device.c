@@ -11,14 +11,12 @@ int timesync_get_device(struct timesync *ts, const char *name, struct timesync_d
 	struct timesync_device *device;
 	struct timeline *timeline;
 	struct view view;
-	int r = handle_find_timeline(ts, name, &timeline);
+	int r = handle_find_current_timeline(ts, name, &timeline);
 
 	if (r == -ENODEV && handle_await_daemon(ts))
-		r = handle_find_timeline(ts, name, &timeline);
-	if (r != 0)
-		return r;
-	timeline_follow_new_page(timeline);
-	r = view_open(timeline, &view);
+		r = handle_find_current_timeline(ts, name, &timeline);
+	if (r == 0)
+		r = view_open(timeline, &view);
 	if (r == 0)
 		r = page_read_info(view.page, &info);
 	if (r != 0)

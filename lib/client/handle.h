@@ -71,6 +71,8 @@ bool handle_await_daemon(struct timesync *ts);
 int handle_list_timelines(struct timesync *ts, struct timeline **out);
 /* Finds a device by name, UUID or PCI address. */
 int handle_find_timeline(struct timesync *ts, const char *name, struct timeline **out);
+/* The same, and makes sure that its page has not been replaced. */
+int handle_find_current_timeline(struct timesync *ts, const char *name, struct timeline **out);
 /* If the daemon has had to make the device a new page, moves to that one and returns true. */
 bool timeline_follow_new_page(struct timeline *timeline);
 /* The same for every device that is loaded. */

@@ -279,16 +279,37 @@ static int find_by_identity(struct timesync *ts, const char *text, struct timeli
 	return counts[present] == 1 ? 0 : -ENOTUNIQ;
 }
 
-int handle_find_timeline(struct timesync *ts, const char *name, struct timeline **out)
+/* Returns 1 if it has only now mapped the page. */
+static int find_timeline(struct timesync *ts, const char *name, struct timeline **out)
 {
+	struct timeline *newest;
 	int r;
 
 	pthread_mutex_lock(&ts->lock);
+	newest = ts->timelines;
 	r = find_by_name(ts, name, out);
 	if (r == -ENODEV)
 		r = find_by_identity(ts, name, out);
+	if (r == 0)
+		r = *out == ts->timelines && *out != newest;
 	pthread_mutex_unlock(&ts->lock);
 	return r;
+}
+
+int handle_find_timeline(struct timesync *ts, const char *name, struct timeline **out)
+{
+	int r = find_timeline(ts, name, out);
+
+	return MIN(r, 0);
+}
+
+int handle_find_current_timeline(struct timesync *ts, const char *name, struct timeline **out)
+{
+	int r = find_timeline(ts, name, out);
+
+	if (r == 0)
+		timeline_follow_new_page(*out);
+	return MIN(r, 0);
 }
 
 static struct timesync_device *new_handle(struct timeline *timeline, uint32_t epoch,
