@@ -249,8 +249,8 @@ static int try_restart_since(struct place_search *search, const struct piece *ne
 	struct region region = { REGION_RESTART, &newest->epoch, 0,
 				 knot_most_ticks_in(last, (int64_t)silence_ns), .from = last };
 	const struct later_history *later = &search->view->timeline->later;
-	bool repeats = sought_period(search->stamp, &newest->epoch) != 0;
-	int128_t match;
+	int128_t period = sought_period(search->stamp, &newest->epoch), match;
+	bool has_wrapped = period && (int128_t)last->ticks + segment_forecast_ticks(last) >= period;
 	double ahead_ns, distance_ns;
 
 	if (!search->near)
@@ -263,16 +263,16 @@ static int try_restart_since(struct place_search *search, const struct piece *ne
 		take_unknown(search, last, NULL);
 	else if (silence_ns > blind_ns(last))
 		take_blind(search, last, NULL);
-	/* A value that wraps is small so often that the daemon's forecast must be believed. */
+	/* Once a value wraps, it is small so often that the daemon's forecast must be believed. */
 	if (!is_wanted(search, &region) ||
-	    (repeats && query->is_predicting && query->method == PLACE_FOLLOWING) ||
+	    (has_wrapped && query->is_predicting && query->method == PLACE_FOLLOWING) ||
 	    !sought_match(search->stamp, &newest->epoch, 0, UINT64_MAX, &match))
 		return 0;
 	ahead_ns = (double)match * ns_per_tick(last) * RATE_ROOM / (RATE_ROOM + 1) - silence_ns;
 	search->slack_ns = MIN(search->slack_ns, fabs(ahead_ns) / 3);
 	if (query->method == PLACE_NEAR)
 		search->restart_ns = MAX(ahead_ns, 0);
-	search->believes_forecast = ahead_ns <= 0 && repeats && query->is_predicting;
+	search->believes_forecast = ahead_ns <= 0 && has_wrapped && query->is_predicting;
 	/* Even then, it is likelier than a place that is far off. */
 	distance_ns = search->believes_forecast ? MOST_BLIND_NS : 1;
 	if (ahead_ns <= 0)

@@ -11,7 +11,6 @@
 #include "lib/base/random.h"
 
 #define BURST_READINGS 3
-#define MOST_PUSH_DELAY_NS (20 * NS_PER_MS)
 
 struct daemon the_daemon;
 

@@ -7,6 +7,8 @@
 
 #include "daemon/server/requests.h"
 
+#define MOST_PUSH_DELAY_NS (20 * NS_PER_MS)
+
 #define REQUIRE(condition) ((condition) ? (void)0 : give_up(#condition, __FILE__, __LINE__))
 _Noreturn void give_up(const char *what, const char *file, int line);
 

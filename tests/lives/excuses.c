@@ -69,12 +69,22 @@ static bool is_in_hidden_restart(const struct miss *miss)
 	return miss->before && miss->after && miss->after->hides_restart;
 }
 
-/* The other truth: nothing happened. Only a near time can show a wide counter's plain restart. */
+static bool wraps_by_end_of_forecast(const struct life *life, const struct knot_truth *knot)
+{
+	const struct counter_run *run = &world.runs[knot->run];
+	double ran_s = (double)(knot->made_ns + life_forecast_ns(life) - run->began_ns) / 1e9;
+
+	return run->bits < 64 &&
+	       run->start_ticks + ran_s * run->nominal_hz * (1 + world.ppm / 1e6) >=
+		       ldexp(1, (int)run->bits);
+}
+
+/* The other truth: nothing happened. A near time shows a plain restart, until the first wrap. */
 static bool is_overtaken_forecast(const struct miss *miss)
 {
 	const struct answer *answer = miss->answer;
 	const struct stamp *stamp = miss->stamp;
-	bool wraps = world.runs[stamp->run].bits < 64;
+	bool wraps;
 
 	if (!miss->before || miss->after)
 		return false;
@@ -86,6 +96,9 @@ static bool is_overtaken_forecast(const struct miss *miss)
 			 has_stepped(stamp, miss->before)));
 	if (!answer->source->predicts)
 		return false;
+	/* A restart to another value than zero is like a jump. */
+	wraps = wraps_by_end_of_forecast(miss->life, miss->before) ||
+		(world.runs[stamp->run].bits < 64 && !follows_from_before(miss));
 	if (answer->form == FORM_NEAR_NOW && wraps)
 		return true;
 	return !has_near_time(miss) || (wraps && !answer->time.settled);

@@ -128,6 +128,13 @@ struct life {
 					       mean */
 };
 
+/* Ten periods. A pusher's are measured, and its delay may add to them. */
+static inline int64_t life_forecast_ns(const struct life *life)
+{
+	return 10 * (MAX(life->longest_period_ns, NS_PER_S) +
+		     (the_daemon.is_pushed ? MOST_PUSH_DELAY_NS : 0));
+}
+
 /* Lives a schedule in an empty @folder, and leaves it empty. Each wrong answer is printed. */
 void life_live(const char *schedule, const char *folder, struct tally *tally);
 /* Makes a stamp now; NULL if there are too many. */

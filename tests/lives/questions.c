@@ -235,7 +235,7 @@ static void learn_knowledge(const struct life *life, struct timesync_device *dev
 	}
 	out->predicts = timeline->source->is_live && !timeline->page->withheld && newest.epoch &&
 			world_clock_ns(CLOCK_MONOTONIC) - newest.start_monotonic_ns <
-				10 * MAX(life->longest_period_ns, NS_PER_S);
+				life_forecast_ns(life);
 }
 
 /* Reading the history runs the store's thread, which may age some of it out. */

@@ -204,6 +204,9 @@ static const char *const schedules[] = {
 	"seed 9396; bits 32; hz 5e+07; pushed; seconds; wait 118.7; ask; start; wait 14.08; release; wait 0.4695; hz 1e+06; wait 0.3554; resume; wait 15.08; suspend 54.43; wait 18.68; ask; suspend 24.82; wait 0.4205; lock; wait 9.973; stop; wait 19.64; bits 32; wait 7.544; ask; start; wait 21.74; hz 1e+06; wait 18.6; unlock; ask",
 	/* A time comes round again just past a last knot that predicts nothing. */
 	"seed 27807; bits 24; hz 32768; pushed; wait 1.417; start; wait 2.202; step 4.977; wait 21.58; step -27.4; wait 14.03; reset; wait 0.4728; hz 1e+06; wait 4.48; ask; max-age 19.25; wait 6.347; pause 0.01446; wait 6.509; ask",
+	/* A counter that has never wrapped is small only after a restart. */
+	"seed 4805; bits 32; hz 32768; start; wait 23.93; stop; wait 0.8118; reset; wait 3.02; reset; wait 2; ask",
+	"seed 4805; bits 32; hz 32768; pushed; start; wait 23.93; stop; wait 0.8118; reset; wait 3.02; reset; wait 2; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
