@@ -27,7 +27,7 @@ static bool is_history_of(struct writer *writer, const struct view *view)
 	const char *name = view->timeline->name;
 	struct stored_device other;
 
-	return (writer->is_current && writer_has_row(writer, name)) ||
+	return writer_knows_history(writer, name) ||
 	       !store_has_other_history(&writer->store, name, view->page, &other);
 }
 

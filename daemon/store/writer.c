@@ -28,6 +28,12 @@ static struct watched_device *find_stored(const struct writer *writer, const cha
 	return device && device->stored.id ? device : NULL;
 }
 
+bool writer_knows_history(struct writer *writer, const char *name)
+{
+	return writer->is_current && writer_has_row(writer, name) &&
+	       !writer_files_were_changed(writer);
+}
+
 bool writer_has_row(const struct writer *writer, const char *name)
 {
 	return find_stored(writer, name, 0) != NULL;
@@ -303,23 +309,41 @@ static void note_epochs(struct writer *writer)
 	epoch_file_save(&writer->epoch_file);
 }
 
+static void begin_writing(struct writer *writer, int wait_ms)
+{
+	sqlite3_busy_timeout(writer->store.db, wait_ms);
+	STORE_RUN(&writer->store, "BEGIN IMMEDIATE", "");
+	sqlite3_busy_timeout(writer->store.db, STORE_BUSY_WAIT_MS);
+}
+
+/* A restore may be what it waits for, so only with the lock is the store known to be the same. */
+static bool begin_commit(struct writer *writer, bool is_last)
+{
+	int wait_ms = is_last ? LAST_COMMIT_WAIT_MS : STORE_BUSY_WAIT_MS;
+
+	if ((!writer_files_are_writable(writer) && writer_files_reopen(writer) < 0) ||
+	    (!is_last && may_put_off(writer)))
+		return false;
+	begin_writing(writer, wait_ms);
+	if (!writer_files_were_changed(writer))
+		return true;
+	store_finish(&writer->store);
+	if (writer_files_reopen(writer) < 0)
+		return false;
+	begin_writing(writer, wait_ms);
+	return true;
+}
+
 int writer_commit(struct writer *writer, const struct entry_list *entries, bool is_last)
 {
 	const struct entry *entry;
 	int r;
 
 	note_epochs(writer);
-	if ((!writer_files_are_writable(writer) && writer_files_reopen(writer) < 0) ||
-	    (!is_last && may_put_off(writer))) {
+	if (!begin_commit(writer, is_last)) {
 		writer->write_errors++;
 		return -ENOSPC;
 	}
-
-	if (is_last)
-		sqlite3_busy_timeout(writer->store.db, LAST_COMMIT_WAIT_MS);
-	STORE_RUN(&writer->store, "BEGIN IMMEDIATE", "");
-	if (is_last)
-		sqlite3_busy_timeout(writer->store.db, STORE_BUSY_WAIT_MS);
 	if (!writer->is_current) {
 		store_write_host(&writer->store, &writer->runtime->host);
 		/* That row hides any run that the store missed, of any device. */
@@ -375,7 +399,11 @@ bool writer_prune(struct writer *writer, int64_t max_age_ns, uint64_t max_bytes)
 
 	if (!writer_files_are_writable(writer) || !writer->is_current || writer->problem[0])
 		return false;
-	STORE_RUN(&writer->store, "BEGIN IMMEDIATE", "");
+	begin_writing(writer, STORE_BUSY_WAIT_MS);
+	if (writer_files_were_changed(writer)) {
+		store_finish(&writer->store);
+		return true;
+	}
 	has_more = retention_apply(&writer->store, &limits);
 	/* New knots then take the pages that old ones have just left, which are written only once.
 	 */

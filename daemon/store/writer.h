@@ -62,6 +62,7 @@ struct writer {
 	bool missed_a_run; /* a daemon has run since the store was last written */
 	struct watched_device *devices;
 	struct span_writer spans;
+	int64_t data_version; /* SQLite's, when the store was opened */
 	bool is_current; /* the host's row is written, and each device's ids hold */
 	bool has_new_epoch; /* which only the store's log may have so far */
 	char problem[TIMESYNC_TEXT_SIZE]; /* why the last commit failed, or empty */
@@ -79,6 +80,8 @@ void writer_close(struct writer *writer);
 struct page_seed writer_seed(struct writer *writer, const struct stored_device *stored);
 /* Whether the last commit could take entries for a device. */
 bool writer_has_row(const struct writer *writer, const char *name);
+/* Whether the store is known to hold the past of a device's page. */
+bool writer_knows_history(struct writer *writer, const char *name);
 
 /* Commits the pages' knots that are due, and @entries. @is_last says that no knot will follow. */
 int writer_commit(struct writer *writer, const struct entry_list *entries, bool is_last);

@@ -107,6 +107,16 @@ static void set_stray_log_aside(const struct writer *writer)
 			    to);
 }
 
+static int64_t data_version(struct writer *writer)
+{
+	return STORE_INTEGER(&writer->store, writer->data_version, "PRAGMA data_version", "");
+}
+
+bool writer_files_were_changed(struct writer *writer)
+{
+	return data_version(writer) != writer->data_version;
+}
+
 int writer_files_reopen(struct writer *writer)
 {
 	struct store *store = &writer->store;
@@ -130,10 +140,12 @@ int writer_files_reopen(struct writer *writer)
 			store_lock_take(&writer->lock, writer->path);
 			r = store_open(store, writer->path, true);
 		}
-		if (r < 0)
+		if (r < 0) {
 			writer_files_report(writer, store->problem);
-		else
+		} else {
 			store_lock_cover(&writer->lock, writer->path);
+			writer->data_version = data_version(writer);
+		}
 	}
 	if (r < 0 && r != -EPROTONOSUPPORT && r != -ENOEXEC)
 		store_open(store, writer->path, false);

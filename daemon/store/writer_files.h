@@ -15,3 +15,5 @@ int writer_files_reopen(struct writer *writer);
 int writer_files_open(struct writer *writer, struct problem *problem);
 bool writer_files_are_writable(const struct writer *writer);
 uint64_t writer_files_total_bytes(const struct writer *writer);
+/* Whether another program has written to the open store, as a restore does. */
+bool writer_files_were_changed(struct writer *writer);

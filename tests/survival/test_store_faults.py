@@ -557,3 +557,17 @@ def test_an_old_backup_gives_errors_for_what_came_after_it(daemon, witness):
     new_ticks(daemon.start())
     assert socket_answers(daemon, witness.ticks + later) == \
         witness.answers + [ENODATA] * len(later)
+
+
+@pytest.mark.parametrize("when", ["running", "just before a stop"])
+def test_a_restore_through_sqlite_is_filled_up_from_the_page(daemon, witness, when):
+    backup = daemon.store.with_name("backup")
+    subprocess.run(["sqlite3", "-readonly", daemon.store, f".backup {backup}"], check=True)
+    witness.work()
+    wait_until_stored(daemon, witness.ticks, witness.answers)
+    subprocess.run(["sqlite3", daemon.store, ".timeout 10000", f".restore {backup}"], check=True)
+    if when == "running":
+        witness.work()
+        wait_until_stored(daemon, witness.ticks, witness.answers)
+    daemon.stop()
+    assert file_answers(daemon.store, witness.ticks) == witness.answers
