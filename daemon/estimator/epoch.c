@@ -282,6 +282,20 @@ static double share_asleep(const struct epoch *epoch, const struct burst_interva
 	return 1 - (1 - CRYSTAL_TOLERANCE) * epoch->fastest_ns / tick_ns;
 }
 
+/* Wide brackets can make sleep pass for a crystal. What the two steps hide is in the margins. */
+static double hidden_loss_ns(const struct epoch *epoch, const struct burst_interval *interval)
+{
+	const struct knot *last = &epoch->maker.last;
+	double slowest_ns = (1 + CRYSTAL_TOLERANCE) * 1e9 / epoch->config.nominal_hz;
+	double span_ns = (double)(interval->latest_ns - last->raw_ns + last->early_ns);
+	uint64_t most_ticks = interval->ticks - last->ticks + 2 * epoch->shape.step_ticks;
+
+	if (rate_bounds_mean(&epoch->line.bounds).most <= slowest_ns ||
+	    span_ns <= (double)most_ticks * slowest_ns)
+		return 0;
+	return share_asleep(epoch, interval) * span_ns;
+}
+
 static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burst,
 			    struct knot_terms *terms)
 {
@@ -292,8 +306,11 @@ static void allow_for_sleep(struct epoch *epoch, const struct vetted_burst *burs
 	/* A large allowance leaves the rate open by as much as sleep has lowered it. */
 	rate.least = CLAMP(rate_bounds_mean(&line->bounds).least, rate.least, rate.most);
 	line->asleep = 0;
-	if (is_full_speed(epoch, rate))
+	if (is_full_speed(epoch, rate)) {
+		if (line->knots)
+			terms->least_bow_ns = hidden_loss_ns(epoch, &burst->interval);
 		return;
+	}
 	line->longest_nap_ns = MAX(line->longest_nap_ns, longest_seen_nap_ns(burst));
 	line->shows_own_rate |= epoch_rules_out_sleep(epoch, rate, burst);
 	nap_ns = longest_hidden_nap_ns(burst) + line->longest_nap_ns +

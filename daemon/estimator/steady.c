@@ -88,18 +88,24 @@ static bool only_lost_time(const struct epoch *epoch, const struct burst_interva
 }
 
 /* Bursts between the two lines that never became knots were a former line too. */
-static bool is_back_on_former(const struct epoch *epoch, const struct burst_interval *interval)
+static bool is_on_former(const struct epoch *epoch, const struct burst_interval *interval)
 {
-	const struct line_state *line = &epoch->line;
 	int64_t unjudged_ns = epoch->unjudged.last.latest_ns;
 
-	if (!epoch->is_open || !epoch->has_former || line->follows_step ||
-	    (line->trial_knots && line->knots >= line->trial_knots) ||
-	    only_lost_time(epoch, interval))
-		return false;
 	return returns_to(epoch, &epoch->former, interval) ||
-	       (epoch->former.last.latest_ns < unjudged_ns && unjudged_ns < line->bounds.began_ns &&
+	       (epoch->former.last.latest_ns < unjudged_ns &&
+		unjudged_ns < epoch->line.bounds.began_ns &&
 		returns_to(epoch, &epoch->unjudged, interval));
+}
+
+/* @next is the first burst after the line. By a later one, a slow counter has lost any gain. */
+static bool is_back_on_former(const struct epoch *epoch, const struct burst_interval *next)
+{
+	const struct line_state *line = &epoch->line;
+
+	return epoch->is_open && epoch->has_former && !line->follows_step &&
+	       (!line->trial_knots || line->knots < line->trial_knots) &&
+	       !only_lost_time(epoch, next) && is_on_former(epoch, next);
 }
 
 /* Whether the counter shows no more than it can have counted since the last knot. */
@@ -232,7 +238,7 @@ static enum continuity judge(const struct epoch *epoch, struct agreement *agreem
 	if (!epoch->is_open || is_across_logged_step(epoch, &agreement->bursts[0].host))
 		return CONTINUITY_BROKE;
 	if (is_back_on_former(epoch, &agreement->bursts[0].interval) &&
-	    is_back_on_former(epoch, &agreement->bursts[agreement->count - 1].interval) &&
+	    is_on_former(epoch, &agreement->bursts[agreement->count - 1].interval) &&
 	    !was_a_boot(epoch, &agreement->bursts[0].interval))
 		return CONTINUITY_WAS_FALSE;
 	continuity = continuity_judge(&line->bounds, epoch->shape.mask, is_noisy, &joined);

@@ -39,21 +39,33 @@ static int64_t time_to_show_ns(const struct sim_fault *fault, const struct resyn
 		       (int64_t)MIN((double)resync->blur_ns / change, SLIGHT_CHANGE_SHOWS_NS);
 }
 
+/* When the pause or the nap began that holds a moment; INT64_MIN if the counter ran then. */
+static int64_t stopped_since_ns(const struct rig *rig, int64_t raw_ns)
+{
+	const struct sim_fault *pause = sim_fault_at(&rig->device, SIM_PAUSE, raw_ns);
+	int64_t cycle_ns = rig->device.cycle_ns;
+
+	if (pause)
+		return pause->from_ns;
+	if (cycle_ns && raw_ns % cycle_ns >= rig->device.awake_ns)
+		return raw_ns - raw_ns % cycle_ns + rig->device.awake_ns;
+	return INT64_MIN;
+}
+
 /* It stopped so shortly before a reading that the knot took the value for a passing one. */
 static bool stopped_at_a_knot(const struct rig *rig, int64_t raw_ns)
 {
-	const struct sim_fault *pause = sim_fault_at(&rig->device, SIM_PAUSE, raw_ns);
+	int64_t from_ns = stopped_since_ns(rig, raw_ns);
 	const struct resync *next;
 
-	if (!pause)
+	if (from_ns == INT64_MIN)
 		return false;
-	next = resync_before(rig, pause->from_ns);
+	next = resync_before(rig, from_ns);
 	next = next ? next + 1 : rig->resyncs;
 	return next < rig->resyncs + rig->resync_count && next->device_seen_ns == next->began_ns &&
-	       (rig->burst_readings == 1 ?
-			next->began_ns - pause->from_ns < next->blur_ns :
-			rig->has_random_faults && pause->from_ns >= next->late_ns &&
-				sim_ticks(&rig->device, raw_ns) == next->ticks);
+	       (rig->burst_readings == 1 ? next->began_ns - from_ns < next->blur_ns :
+					   rig->has_random_faults && from_ns >= next->late_ns &&
+						   sim_ticks(&rig->device, raw_ns) == next->ticks);
 }
 
 /* Of the resyncs around a fault: the last to end before it, and the first to begin after. */
@@ -233,6 +245,29 @@ static bool forecast_is_promised(const struct rig *rig, int64_t raw_ns)
 	return true;
 }
 
+static int64_t distance_ns(const struct timesync_time *time, int64_t ns)
+{
+	return MAX(MAX(time->earliest_ns - ns, ns - time->latest_ns), 0);
+}
+
+/* In the time that passed, since a small miss can put a stamp on the wrong side of a step. */
+static int64_t miss_ns(const struct rig *rig, int clock, int64_t raw_ns,
+		       const struct timesync_time *time)
+{
+	int64_t least_ns = distance_ns(time, fake_host_time_ns(&rig->host, clock, raw_ns));
+
+	for (size_t i = 0; i < rig->host.event_count; i++) {
+		int64_t step_ns = rig->host.events[i].raw_ns;
+		int64_t past_ns = step_ns + (step_ns > raw_ns ? 1 : -1);
+
+		least_ns = MIN(
+			least_ns,
+			llabs(past_ns - raw_ns) +
+				distance_ns(time, fake_host_time_ns(&rig->host, clock, past_ns)));
+	}
+	return least_ns;
+}
+
 /* Returns half the interval's width, or -1 for a named error. */
 static int64_t ask(struct rig *rig, int64_t raw_ns, int clock, uint32_t flags,
 		   struct timesync_time *out)
@@ -257,8 +292,7 @@ static int64_t ask(struct rig *rig, int64_t raw_ns, int clock, uint32_t flags,
 	    !forecast_is_promised(rig, raw_ns))
 		return -1;
 	if ((truth_ns < out->earliest_ns || truth_ns > out->latest_ns) &&
-	    !is_excused(rig, raw_ns, MAX(out->earliest_ns - truth_ns, truth_ns - out->latest_ns),
-			out->settled))
+	    !is_excused(rig, raw_ns, miss_ns(rig, clock, raw_ns, out), out->settled))
 		fail_msg("seed %" PRIu64 ", at %.9f s on clock %d, flags %#x, epoch %" PRIu32
 			 ", %s: the truth is outside [%+" PRId64 ", %+" PRId64 "] ns of itself",
 			 rig->device.seed, (double)(raw_ns - rig_raw_ns(0)) / 1e9, clock, flags,
@@ -283,9 +317,9 @@ static int64_t pick_moment_ns(struct rig *rig, int64_t from_ns, int64_t until_ns
 {
 	int64_t anywhere_ns =
 		from_ns + (int64_t)random_below(&rig->random, (uint64_t)(until_ns - from_ns));
-	int64_t distance_ns = (int64_t)pow(1e9, random_fraction(&rig->random));
+	int64_t apart_ns = (int64_t)pow(1e9, random_fraction(&rig->random));
 	int64_t near_ns = pick_landmark_ns(rig, anywhere_ns) +
-			  (random_below(&rig->random, 2) ? distance_ns : -distance_ns);
+			  (random_below(&rig->random, 2) ? apart_ns : -apart_ns);
 
 	return near_ns >= from_ns && near_ns < until_ns ? near_ns : anywhere_ns;
 }

@@ -151,7 +151,7 @@ static void run_light_sleep(struct rig *rig)
 	rig->device.awake_ns = rig->device.cycle_ns - (int64_t)nap_ns;
 	rig->request_ns = MIN(rig->request_ns, nap_ns / 100);
 	rig->reply_ns = MIN(rig->reply_ns, nap_ns / 100);
-	rig->asks_only_settled = true;
+	rig->asks_only_settled = rig->has_random_faults = true;
 	rig_skip_to(rig, 3 * random_fraction(&rig->random));
 	rig_run_until(rig, 60);
 	if (getenv("TIMESYNC_TEST_TRACE"))

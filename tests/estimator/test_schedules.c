@@ -206,6 +206,14 @@ static void test_stamps_from_before_the_first_knot_and_a_reset_later(void **stat
 			       LOOK(0.3, 4) });
 }
 
+/* Its return gains less than the counter loses by the second burst after it. */
+static void test_a_lie_on_a_slow_line_whose_last_burst_is_dropped(void **state)
+{
+	run(state, (struct schedule){ LINK(1e9, -3000, 64, 16, 4102, 19712), .push_delay_s = 0.0015,
+				      .faults = { { SIM_LIE, 10.6845, 3.234, -8.715e6 } },
+				      .events = { { HOST_STEP, 12.9866, 416e9 } }, LOOK(10, 15) });
+}
+
 static void test_a_suspend_just_before_the_last_knot_of_a_lie(void **state)
 {
 	run(state, (struct schedule){ LINK(50e6, 7000, 64, 1, 12180, 2537),
@@ -491,6 +499,7 @@ int main(void)
 		RIG_TEST(test_a_pause_that_ends_just_after_a_burst),
 		RIG_TEST(test_a_reset_while_the_daemon_is_down_and_another_later),
 		RIG_TEST(test_stamps_from_before_the_first_knot_and_a_reset_later),
+		RIG_TEST(test_a_lie_on_a_slow_line_whose_last_burst_is_dropped),
 		RIG_TEST(test_a_suspend_just_before_the_last_knot_of_a_lie),
 		RIG_TEST(test_a_lie_that_begins_or_ends_while_a_slew_blurs_the_readings),
 		RIG_TEST(test_a_change_of_speed_in_the_middle_of_a_burst),

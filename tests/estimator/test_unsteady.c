@@ -125,6 +125,22 @@ static void test_a_late_first_push_hides_no_light_sleep(void **state)
 	}
 }
 
+static void test_a_nap_hides_in_no_blurred_first_segment(void **state)
+{
+	for (int delay_us = 500; delay_us < 5000; delay_us += 250) {
+		struct rig *rig = rig_renew(state);
+
+		sleep_in_cycles(rig, 1, 0.9993);
+		rig->config.mode = TRACKER_PUSHED;
+		rig->push_delay_s = delay_us / 1e6;
+		rig->interval_s = 1;
+		rig->asks_only_settled = true;
+		rig_skip_to(rig, 0.98);
+		rig_run_until(rig, 10);
+		check_all_settled(rig, 1, 2);
+	}
+}
+
 /* Such an oscillator reads the same as a crystal that sleeps in step with the resyncs. */
 static void test_a_slow_oscillator_is_bounded_by_its_loss_until_its_rate_is_given(void **state)
 {
@@ -372,6 +388,7 @@ int main(void)
 		RIG_TEST(test_a_counter_that_sleeps_in_step_with_the_resyncs_is_bounded),
 		RIG_TEST(test_light_sleep_is_bounded_and_named),
 		RIG_TEST(test_a_late_first_push_hides_no_light_sleep),
+		RIG_TEST(test_a_nap_hides_in_no_blurred_first_segment),
 		RIG_TEST(test_a_slow_oscillator_is_bounded_by_its_loss_until_its_rate_is_given),
 		RIG_TEST(test_a_slow_crystal_is_not_taken_to_sleep),
 		RIG_TEST(test_two_naps_prove_no_line_false),
