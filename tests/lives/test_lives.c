@@ -207,6 +207,7 @@ static const char *const schedules[] = {
 	/* A counter that has never wrapped is small only after a restart. */
 	"seed 4805; bits 32; hz 32768; start; wait 23.93; stop; wait 0.8118; reset; wait 3.02; reset; wait 2; ask",
 	"seed 4805; bits 32; hz 32768; pushed; start; wait 23.93; stop; wait 0.8118; reset; wait 3.02; reset; wait 2; ask",
+	"seed 93069; bits 32; hz 1e+06; seconds; set 219.8; wait 0.4689; start; wait 14.35; stop; reboot 573.6; step -2685; reset; wait 5.168; reset; wait 11.59; ask; start; wait 0.03187; ask; step -90; wait 0.142; max-age 6.14; wait 24.13; ask; stop; wait 19.89; reset; wait 2.64; start; wait 14.91; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
