@@ -318,6 +318,9 @@ static void take_readings(struct tracker *tracker, const struct burst *burst,
 		track(tracker, burst, &raw, out);
 		return;
 	}
+	/* Order would take a later, higher value for the same run. */
+	if (epoch->is_unsteady && tracker->diagnosis.falls)
+		unsteady_note_restart(epoch, out);
 	held_clear(&epoch->held);
 	epoch->forecast_valid = false;
 	out->problem = fault_texts[out->fault];

@@ -574,3 +574,23 @@ def test_a_slow_tick_widens_the_first_segment_no_more_than_the_rest(fit, output)
     found = answers(output, counter, [S // 2, 21 * S // 2])
     first_ns, later_ns = (latest_ns - earliest_ns for _, _, earliest_ns, latest_ns in found)
     assert first_ns < 1.2 * later_ns
+
+
+def test_a_restart_counts_though_the_brackets_seem_false_for_a_while(fit, output):
+    """Naps a few bursts apart can bend a fast crystal's line as late stamps would."""
+    def awake_ns(ns):
+        return ns // cycle_ns * (cycle_ns - MS) + min(ns % cycle_ns, cycle_ns - MS)
+
+    def counter(ns):
+        zero_ns = max(at_ns for at_ns in (-30 * S, 4030 * MS, 6085 * MS) if at_ns <= ns)
+        return (awake_ns(ns) - awake_ns(zero_ns)) * 64_004 // MS
+
+    rng = random.Random(4561)
+    cycle_ns = rng.randrange(150, 300) * MS
+    starts = [ns + rng.randrange(30 * MS) for ns in range(S, 10 * S, 100 * MS)]
+    fit(log_of(counter, starts, 1, US), 64e6)
+    done = cli("convert", "--file", output, "--bounds", "--near", START_NS + 7 * S,
+               counter(7 * S), check=False)
+    if done.returncode == 0:
+        _, earliest_ns, latest_ns = map(int, done.stdout.split())
+        assert earliest_ns <= START_NS + 7 * S <= latest_ns

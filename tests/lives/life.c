@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/estimator/host_log.h"
+#include "daemon/estimator/knot_maker.h"
 #include "lib/base/random.h"
 
 #define STAMPS_PER_WAIT 3
@@ -60,10 +61,14 @@ static void take_burst(struct life *life)
 		int64_t made_ns =
 			world.now_ns - (world_clock_ns(CLOCK_BOOTTIME) - knot->boottime_ns);
 		struct knot_truth *truth = &life->knots[life->knot_count];
+		/* The margin of a value that stood reaches far past its reading. */
+		int64_t read_by_ns = made_ns + (knot->spread_ppb == SPREAD_UNKNOWN_PPB ?
+							MIN(knot->bracket_ns, knot->late_ns) :
+							knot->late_ns);
 		size_t run = world.run;
 
 		REQUIRE(life->knot_count < LIFE_MAX_KNOTS);
-		while (world.runs[run].began_ns > made_ns + knot->late_ns)
+		while (world.runs[run].began_ns > read_by_ns)
 			run--;
 		*truth = (struct knot_truth){ .made_ns = made_ns,
 					      .realtime_ns = knot->realtime_ns,

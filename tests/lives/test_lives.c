@@ -208,6 +208,8 @@ static const char *const schedules[] = {
 	"seed 4805; bits 32; hz 32768; start; wait 23.93; stop; wait 0.8118; reset; wait 3.02; reset; wait 2; ask",
 	"seed 4805; bits 32; hz 32768; pushed; start; wait 23.93; stop; wait 0.8118; reset; wait 3.02; reset; wait 2; ask",
 	"seed 93069; bits 32; hz 1e+06; seconds; set 219.8; wait 0.4689; start; wait 14.35; stop; reboot 573.6; step -2685; reset; wait 5.168; reset; wait 11.59; ask; start; wait 0.03187; ask; step -90; wait 0.142; max-age 6.14; wait 24.13; ask; stop; wait 19.89; reset; wait 2.64; start; wait 14.91; ask",
+	/* The knot of a value that stood belongs to the run that showed it. */
+	"seed 35804; bits 32; hz 1.68e+08; set 1564; wait 1.218; reset; wait 0.5048; start; wait 6.119; reset; wait 7.963; ask; pause 0.6217; wait 0.01292; ask; release; wait 0.03367; set 33.11; wait 0.0568; resume; wait 7.885; ask",
 	/* Two resets within one period. */
 	"set 500; start; wait 5.1; reset; wait 0.3; reset; wait 9; ask",
 };
