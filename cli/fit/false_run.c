@@ -17,7 +17,7 @@ static bool runs_straight(const struct reading_log *log, size_t first, size_t la
 static bool is_false(const struct reading_log *log, size_t first, size_t end, double tick_ns)
 {
 	return first > 0 && first < end && end < log->burst_count &&
-	       !log->bursts[first].knot_is_on_line && runs_straight(log, first, end - 1, tick_ns) &&
+	       runs_straight(log, first, end - 1, tick_ns) &&
 	       runs_straight(log, first - 1, end, tick_ns);
 }
 

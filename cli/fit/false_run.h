@@ -1,4 +1,4 @@
-/* Replies that were false by one offset while only order bounded the counter. */
+/* Replies that were false by one offset, where no line was sharp enough to prove it. */
 #pragma once
 
 #include "reading_log.h"

@@ -594,3 +594,15 @@ def test_a_restart_counts_though_the_brackets_seem_false_for_a_while(fit, output
     if done.returncode == 0:
         _, earliest_ns, latest_ns = map(int, done.stdout.split())
         assert earliest_ns <= START_NS + 7 * S <= latest_ns
+
+
+@pytest.mark.parametrize("gain_ns", [110 * US, 120 * US, 130 * US])
+def test_false_replies_are_found_though_a_gain_has_bent_the_line_before(fit, output, gain_ns):
+    def counter(ns):
+        return 10**17 + (ns + gain_ns * (ns > 2030 * MS)) * 168 // US
+
+    def reply(ns):
+        return counter(ns - 265 * MS * (4020 * MS < ns < 4550 * MS))
+
+    fit(log_of(reply, range(S, 6 * S, 100 * MS), 4, 30 * US), 168e6)
+    assert len(list(answers(output, counter, range(4 * S, 5 * S, 50 * MS)))) == 20
