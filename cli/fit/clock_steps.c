@@ -22,12 +22,18 @@ static bool is_on_line(const struct clock_steps *steps, const struct knot *last,
 	double tick_ns = slope_to_double(last->raw_slope);
 	double span_ns = (double)(reading->after_ns - last->realtime_ns);
 	double moved = (double)(int64_t)((reading->ticks - last->ticks) & mask);
-	double off_ns = remainder(moved - span_ns / tick_ns, (double)mask + 1) * tick_ns;
+	double gain_ns = remainder(moved - span_ns / tick_ns, (double)mask + 1) * tick_ns;
+	double bracket_ns = (double)(reading->after_ns - reading->before_ns);
 
+	/* The margins of a counter that may stand still are room to lag, not to gain. */
+	if (last->spread_ppb == SPREAD_UNKNOWN_PPB &&
+	    span_ns + gain_ns > (1 + MOST_RC_ERROR) * MAX(span_ns, 0) + bracket_ns +
+					last->bracket_ns + 2 * tick_ns)
+		return false;
 	/* Far enough away, a counter that wraps would fit by chance. */
 	return (mask == UINT64_MAX || fabs(span_ns) < (double)steps->lifetime_ns) &&
-	       fabs(off_ns) <= (double)(reading->after_ns - reading->before_ns) + last->early_ns +
-				       last->late_ns + MOST_WANDER * fabs(span_ns);
+	       fabs(gain_ns) <=
+		       bracket_ns + last->early_ns + last->late_ns + MOST_WANDER * fabs(span_ns);
 }
 
 /*

@@ -606,3 +606,20 @@ def test_false_replies_are_found_though_a_gain_has_bent_the_line_before(fit, out
 
     fit(log_of(reply, range(S, 6 * S, 100 * MS), 4, 30 * US), 168e6)
     assert len(list(answers(output, counter, range(4 * S, 5 * S, 50 * MS)))) == 20
+
+
+def test_a_step_back_of_a_period_is_no_row_out_of_order_for_a_counter_that_sleeps(fit, output):
+    def counter(ns):
+        return 10**9 + (ns // (1370 * MS) * 1300 * MS + min(ns % (1370 * MS), 1300 * MS)) // US
+
+    def wall_ns(ns):
+        return ns - 1100 * MS * (ns > 20_500 * MS)
+
+    fit([(START_NS + wall_ns(ns) - US, counter(ns), START_NS + wall_ns(ns) + US)
+         for ns in range(0, 40 * S, S)], 1e6)
+    for moment in range(20 * S, 26 * S, 100 * MS):
+        done = cli("convert", "--file", output, "--bounds", "--near", START_NS + wall_ns(moment),
+                   counter(moment), check=False)
+        if done.returncode == 0 or moment > 24 * S:
+            _, earliest_ns, latest_ns = map(int, done.stdout.split())
+            assert earliest_ns <= START_NS + wall_ns(moment) <= latest_ns
