@@ -22,13 +22,13 @@ int reader_open_view(struct timesync *ts, const char *name, struct view *out)
 	return r < 0 ? r : view_open(timeline, out);
 }
 
-static bool is_history_of(struct writer *writer, const struct view *view)
+static bool is_history_of(const struct reader *reader, const struct view *view)
 {
 	const char *name = view->timeline->name;
 	struct stored_device other;
 
-	return writer_knows_history(writer, name) ||
-	       !store_has_other_history(&writer->store, name, view->page, &other);
+	return (reader->knows_history && reader->knows_history(reader->context, name)) ||
+	       !store_has_other_history(reader->store, name, view->page, &other);
 }
 
 /* The store's knots end where its last commit did, and the page has the rest. */
@@ -38,7 +38,7 @@ int reader_read_knots(struct reader *reader, struct wire_call *call)
 	struct wire_knots *reply = call->reply;
 	size_t capacity =
 		MIN((call->reply_capacity - sizeof(*reply)) / sizeof(struct knot), range->count);
-	struct store *store = &reader->writer->store;
+	struct store *store = reader->store;
 	struct view view;
 	size_t count = 0;
 	int r = reader_open_view(reader->ts, range->device, &view);
@@ -52,7 +52,7 @@ int reader_read_knots(struct reader *reader, struct wire_call *call)
 		if (!reader->fetches_left)
 			return -EBUSY;
 		reader->fetches_left--;
-		if (is_history_of(reader->writer, &view))
+		if (is_history_of(reader, &view))
 			count = store_read_knots(store, view.timeline->name, &reply->position,
 						 reply->knots, capacity);
 		if (store->error)
@@ -78,18 +78,14 @@ static int answer(struct timesync *ts, struct wire_call *call)
 		return call->type == WIRE_KNOTS ? reader_read_knots(reader, call) : -ENOTSUP;
 	if (!is_store_thread)
 		return -EINPROGRESS;
-	store_answer(&reader->writer->store, ts, 0, call);
-	return reader->writer->store.error ? -ENOSPC : 0;
+	store_answer(reader->store, ts, 0, call);
+	return reader->store->error ? -ENOSPC : 0;
 }
 
-int reader_open(struct reader *reader, struct writer *writer)
+int reader_open(struct reader *reader, const char *runtime_dir, struct store *store)
 {
 	static const struct backend backend = { .call = answer };
-	int r;
 
-	*reader = (struct reader){ .writer = writer };
-	r = handle_open_pages(writer->runtime->path, &backend, reader, KNOT_CACHE_SLOTS,
-			      &reader->ts);
-	writer->reader = reader->ts;
-	return r;
+	*reader = (struct reader){ .store = store };
+	return handle_open_pages(runtime_dir, &backend, reader, KNOT_CACHE_SLOTS, &reader->ts);
 }

@@ -277,7 +277,7 @@ struct writer *store_thread_writer(struct store_thread *store_thread)
 int store_thread_start(struct store_thread *store_thread)
 {
 	struct writer *writer = &store_thread->writer;
-	int r = reader_open(&store_thread->reader, writer);
+	int r = writer_open_reader(writer, &store_thread->reader);
 
 	if (r < 0)
 		return r;

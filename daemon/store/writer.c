@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "page_match.h"
-#include "reader.h"
 #include "writer_files.h"
 #include "daemon/base/path.h"
 #include "daemon/runtime/publisher.h"
@@ -28,15 +27,27 @@ static struct watched_device *find_stored(const struct writer *writer, const cha
 	return device && device->stored.id ? device : NULL;
 }
 
-bool writer_knows_history(struct writer *writer, const char *name)
+bool writer_has_row(const struct writer *writer, const char *name)
 {
+	return find_stored(writer, name, 0) != NULL;
+}
+
+static bool knows_history(void *context, const char *name)
+{
+	struct writer *writer = context;
+
 	return writer->is_current && writer_has_row(writer, name) &&
 	       !writer_files_were_changed(writer);
 }
 
-bool writer_has_row(const struct writer *writer, const char *name)
+int writer_open_reader(struct writer *writer, struct reader *reader)
 {
-	return find_stored(writer, name, 0) != NULL;
+	int r = reader_open(reader, writer->runtime->path, &writer->store);
+
+	reader->knows_history = knows_history;
+	reader->context = writer;
+	writer->reader = reader->ts;
+	return r;
 }
 
 static bool find_span_device(void *context, const char *name, int64_t *id, struct view *view)

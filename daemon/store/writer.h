@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "epoch_file.h"
+#include "reader.h"
 #include "epochs.h"
 #include "records.h"
 #include "retention.h"
@@ -75,13 +76,13 @@ struct writer {
 int writer_open(struct writer *writer, const char *path, const struct runtime *runtime,
 		struct problem *problem);
 void writer_close(struct writer *writer);
+/* The first commit needs it. The caller closes its handle. */
+int writer_open_reader(struct writer *writer, struct reader *reader);
 
 /* Where a page would carry on from a stored device. */
 struct page_seed writer_seed(struct writer *writer, const struct stored_device *stored);
 /* Whether the last commit could take entries for a device. */
 bool writer_has_row(const struct writer *writer, const char *name);
-/* Whether the store is known to hold the past of a device's page. */
-bool writer_knows_history(struct writer *writer, const char *name);
 
 /* Commits the pages' knots that are due, and @entries. @is_last says that no knot will follow. */
 int writer_commit(struct writer *writer, const struct entry_list *entries, bool is_last);

@@ -129,7 +129,7 @@ static void open_host(struct host *host, char *folder, size_t device_count)
 		     writer_open(&host->writer, host->config.store_path, &host->runtime,
 				 &problem) == 0,
 	     problem.text);
-	must(reader_open(&host->reader, &host->writer) == 0, "cannot read the pages");
+	must(writer_open_reader(&host->writer, &host->reader) == 0, "cannot read the pages");
 	must(device_count <= CONFIG_MAX_DEVICES, "too many devices");
 	for (size_t i = 0; i < device_count; i++)
 		add_device(host, i);
