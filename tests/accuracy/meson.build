@@ -10,7 +10,8 @@ test('random-logs', executable('test_random_logs', 'test_random_logs.c', 'log_wo
 
 if python.found()
   test('fit', python, env: test_env, depends: cli_exe,
-    args: [pytest_args, files('test_fit.py', 'test_logs.py', 'test_unsteady_logs.py')],
+    args: [pytest_args, files('test_fit.py', 'test_logs.py', 'test_unsteady_logs.py',
+      'test_broken_logs.py', 'test_false_logs.py')],
     suite: ['accuracy', 'single-threaded'], timeout: 300)
 
   scores = {

@@ -34,11 +34,6 @@ def as_text(rows):
 
 
 @pytest.fixture
-def output(tmp_path):
-    return tmp_path / "fitted"
-
-
-@pytest.fixture
 def fit(tmp_path, output):
     def run(log, *options, hz=50e6, check=True):
         path = tmp_path / "log.csv"

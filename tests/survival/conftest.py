@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("trials", "protocol")
+pytest.register_assert_rewrite("trials", "protocol", "store_witness")
 
 
 @pytest.fixture
@@ -20,3 +20,10 @@ def start_dut(start_daemon, tmp_path):
 @pytest.fixture
 def daemon(start_dut):
     return start_dut()
+
+
+@pytest.fixture
+def witness(daemon):
+    from store_witness import Witness
+
+    return Witness(daemon)

@@ -3,8 +3,8 @@ witness = executable('witness', 'witness.c', include_directories: tree_include,
 old_handle = executable('old_handle', 'old_handle.c', dependencies: libtimesync_dep)
 
 # The slowest come first, and mostly wait.
-foreach name : ['settler', 'store_faults', 'kills', 'clients', 'lifecycle', 'caps', 'pushes',
-                'protocol']
+foreach name : ['settler', 'store_faults', 'store_returns', 'kills', 'clients', 'lifecycle', 'caps',
+                'pushes', 'protocol']
   test(name, python, args: [pytest_args, files('test_@0@.py'.format(name))], env: test_env,
     depends: [daemon_exe, cli_exe, witness, old_handle], suite: 'survival', timeout: 300)
 endforeach
