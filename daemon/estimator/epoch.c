@@ -290,8 +290,8 @@ static double hidden_loss_ns(const struct epoch *epoch, const struct burst_inter
 	double span_ns = (double)(interval->latest_ns - last->raw_ns + last->early_ns);
 	uint64_t most_ticks = interval->ticks - last->ticks + 2 * epoch->shape.step_ticks;
 
-	if (rate_bounds_mean(&epoch->line.bounds).most <= slowest_ns ||
-	    span_ns <= (double)most_ticks * slowest_ns)
+	if (span_ns <= (double)most_ticks * slowest_ns ||
+	    rate_bounds_mean(&epoch->line.bounds).most <= slowest_ns)
 		return 0;
 	return share_asleep(epoch, interval) * span_ns;
 }
